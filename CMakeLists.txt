@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(muster VERSION 0.1.0 LANGUAGES CXX)
+
+option(MUSTER_TESTS "Build the tests" OFF)
+option(MUSTER_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+if(MUSTER_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,13 @@
+# Every command is a process start, and each shared library slows it. Only libc and OpenSSL, whose security
+# updates must reach us, are linked dynamically. NVML and hwloc are loaded by the agent when it needs them.
+find_package(Threads REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+
+find_library(BOOST_JSON_LIBRARY libboost_json.a REQUIRED)
+find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
+find_library(YAML_LIBRARY libyaml-cpp.a REQUIRED)
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+
+add_library(fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)

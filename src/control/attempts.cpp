@@ -1,0 +1,186 @@
+#include "control/attempts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "control/arrays.h"
+#include "control/waiting.h"
+#include "model/text.h"
+
+namespace muster::control {
+namespace {
+
+TaskId task_id(const Job& job, int rank) {
+  return {.job = job.id, .attempt = static_cast<int>(job.attempts.size()), .rank = rank};
+}
+
+std::optional<Timer> limit_timer(const Job& job) {
+  if (!job.spec->time) return std::nullopt;
+  return Timer{
+      .at = job.attempts.back().start + *job.spec->time, .kind = Timer::Kind::kTimeLimit, .job = job.id};
+}
+
+void register_attempt(State& state, const Job& job) {
+  const Attempt& attempt = job.attempts.back();
+  state.ports.hold(attempt.master_address, attempt.master_port);
+  if (const auto timer = limit_timer(job)) state.timers.insert(*timer);
+  for (int rank = 0; const Task& task : attempt.tasks)
+    state.nodes.at(task.node).tasks.insert(task_id(job, rank++));
+}
+
+void release_attempt(State& state, const Job& job) {
+  const Attempt& attempt = job.attempts.back();
+  state.scheduler.release(attempt.tasks);
+  state.ports.release(attempt.master_address, attempt.master_port);
+  if (const auto timer = limit_timer(job)) state.timers.erase(*timer);
+  for (int rank = 0; const Task& task : attempt.tasks)
+    state.nodes.at(task.node).tasks.erase(task_id(job, rank++));
+  if (job.element) count_running(state, job, -1);
+}
+
+Outcome outcome_for(Ending cause) {
+  switch (cause) {
+    case Ending::kLost:
+    case Ending::kNodeFault: return Outcome::kNodeFailed;
+    case Ending::kTimedOut: return Outcome::kTimeout;
+    default: return Outcome::kFailed;
+  }
+}
+
+// Requires: every task has ended.
+void judge(Attempt& attempt) {
+  const auto first_where = [&](auto test) -> std::optional<int> {
+    const auto found = std::ranges::find_if(attempt.tasks, [&](const Task& task) { return test(*task.end); });
+    return found == attempt.tasks.end() ? std::nullopt : std::optional<int>(found - attempt.tasks.begin());
+  };
+  attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
+
+  // The server may learn late, after an outage, of tasks that had ended by themselves within the limit.
+  const auto interrupted = [](const TaskEnd& end) {
+    return end.cause == Ending::kStopped || end.cause == Ending::kTimedOut;
+  };
+  if (attempt.outcome == Outcome::kTimeout && !first_where(interrupted)) {
+    attempt.failed_rank = first_where([](const TaskEnd& end) { return !end.succeeded(); });
+    attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
+  }
+  // Ranks fail when a peer's node dies, long before that node is declared lost.
+  const auto lost =
+      first_where([](const TaskEnd& end) { return outcome_for(end.cause) == Outcome::kNodeFailed; });
+  if (attempt.outcome == Outcome::kFailed && lost) {
+    attempt.outcome = Outcome::kNodeFailed;
+    attempt.failed_rank = lost;
+  }
+}
+
+std::string failure_message(const Attempt& attempt) {
+  const Task& task = attempt.deciding_task();
+  if (attempt.tasks.size() == 1) return task.end->message;
+  return fmt::format("rank {} on {}: {}", attempt.failed_rank.value_or(0), task.node, task.end->message);
+}
+
+void requeue(State& state, Job& job, std::optional<Duration> delay) {
+  job.state = JobState::kPending;
+  if (delay) {
+    job.retry_at = state.now + *delay;
+    state.timers.insert({.at = *job.retry_at, .kind = Timer::Kind::kRetry, .job = job.id});
+  }
+  reconsider(state, job.id);
+}
+
+void finish_attempt(State& state, Job& job) {
+  Attempt& attempt = job.attempts.back();
+  judge(attempt);
+  Instant end = attempt.start;
+  for (const Task& task : attempt.tasks) end = std::max(end, task.end->at);
+  attempt.end = end;
+  release_attempt(state, job);
+
+  if (job.cancelling) {
+    end_job(state, job.id, JobState::kCancelled, end);
+  } else if (attempt.outcome == Outcome::kCompleted) {
+    end_job(state, job.id, JobState::kCompleted, end);
+  } else if (attempt.outcome == Outcome::kNodeFailed) {
+    requeue(state, job, std::nullopt);
+  } else if (attempt.outcome == Outcome::kTimeout) {
+    job.message = fmt::format("reached its time limit of {}", to_text(job.spec->time.value_or(Duration{})));
+    end_job(state, job.id, JobState::kTimeout, end);
+  } else if (++job.failures <= job.spec->retries) {
+    requeue(state, job, backoff(job.spec->retry_delay, job.failures));
+  } else {
+    job.message = failure_message(attempt);
+    end_job(state, job.id, JobState::kFailed, end);
+  }
+}
+
+}  // namespace
+
+void start_attempt(State& state, sched::Start start) {
+  Job& job = state.edit(start.job);
+  invariant(job.state == JobState::kPending && gate_of(job) == Gate::kOpen, "only a job in line starts");
+  const std::string& address = state.nodes.at(start.tasks.front().node).node->address;
+  const std::uint64_t seed = state.now.time_since_epoch().count() + (std::to_underlying(job.id) << 20);
+  job.state = JobState::kRunning;
+  job.attempts.push_back({.start = state.now,
+                          .master_address = address,
+                          .master_port = state.ports.pick(address, state.config.ports, seed),
+                          .tasks = std::move(start.tasks)});
+  register_attempt(state, job);
+  for (int rank = 0; const Task& task : job.attempts.back().tasks) {
+    state.effects.push_back({.node = task.node, .task = task_id(job, rank++), .order = StartTask{}});
+  }
+  if (job.element) {
+    count_running(state, job, +1);
+    reconsider(state, job.id);
+  }
+}
+
+void restore_attempt(State& state, const Job& job) {
+  state.scheduler.hold(job.attempts.back().tasks);
+  register_attempt(state, job);
+}
+
+void stop_attempt(State& state, JobId id, const Stop& stop) {
+  Job& job = state.edit(id);
+  Attempt& attempt = job.attempts.back();
+  if (attempt.stop && attempt.stop->grace <= stop.grace && attempt.stop->signal == stop.signal) return;
+  const Outcome outcome = attempt.stop.value_or(stop).outcome;
+  attempt.stop = stop;
+  attempt.stop->outcome = outcome;
+  for (int rank = 0; rank < std::ssize(attempt.tasks); ++rank) {
+    if (attempt.tasks[rank].end) continue;
+    state.effects.push_back({.node = attempt.tasks[rank].node,
+                             .task = task_id(job, rank),
+                             .order = StopTask{.signal = stop.signal, .grace = stop.grace}});
+  }
+}
+
+void end_task(State& state, const TaskId& task, TaskEnd end) {
+  Job& job = state.edit(task.job);
+  Attempt& attempt = job.attempts.back();
+  end.at = std::clamp(end.at, attempt.start, std::max(attempt.start, state.now));
+  const TaskEnd& recorded = attempt.tasks[task.rank].end.emplace(std::move(end));
+  if (!recorded.succeeded() && !attempt.stop) {
+    attempt.failed_rank = task.rank;
+    stop_attempt(
+        state, job.id,
+        {.outcome = outcome_for(recorded.cause), .signal = job.spec->stop_signal, .grace = job.spec->grace});
+  }
+  if (std::ranges::all_of(attempt.tasks, [](const Task& member) { return member.end.has_value(); })) {
+    finish_attempt(state, job);
+  }
+}
+
+bool is_live(const State& state, const std::string& node, const TaskId& task) {
+  const Job* job = state.jobs.find(task.job);
+  const Task* found = job == nullptr ? nullptr : job->find_task(task);
+  return found != nullptr && found->node == node && !found->end;
+}
+
+Duration backoff(Duration retry_delay, int failures) {
+  const Duration longest = std::max<Duration>(retry_delay, 10min);
+  return std::min(retry_delay * (1 << std::min(failures - 1, 20)), longest);
+}
+
+}  // namespace muster::control

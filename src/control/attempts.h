@@ -1,0 +1,25 @@
+#pragma once
+
+#include "control/state.h"
+
+// An attempt starts whole, is stopped as a unit, and frees its resources when its last task is gone.
+namespace muster::control {
+
+void start_attempt(State& state, sched::Start start);
+
+// Takes up again what a restored job's live attempt holds.
+void restore_attempt(State& state, const Job& job);
+
+// Tells every live task to stop. The first order settles the outcome; a later one can still hurry them.
+void stop_attempt(State& state, JobId id, const Stop& stop);
+
+// Records a task's end. Requires: the task is live.
+void end_task(State& state, const TaskId& task, TaskEnd end);
+
+// Whether the cluster believes that this task is running on that node.
+[[nodiscard]] bool is_live(const State& state, const std::string& node, const TaskId& task);
+
+// How long a job waits after its `failures`-th failure.
+[[nodiscard]] Duration backoff(Duration retry_delay, int failures);
+
+}  // namespace muster::control

@@ -1,0 +1,241 @@
+#include "control/nodes.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <utility>
+
+#include "control/attempts.h"
+#include "model/text.h"
+
+namespace muster::control {
+namespace {
+
+// Fills in what follows from the agent's report and the configuration.
+void derive(const State& state, Node& node) {
+  static const NodeDeclaration kNothing;
+  const auto entry = state.declared.find(node.name);
+  const NodeDeclaration& declared = entry == state.declared.end() ? kNothing : *entry->second;
+  const NodeReport& report = node.report;
+
+  node.hardware = as_declared(report.hardware, declared);
+  node.labels = declared.labels;
+  node.labels.insert(report.labels.begin(), report.labels.end());
+  node.warnings = report.warnings;
+  node.address = declared.address.empty() ? report.declared_address : declared.address;
+  if (!node.address.empty()) return;
+
+  const std::string& interface = state.config.interface;
+  const auto chosen = report.interfaces.find(interface);
+  node.address = chosen == report.interfaces.end() ? report.address : chosen->second;
+  if (!interface.empty() && chosen == report.interfaces.end() && !report.agent_id.empty()) {
+    node.warnings.push_back(
+        fmt::format("it has no address on the interface {}, so MASTER_ADDR is {}", interface, node.address));
+  }
+}
+
+std::optional<sched::Absence> absence_of(const Node& node) {
+  if (node.presence != Presence::kUp) {
+    return sched::Absence{.node = node.name,
+                          .state = node.presence == Presence::kDown ? "down" : "recovering",
+                          .since = node.since};
+  }
+  if (node.drain) return sched::Absence{.node = node.name, .state = "drained", .since = node.drain->since};
+  return std::nullopt;
+}
+
+// Every change to a node goes through here, which keeps the scheduler's picture of it true.
+void put(State& state, Node node) {
+  derive(state, node);
+  const GpuSet usable = node.hardware.usable_gpus();
+  const sched::NodeKind kind{
+      .capacity = {.gpus = usable.size(), .cpus = node.hardware.cpus, .memory = node.hardware.memory},
+      .gpu_type = node.hardware.gpu_type,
+      .only_user = node.report.only_user};
+  state.scheduler.set_node(node.name, kind, usable, absence_of(node));
+  state.changed_nodes.insert(node.name);
+  NodeState& slot = state.nodes[node.name];
+  slot.node = std::make_shared<const Node>(std::move(node));
+}
+
+void set_grace_timer(State& state, const std::string& name, std::optional<Instant> at) {
+  const auto timer = [&](Instant when) {
+    return Timer{.at = when, .kind = Timer::Kind::kNodeGrace, .node = name};
+  };
+  if (const auto before = std::exchange(state.nodes.at(name).give_up_at, at))
+    state.timers.erase(timer(*before));
+  if (at) state.timers.insert(timer(*at));
+}
+
+void put_with_presence(State& state, Node node, Presence presence) {
+  const std::string name = node.name;
+  node.presence = presence;
+  node.since = state.now;
+  put(state, std::move(node));
+  const bool down = presence == Presence::kDown;
+  set_grace_timer(state, name, down ? std::optional(state.now + state.config.node_grace) : std::nullopt);
+}
+
+void erase_node(State& state, const std::string& name) {
+  set_grace_timer(state, name, std::nullopt);
+  state.scheduler.remove_node(name);
+  state.changed_nodes.insert(name);
+  state.nodes.erase(name);
+}
+
+// Settles a task that the cluster placed on a node whose agent has just connected.
+void resync(State& state, const std::string& name, const TaskId& task, bool agent_has_it,
+            bool node_restarted) {
+  const std::optional<Stop> stop = state.job(task.job).attempts.back().stop;
+  if (agent_has_it) {
+    if (stop)
+      state.effects.push_back(
+          {.node = name, .task = task, .order = StopTask{.signal = stop->signal, .grace = stop->grace}});
+  } else if (node_restarted) {
+    end_task(state, task,
+             {.cause = Ending::kLost, .at = state.now, .message = fmt::format("node {} restarted", name)});
+  } else if (stop) {
+    end_task(state, task,
+             {.cause = Ending::kStopped, .at = state.now, .message = "was stopped before it started"});
+  } else {
+    // An agent keeps every task until its end is on record, so this one never arrived.
+    state.effects.push_back({.node = name, .task = task, .order = StartTask{}});
+  }
+}
+
+Result<> check_may_change(const State& state, const std::string& name, const Actor& actor) {
+  if (!actor.admin) {
+    return fail(ErrorCode::kForbidden, "only an administrator may change a node",
+                "run this as root on the server, or as a user listed under `admins`");
+  }
+  return check_exists(state, name);
+}
+
+}  // namespace
+
+void restore_node(State& state, Node node) { put_with_presence(state, std::move(node), Presence::kDown); }
+
+void configure_nodes(State& state, Config config) {
+  state.config = std::move(config);
+  state.declared.clear();
+  for (const NodeEntry& entry : state.config.nodes) {
+    for (const std::string& name : entry.names.names) {
+      state.declared.emplace(name, &entry.declared);
+      if (!state.nodes.contains(name)) restore_node(state, {.name = name});
+    }
+  }
+  std::vector<std::string> unwanted;
+  for (const auto& [name, slot] : state.nodes) {
+    put(state, *slot.node);
+    if (slot.node->report.agent_id.empty() && !state.declared.contains(name)) unwanted.push_back(name);
+  }
+  for (const std::string& name : unwanted) erase_node(state, name);
+}
+
+void node_connected(State& state, const std::string& name, NodeReport report,
+                    std::span<const TaskStatus> tasks) {
+  Node node = state.nodes.contains(name) ? *state.nodes.at(name).node : Node{.name = name};
+  const bool restarted = node.report.agent_id != report.agent_id || node.report.boot_id != report.boot_id;
+  node.report = std::move(report);
+
+  std::set<TaskId> known;
+  std::set<TaskId> stale;
+  for (const TaskStatus& status : tasks) {
+    known.insert(status.task);
+    if (status.end || is_live(state, name, status.task)) continue;
+    stale.insert(status.task);
+    state.effects.push_back({.node = name, .task = status.task, .order = StopTask{.signal = Signal::kKill}});
+  }
+  put_with_presence(state, std::move(node), stale.empty() ? Presence::kUp : Presence::kRecovering);
+  state.nodes.at(name).stale = std::move(stale);
+
+  for (const TaskStatus& status : tasks) {
+    if (status.end) node_reported_end(state, name, status.task, *status.end);
+  }
+  for (const TaskId& task : std::set(state.nodes.at(name).tasks)) {
+    if (is_live(state, name, task)) resync(state, name, task, known.contains(task), restarted);
+  }
+}
+
+void node_disconnected(State& state, const std::string& name) {
+  const auto slot = state.nodes.find(name);
+  if (slot == state.nodes.end() || slot->second.node->presence == Presence::kDown) return;
+  put_with_presence(state, *slot->second.node, Presence::kDown);
+}
+
+void node_reported_end(State& state, const std::string& name, const TaskId& task, TaskEnd end) {
+  NodeState& slot = state.nodes.at(name);
+  state.effects.push_back({.node = name, .task = task, .order = ForgetTask{}});
+  if (slot.stale.erase(task) > 0 && slot.stale.empty()) put_with_presence(state, *slot.node, Presence::kUp);
+  if (!is_live(state, name, task)) return;
+
+  // Otherwise the requeued job would come straight back here, and so would every other.
+  if (end.cause == Ending::kNodeFault && !slot.node->drain) {
+    Node node = *slot.node;
+    node.drain = Drain{.reason = fmt::format("job {}: {}", to_text(task.job), end.message),
+                       .by = "muster",
+                       .since = state.now};
+    put(state, std::move(node));
+  }
+  end_task(state, task, std::move(end));
+}
+
+void give_up_on(State& state, const std::string& name) {
+  NodeState& slot = state.nodes.at(name);
+  slot.give_up_at.reset();
+  const std::string message =
+      fmt::format("node {} was silent for {}", name, rounded(state.now - slot.node->since));
+  for (const TaskId& task : std::set(slot.tasks)) {
+    if (is_live(state, name, task))
+      end_task(state, task, {.cause = Ending::kLost, .at = state.now, .message = message});
+  }
+}
+
+Result<> drain(State& state, const std::string& name, std::string reason, const Actor& actor) {
+  MUSTER_TRY(check_may_change(state, name, actor));
+  Node node = *state.nodes.at(name).node;
+  node.drain = Drain{.reason = std::move(reason),
+                     .by = actor.user.name,
+                     .since = node.drain ? node.drain->since : state.now};
+  put(state, std::move(node));
+  return {};
+}
+
+Result<> resume(State& state, const std::string& name, const Actor& actor) {
+  MUSTER_TRY(check_may_change(state, name, actor));
+  Node node = *state.nodes.at(name).node;
+  node.drain.reset();
+  put(state, std::move(node));
+  return {};
+}
+
+Result<> remove_node(State& state, const std::string& name, const Actor& actor) {
+  MUSTER_TRY(check_may_change(state, name, actor));
+  const NodeState& slot = state.nodes.at(name);
+  if (state.declared.contains(name)) {
+    return fail(ErrorCode::kConflict, fmt::format("node {} is listed in the configuration", name),
+                "take it out there and run `muster config reload` first");
+  }
+  if (slot.node->presence != Presence::kDown) {
+    return fail(ErrorCode::kConflict, fmt::format("node {} is connected", name),
+                "drain it and stop its agent first");
+  }
+  if (!slot.tasks.empty()) {
+    return fail(
+        ErrorCode::kConflict,
+        fmt::format("node {} still holds job {}", name, to_text(slot.tasks.begin()->job)),
+        fmt::format("its jobs are requeued once it has been down for {}", to_text(state.config.node_grace)));
+  }
+  erase_node(state, name);
+  return {};
+}
+
+Result<> check_exists(const State& state, const std::string& name) {
+  if (state.nodes.contains(name)) return {};
+  std::vector<std::string> names;
+  names.reserve(state.nodes.size());
+  for (const auto& [known, slot] : state.nodes) names.push_back(known);
+  return fail(ErrorCode::kNotFound, "there is no node " + in_quotes(name), suggest(name, names));
+}
+
+}  // namespace muster::control

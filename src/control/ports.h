@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "model/config.h"
+
+namespace muster::control {
+
+// The rendezvous ports of running attempts, by address, since several agents may share one machine.
+class Ports {
+ public:
+  // Searches from a place that `seed` picks: a port that was just closed may not be usable again yet,
+  // and two clusters on one machine should rarely meet. If the range is full, a port is shared.
+  [[nodiscard]] int pick(const std::string& address, PortRange range, std::uint64_t seed) const;
+
+  void hold(const std::string& address, int port);
+  void release(const std::string& address, int port);
+
+ private:
+  std::multiset<std::pair<int, std::string>> held_;
+};
+
+}  // namespace muster::control

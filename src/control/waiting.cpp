@@ -1,0 +1,98 @@
+#include "control/waiting.h"
+
+#include <fmt/core.h>
+
+#include "control/arrays.h"
+#include "control/job_commands.h"
+
+namespace muster::control {
+namespace {
+
+Timer retry_timer(const Job& job, Instant at) {
+  return {.at = at, .kind = Timer::Kind::kRetry, .job = job.id};
+}
+
+void tell_dependents(State& state, JobId ended) {
+  const auto dependents = state.dependents.extract(ended);
+  if (dependents.empty()) return;
+  const JobState outcome = state.job(ended).state;
+  const JobRef name = state.job(ended).ref();
+  for (const JobId id : dependents.mapped()) {
+    const Job* dependent = state.jobs.find(id);
+    if (dependent == nullptr || dependent->ended()) continue;
+    if (outcome == JobState::kCompleted) {
+      std::erase(state.edit(id).waiting_for, ended);
+      reconsider(state, id);
+    } else {
+      cancel_job(state, id, unmet_dependency(name, outcome), {});
+    }
+  }
+}
+
+}  // namespace
+
+Gate gate_of(const Job& job) {
+  if (job.hold) return Gate::kHeld;
+  if (!job.waiting_for.empty()) return Gate::kDependency;
+  return job.retry_at ? Gate::kBackoff : Gate::kOpen;
+}
+
+void track(State& state, const Job& job) {
+  ++state.live_in_queue[job.spec->queue];
+  for (const JobId other : job.waiting_for) state.dependents[other].push_back(job.id);
+  if (job.retry_at) state.timers.insert(retry_timer(job, *job.retry_at));
+  if (job.array) state.arrays.try_emplace(job.id);
+  if (job.element) state.arrays.at(job.element->array).live.insert(job.id);
+}
+
+void reconsider(State& state, JobId id) {
+  const Job& job = state.job(id);
+  const bool ready = job.state == JobState::kPending && gate_of(job) == Gate::kOpen;
+  if (job.array) {
+    feed_array(state, id);
+  } else if (job.element) {
+    mark_ready(state, job, ready);
+    feed_array(state, job.element->array);
+  } else if (ready) {
+    state.scheduler.enqueue(id, shape_of(job));
+  } else {
+    state.scheduler.withdraw(id, shape_of(job));
+  }
+}
+
+void end_job(State& state, JobId id, JobState final_state, Instant at) {
+  Job& job = state.edit(id);
+  invariant(job.live_attempt() == nullptr && !job.ended(), "a job ends once, after its attempt");
+  if (job.retry_at) state.timers.erase(retry_timer(job, *job.retry_at));
+  job.state = final_state;
+  job.end = at;
+  job.hold.reset();
+  job.retry_at.reset();
+  job.waiting_for.clear();
+  job.cancelling = false;
+  if (--state.live_in_queue.at(job.spec->queue) == 0) state.live_in_queue.erase(job.spec->queue);
+  state.just_ended.push_back(id);
+  if (job.array) {
+    state.arrays.erase(id);
+  } else {
+    reconsider(state, id);
+  }
+}
+
+void settle(State& state) {
+  while (!state.just_ended.empty()) {
+    const JobId id = state.just_ended.front();
+    state.just_ended.pop_front();
+    if (state.job(id).element) count_ended_element(state, id);
+    tell_dependents(state, id);
+  }
+}
+
+std::string unmet_dependency(const JobRef& job, JobState state) {
+  const char* fate = "failed";
+  if (state == JobState::kCancelled) fate = "was cancelled";
+  if (state == JobState::kTimeout) fate = "timed out";
+  return fmt::format("it had to wait for job {}, which {}", to_text(job), fate);
+}
+
+}  // namespace muster::control

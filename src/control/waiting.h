@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "control/state.h"
+
+// A job's life outside its attempts: what keeps it out of line, and what follows from its end.
+namespace muster::control {
+
+enum class Gate : std::uint8_t { kOpen, kHeld, kDependency, kBackoff };
+
+// The first thing of its own that keeps a job out of line. Deciding and explaining both ask this.
+[[nodiscard]] Gate gate_of(const Job& job);
+
+// Files a job that is new or restored under what it waits for. Follow with `reconsider`.
+void track(State& state, const Job& job);
+
+// Puts a job in line or takes it out, after anything that may have changed its gate or its state.
+void reconsider(State& state, JobId id);
+
+// Requires: it has no live attempt.
+void end_job(State& state, JobId id, JobState final_state, Instant at);
+
+// Passes the ends of jobs on to their dependents and arrays. A loop, since chains can be long.
+void settle(State& state);
+
+[[nodiscard]] std::string unmet_dependency(const JobRef& job, JobState state);
+
+}  // namespace muster::control

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/job.h"
+#include "model/node.h"
+
+namespace muster {
+
+// What a cluster needs in order to go on after a restart.
+struct SavedCluster {
+  JobId next_job{1};
+  std::vector<Job> jobs;  // Those that have not ended, by id.
+  std::vector<Node> nodes;
+};
+
+// The records that have changed, each in its latest form. They are stored together or not at all.
+struct Changes {
+  JobId next_job{1};
+  std::vector<JobPtr> submitted;  // Also among `jobs`.
+  std::vector<JobPtr> jobs;
+  std::vector<NodePtr> nodes;
+  std::vector<std::string> removed_nodes;
+
+  [[nodiscard]] bool empty() const { return jobs.empty() && nodes.empty() && removed_nodes.empty(); }
+};
+
+}  // namespace muster

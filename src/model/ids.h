@@ -1,0 +1,50 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+// Rises with the order of submission, and is never used twice.
+enum class JobId : std::uint64_t {};
+
+enum class Uid : std::uint32_t { kRoot = 0 };
+enum class Gid : std::uint32_t { kRoot = 0 };
+
+// A job as people name it: `12`, or `12_3` for index 3 of array 12.
+struct JobRef {
+  JobId id{};
+  std::optional<std::int64_t> index;
+
+  friend auto operator<=>(const JobRef&, const JobRef&) = default;
+};
+
+// One member of one attempt. A retry has other ids, so a late message can never touch it.
+struct TaskId {
+  JobId job{};
+  int attempt = 0;  // From 1.
+  int rank = 0;
+
+  friend auto operator<=>(const TaskId&, const TaskId&) = default;
+};
+
+struct User {
+  Uid uid{};
+  Gid gid{};
+  std::string name;
+};
+
+// Orders names as people do: n2 before n10.
+struct NameOrder {
+  using is_transparent = void;
+  bool operator()(std::string_view a, std::string_view b) const;
+};
+
+[[nodiscard]] std::string to_text(JobId id);
+[[nodiscard]] std::string to_text(const JobRef& ref);
+[[nodiscard]] std::string to_text(const TaskId& task);  // JOB.ATTEMPT.RANK
+
+}  // namespace muster

@@ -1,0 +1,45 @@
+#include "model/job.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace muster {
+
+JobRef Job::ref() const {
+  return element ? JobRef{.id = element->array, .index = element->index} : JobRef{.id = id};
+}
+
+const Attempt* Job::live_attempt() const {
+  return attempts.empty() || attempts.back().outcome ? nullptr : &attempts.back();
+}
+
+const Task* Job::find_task(const TaskId& task) const {
+  if (task.attempt < 1 || task.attempt > std::ssize(attempts)) return nullptr;
+  const std::vector<Task>& tasks = attempts[task.attempt - 1].tasks;
+  return task.rank >= 0 && task.rank < std::ssize(tasks) ? &tasks[task.rank] : nullptr;
+}
+
+JobId element_id(const Job& array, std::int64_t position) {
+  return JobId{std::to_underlying(array.id) + 1 + position};
+}
+
+Job fresh_element(const Job& array, std::int64_t position) {
+  return {.id = element_id(array, position),
+          .spec = array.spec,
+          .owner = array.owner,
+          .submit = array.submit,
+          .element = ArrayElement{.array = array.id, .index = array.spec->array->index_at(position)}};
+}
+
+Result<std::int64_t> element_position(const Job& array, std::int64_t index) {
+  if (!array.array) {
+    return fail(ErrorCode::kNotFound, fmt::format("job {} is not an array", to_text(array.id)),
+                "name it without an index");
+  }
+  if (const auto position = array.spec->array->position_of(index)) return *position;
+  return fail(ErrorCode::kNotFound, fmt::format("array {} has no index {}", to_text(array.id), index),
+              fmt::format("`muster show {}` gives its indices", to_text(array.id)));
+}
+
+}  // namespace muster

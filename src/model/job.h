@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/ids.h"
+#include "model/job_spec.h"
+#include "model/resources.h"
+#include "model/time.h"
+
+namespace muster {
+
+enum class JobState : std::uint8_t { kPending, kRunning, kCompleted, kFailed, kTimeout, kCancelled };
+
+enum class Outcome : std::uint8_t { kCompleted, kFailed, kTimeout, kCancelled, kNodeFailed };
+
+// Why a task is over.
+enum class Ending : std::uint8_t {
+  kExited,    // By itself, with an exit code or a signal.
+  kStopped,   // After it was told to stop.
+  kTimedOut,  // Its node enforced the time limit.
+  kOutOfMemory,
+  kNotStarted,    // The job's fault, such as a missing program.
+  kUnsupervised,  // Its supervisor was killed, so it was too, and its status is unknown.
+  kNodeFault,     // The node could not run it, and is unfit for other tasks too.
+  kLost,          // The node restarted or fell silent.
+};
+
+struct TaskEnd {
+  Ending cause = Ending::kExited;
+  Instant at;
+  std::optional<int> exit_code;
+  std::optional<Signal> signal;
+  std::string message;
+  std::optional<Bytes> peak_memory;
+  Duration cpu_time{};
+
+  [[nodiscard]] bool succeeded() const { return cause == Ending::kExited && exit_code == 0; }
+};
+
+// One rank of an attempt, with what it holds on its node until the whole attempt ends.
+struct Task {
+  std::string node;
+  int group = 0;
+  GpuSet gpus;
+  MilliCpus cpus;
+  Bytes memory;
+  std::optional<TaskEnd> end;
+
+  [[nodiscard]] Resources resources() const { return {.gpus = gpus.size(), .cpus = cpus, .memory = memory}; }
+};
+
+// The order to end an attempt, kept so that it can be repeated to an agent that missed it.
+struct Stop {
+  Outcome outcome = Outcome::kCancelled;
+  Signal signal = Signal::kTerminate;
+  Duration grace{};
+};
+
+struct Attempt {
+  Instant start;
+  std::optional<Instant> end;
+  std::optional<Outcome> outcome;
+  std::optional<Stop> stop;
+  std::optional<int> failed_rank;  // The first to fail.
+  std::string master_address;
+  int master_port = 0;
+  std::vector<Task> tasks;  // In rank order.
+
+  // The task whose status stands for the attempt: the one that failed first, else rank 0.
+  [[nodiscard]] const Task& deciding_task() const { return tasks[failed_rank.value_or(0)]; }
+};
+
+struct Hold {
+  std::string by;
+  bool by_admin = false;  // Then the owner can't release it.
+};
+
+// An array is one record until its elements are due. They are jobs of their own, with the ids after its.
+struct ArrayProgress {
+  std::int64_t next_position = 0;     // All before it have been made.
+  std::set<std::int64_t> made_early;  // Later positions that a command named.
+  std::optional<Instant> first_start;
+  std::int64_t running = 0;
+  std::int64_t completed = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+
+  [[nodiscard]] std::int64_t ended() const { return completed + failed + cancelled; }
+  [[nodiscard]] bool has_made(std::int64_t position) const {
+    return position < next_position || made_early.contains(position);
+  }
+};
+
+struct ArrayElement {
+  JobId array{};
+  std::int64_t index = 0;
+};
+
+struct Job {
+  JobId id{};
+  std::shared_ptr<const JobSpec> spec;
+  User owner;
+  JobState state = JobState::kPending;
+  Instant submit;
+  std::optional<Instant> end;
+  std::vector<Attempt> attempts;
+  int failures = 0;     // Its own, which `retries` counts.
+  std::string message;  // Why it ended, or is about to, unless it completed.
+
+  std::optional<Hold> hold;
+  std::vector<JobId> waiting_for;
+  std::optional<Instant> retry_at;
+  bool cancelling = false;
+
+  std::optional<ArrayProgress> array;
+  std::optional<ArrayElement> element;
+
+  [[nodiscard]] bool ended() const { return state != JobState::kPending && state != JobState::kRunning; }
+
+  // The id under which its spec was submitted.
+  [[nodiscard]] JobId submission() const { return element ? element->array : id; }
+  [[nodiscard]] JobRef ref() const;
+
+  // The attempt that holds resources now, if any.
+  [[nodiscard]] const Attempt* live_attempt() const;
+  [[nodiscard]] const Task* find_task(const TaskId& task) const;
+};
+
+using JobPtr = std::shared_ptr<const Job>;
+
+// Requires: `array` is an array, and `position` inside it.
+[[nodiscard]] JobId element_id(const Job& array, std::int64_t position);
+
+// The element at `position` as it is before anything has happened to it. Requires: as element_id.
+[[nodiscard]] Job fresh_element(const Job& array, std::int64_t position);
+
+// Where `index` is in the array, or an error that says why it is not.
+[[nodiscard]] Result<std::int64_t> element_position(const Job& array, std::int64_t index);
+
+enum class ReasonCode : std::uint8_t {
+  kResources,
+  kPriority,
+  kQuota,
+  kDependency,
+  kUnavailable,
+  kHeld,
+  kBackoff
+};
+
+// Why a job waits.
+struct Reason {
+  ReasonCode code = ReasonCode::kResources;
+  std::string text;
+};
+
+}  // namespace muster

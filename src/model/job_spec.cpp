@@ -1,0 +1,124 @@
+#include "model/job_spec.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "model/limits.h"
+#include "model/output_path.h"
+#include "model/text.h"
+
+namespace muster {
+namespace {
+
+// Linux refuses a longer argument or variable (MAX_ARG_STRLEN, with 4K pages).
+constexpr std::size_t kExecStringBytes = (std::size_t{128} << 10) - 2;
+
+Result<> at_most(std::string_view what, std::size_t count, std::size_t most, std::string_view unit,
+                 std::string hint = {}) {
+  if (count <= most) return {};
+  return fail(ErrorCode::kTooLarge, fmt::format("{} has {} {}; the limit is {}", what, count, unit, most),
+              std::move(hint));
+}
+
+// Text that the kernel will see as a C string.
+Result<> check_text(std::string_view what, std::string_view text, std::size_t most) {
+  if (text.contains('\0')) return fail(ErrorCode::kInvalid, fmt::format("{} contains a NUL byte", what));
+  return at_most(what, text.size(), most, "bytes");
+}
+
+Result<> check_program(const TaskGroup& group, const Environment& env) {
+  const std::vector<std::string>& words = group.command.words;
+  if (words.empty() && group.script.empty()) {
+    return fail(ErrorCode::kInvalid, "the job has nothing to run",
+                "put a command after --, or give `command` or `script` in a job file");
+  }
+  if (!words.empty() && !group.script.empty()) {
+    return fail(ErrorCode::kInvalid, "the job has both a command and a script", "keep one of them");
+  }
+  std::size_t bytes = 0;
+  for (const std::string& word : words) {
+    MUSTER_TRY(check_text("an argument of the command", word, kExecStringBytes));
+    bytes += word.size() + 1;
+  }
+  for (const auto& [name, value] : env) bytes += name.size() + value.size() + 2;
+  MUSTER_TRY(at_most("the command with its environment", bytes, limits::kCommandAndEnvBytes, "bytes",
+                     "pass large inputs in a file"));
+  return at_most("the script", group.script.size(), limits::kScriptBytes, "bytes", "keep its data in a file");
+}
+
+Result<> check_size(const TaskGroup& group) {
+  if (group.nodes && (*group.nodes < 1 || *group.nodes > limits::kNodes)) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("nodes is {}, but must be from 1 to {}", *group.nodes, limits::kNodes));
+  }
+  if (group.nodes && group.gpus.count % *group.nodes != 0) {
+    const std::int64_t even = ((group.gpus.count / *group.nodes) + 1) * *group.nodes;
+    return fail(
+        ErrorCode::kInvalid,
+        fmt::format("{} can't be split evenly over {} nodes", counted(group.gpus.count, "GPU"), *group.nodes),
+        fmt::format("gpus is the total for the job: ask for a multiple of {}, such as {}", *group.nodes,
+                    even));
+  }
+  if (!group.gpu_type.empty() && group.gpus == Gpus{0}) {
+    return fail(ErrorCode::kInvalid, "gpu_type is given, but no GPUs", "say how many with --gpus");
+  }
+  if (group.cpus == MilliCpus{0}) return fail(ErrorCode::kInvalid, "cpus must be at least 0.001");
+  if (group.memory && *group.memory < kMebibyte) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("memory is {}, but must be at least 1M", to_text(*group.memory)));
+  }
+  return at_most("gpu_type", group.gpu_type.size(), 64, "models");
+}
+
+Result<> check_paths(const JobSpec& spec) {
+  MUSTER_TRY(check_text("directory", spec.directory, limits::kPathBytes));
+  if (!spec.directory.empty() && !spec.directory.starts_with('/')) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("directory {} is not an absolute path", in_quotes(spec.directory)));
+  }
+  for (const std::string& pattern : {spec.output, spec.error}) {
+    MUSTER_TRY(check_text("an output path", pattern, limits::kPathBytes));
+    MUSTER_TRY(expand_output_path(pattern, {}));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> validate(const Environment& env) {
+  for (const auto& [name, value] : env) {
+    if (name.empty() || name.contains('=') || name.contains('\0')) {
+      return fail(ErrorCode::kInvalid, fmt::format("{} is not a valid name for a variable", in_quotes(name)));
+    }
+    if (value.contains('\0') || name.size() + value.size() > kExecStringBytes) {
+      return check_text("variable " + in_quotes(name), name + value, kExecStringBytes);
+    }
+  }
+  return {};
+}
+
+Result<> validate(const JobSpec& spec) {
+  MUSTER_TRY(check_text("name", spec.name, limits::kNameBytes));
+  MUSTER_TRY(at_most("the job", spec.groups.size(), limits::kGroups, "task groups"));
+  MUSTER_TRY(at_most("after", spec.after.size(), limits::kDependencies, "jobs", "wait for an array instead"));
+  MUSTER_TRY(validate(spec.env));
+  MUSTER_TRY(check_paths(spec));
+  if (spec.groups.empty()) return check_program({}, {});
+  for (const TaskGroup& group : spec.groups) {
+    MUSTER_TRY(check_text("a group's name", group.name, limits::kNameBytes));
+    MUSTER_TRY(check_program(group, spec.env));
+    MUSTER_TRY(check_size(group));
+  }
+  if (spec.time == Duration{0}) {
+    return fail(ErrorCode::kInvalid, "time is 0s", "leave it out for a job without a limit");
+  }
+  if (spec.retries < 0 || spec.retries > limits::kRetries) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("retries is {}, but must be from 0 to {}", spec.retries, limits::kRetries));
+  }
+  return {};
+}
+
+}  // namespace muster

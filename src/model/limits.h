@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "model/resources.h"
+#include "model/time.h"
+
+// Bounds on input, far above real use. docs/limits.md states them.
+namespace muster::limits {
+
+inline constexpr std::size_t kRequestBytes = std::size_t{8} << 20;
+inline constexpr std::size_t kFileBytes = std::size_t{8} << 20;
+inline constexpr std::size_t kScriptBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kCommandAndEnvBytes = std::size_t{1} << 20;
+inline constexpr std::size_t kNameBytes = 256;
+inline constexpr std::size_t kPathBytes = 4095;
+inline constexpr std::size_t kNesting = 32;
+inline constexpr std::size_t kDocumentValues = 1'000'000;
+
+inline constexpr std::int64_t kArrayElements = 1'000'000;
+inline constexpr std::int64_t kArrayIndex = 1'000'000'000;
+inline constexpr std::size_t kArrayRanges = 10'000;
+inline constexpr std::size_t kDependencies = 10'000;
+inline constexpr std::size_t kGroups = 16;
+inline constexpr int kRetries = 1000;
+
+inline constexpr int kNodes = 100'000;
+inline constexpr Gpus kJobGpus{1'000'000};
+inline constexpr MilliCpus kNodeCpus = kOneCpu * 100'000;
+inline constexpr Bytes kSize = kGibibyte * 1024 * 1024;
+inline constexpr Duration kDuration = 24h * 3650;
+
+}  // namespace muster::limits

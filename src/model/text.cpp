@@ -1,0 +1,124 @@
+#include "model/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <limits>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace muster {
+namespace {
+
+constexpr std::string_view kSizeUnits = "BKMGTP";
+constexpr std::array<std::pair<Duration, std::string_view>, 5> kTimeUnits{
+    {{24h, "d"}, {1h, "h"}, {1min, "m"}, {1s, "s"}, {1ms, "ms"}}};
+
+// Typing mistakes between two words: insertions, deletions, replacements and swaps of neighbours.
+std::size_t typos(std::string_view a, std::string_view b) {
+  const auto same = [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); };
+  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  std::iota(cost[0].begin(), cost[0].end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    cost[i][0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replace = cost[i - 1][j - 1] + (same(a[i - 1], b[j - 1]) ? 0 : 1);
+      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, replace});
+      if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1])) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+}  // namespace
+
+std::string to_text(Duration duration) {
+  std::string text;
+  for (const auto& [length, suffix] : kTimeUnits) {
+    if (duration >= length) text += fmt::format("{}{}", duration / length, suffix);
+    duration %= length;
+  }
+  return text.empty() ? "0s" : text;
+}
+
+std::string to_text(Bytes size) {
+  std::size_t unit = 0;
+  for (; size.count != 0 && size.count % 1024 == 0 && unit + 1 < kSizeUnits.size(); ++unit) {
+    size = size / 1024;
+  }
+  return fmt::format("{}{}", size.count, kSizeUnits[unit]);
+}
+
+std::string to_text(MilliCpus cpus) {
+  return fmt::format("{}", static_cast<double>(cpus.count) / static_cast<double>(kOneCpu.count));
+}
+
+std::string rounded(Duration duration) {
+  // Keep the two largest units.
+  for (std::size_t unit = 0; unit + 2 < kTimeUnits.size(); ++unit) {
+    if (duration >= kTimeUnits[unit].first) return to_text(duration - duration % kTimeUnits[unit + 1].first);
+  }
+  return to_text(duration >= 1s ? duration - duration % 1s : duration);
+}
+
+std::string rounded(Bytes size) {
+  auto amount = static_cast<double>(size.count);
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kSizeUnits.size(); ++unit) amount /= 1024;
+  std::string text = fmt::format("{:.1f}", amount);
+  if (text.ends_with(".0")) text.resize(text.size() - 2);
+  return text + kSizeUnits[unit];
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string joined(std::span<const std::string> parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
+std::string listed(std::span<const std::string> parts, std::size_t most) {
+  if (parts.size() <= 1) return joined(parts, "");
+  if (parts.size() > most) {
+    return fmt::format("{} and {} more", joined(parts.first(most), ", "), parts.size() - most);
+  }
+  return fmt::format("{} and {}", joined(parts.first(parts.size() - 1), ", "), parts.back());
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kMost = 120;
+  return fmt::format("'{}{}'", text.substr(0, kMost), text.size() > kMost ? "..." : "");
+}
+
+std::string suggest(std::string_view word, std::span<const std::string> candidates) {
+  if (candidates.empty()) return "there are none";
+  word = word.substr(0, 64);
+  std::string_view nearest;
+  std::size_t least = std::numeric_limits<std::size_t>::max();
+  for (const std::string& candidate : candidates) {
+    // `mem` for `memory` and `time_limit` for `time` are near misses, however many letters differ.
+    const bool stem = word.size() >= 3 && (candidate.starts_with(word) || word.starts_with(candidate));
+    const std::size_t mistakes = typos(word, candidate);
+    const std::size_t distance = stem ? std::min<std::size_t>(mistakes, 2) : mistakes;
+    if (distance < least) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  if (least <= std::max<std::size_t>(2, word.size() / 3)) return fmt::format("did you mean '{}'?", nearest);
+  if (candidates.size() == 1) return fmt::format("there is only '{}'", nearest);
+  return fmt::format("the nearest is '{}', out of {}", nearest, listed(candidates, 32));
+}
+
+}  // namespace muster

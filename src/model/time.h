@@ -1,0 +1,14 @@
+#pragma once
+
+#include <chrono>
+
+namespace muster {
+
+using Duration = std::chrono::milliseconds;
+
+// Since the Unix epoch on a live cluster. The core is always told the time; it never reads a clock.
+using Instant = std::chrono::sys_time<Duration>;
+
+using namespace std::chrono_literals;
+
+}  // namespace muster
