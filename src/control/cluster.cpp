@@ -195,6 +195,11 @@ const Job* Cluster::find(JobId job) const { return state_->jobs.find(job); }
 
 bool Cluster::knows(const JobRef& job) const { return record_of(*state_, job) != nullptr; }
 
+NodePtr Cluster::find_node(const std::string& name) const {
+  const auto slot = state_->nodes.find(name);
+  return slot == state_->nodes.end() ? nullptr : slot->second.node;
+}
+
 Result<NodeStatus> Cluster::node(const std::string& name) const {
   MUSTER_TRY(check_exists(*state_, name));
   return status_of(*state_, state_->nodes.at(name));
@@ -209,8 +214,8 @@ std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t mos
   return page;
 }
 
-Snapshot Cluster::snapshot(Instant now) {
-  return {.at = now, .jobs = state_->jobs.snapshot(), .supply = state_->scheduler.supply()};
+Snapshot Cluster::snapshot() {
+  return {.jobs = state_->jobs.snapshot(), .supply = state_->scheduler.supply()};
 }
 
 }  // namespace muster::control

@@ -18,12 +18,11 @@ struct State;
 
 // The jobs and what they wait for, at one instant. Immutable, so any thread may read it.
 struct Snapshot {
-  Instant at;
   JobTable::Snapshot jobs;
   sched::Supply supply;
 
   // Nothing unless the job is pending.
-  [[nodiscard]] std::optional<Reason> reason(const Job& job) const;
+  [[nodiscard]] std::optional<Reason> reason(const Job& job, Instant now) const;
 };
 
 struct NodeStatus {
@@ -83,13 +82,15 @@ class Cluster {
   // Whether the job, or for an element that is yet to be made its array, is held here.
   [[nodiscard]] bool knows(const JobRef& job) const;
 
+  // Null if there is none.
+  [[nodiscard]] NodePtr find_node(const std::string& name) const;
   [[nodiscard]] Result<NodeStatus> node(const std::string& name) const;
 
   // Up to `most` nodes whose names come after `after`.
   [[nodiscard]] std::vector<NodeStatus> nodes(const std::string& after, std::size_t most) const;
 
   // O(classes of equal nodes).
-  [[nodiscard]] Snapshot snapshot(Instant now);
+  [[nodiscard]] Snapshot snapshot();
 
  private:
   std::unique_ptr<State> state_;

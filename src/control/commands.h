@@ -19,6 +19,9 @@ struct Actor {
   bool admin = false;
 };
 
+// Whether the actor may change the job, which the refusal calls `ref`.
+[[nodiscard]] Result<> check_owner(const Job& job, const JobRef& ref, const Actor& actor);
+
 struct Submission {
   JobSpec spec;
   User owner;

@@ -29,10 +29,7 @@ JobId materialize(State& state, const JobRef& ref) {
 Result<const Job*> find_own(const State& state, const JobRef& ref, const Actor& actor) {
   const Job* job = record_of(state, ref);
   if (job == nullptr) return fail(ErrorCode::kNotFound, fmt::format("there is no job {}", to_text(ref)));
-  if (!actor.admin && job->owner.uid != actor.user.uid) {
-    return fail(ErrorCode::kForbidden, fmt::format("job {} belongs to {}", to_text(ref), job->owner.name),
-                "only its owner or an administrator may change it");
-  }
+  MUSTER_TRY(check_owner(*job, ref, actor));
   return job;
 }
 
@@ -47,7 +44,9 @@ Result<> choose_queue(const Config& config, JobSpec& spec) {
 
 std::string default_name(const TaskGroup& group) {
   if (group.command.words.empty()) return "script";
-  const std::string& program = group.command.words.front();
+  const std::vector<std::string>& words = group.command.words;
+  const bool shell_line = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c";
+  const std::string program = shell_line ? words[2].substr(0, words[2].find_first_of(" \t\n;", 1)) : words[0];
   return program.substr(program.rfind('/') + 1, 64);
 }
 
@@ -60,6 +59,12 @@ Result<std::optional<JobState>> fate_of(const State& state, const Submission& su
 }
 
 }  // namespace
+
+Result<> check_owner(const Job& job, const JobRef& ref, const Actor& actor) {
+  if (actor.admin || job.owner.uid == actor.user.uid) return {};
+  return fail(ErrorCode::kForbidden, fmt::format("job {} belongs to {}", to_text(ref), job.owner.name),
+              "only its owner or an administrator may change it");
+}
 
 const Job* record_of(const State& state, const JobRef& ref) {
   const Job* job = state.jobs.find(ref.id);

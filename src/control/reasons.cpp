@@ -23,7 +23,7 @@ Reason awaiting(const Snapshot& snapshot, const Job& job) {
                               listed(names, kMostNamed))};
 }
 
-std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job) {
+std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job, Instant now) {
   switch (gate_of(job)) {
     case Gate::kOpen: break;
     case Gate::kDependency: return awaiting(snapshot, job);
@@ -32,8 +32,7 @@ std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job) {
                     .text = fmt::format("held by {}; {}`muster release {}` lets it start", job.hold->by,
                                         job.hold->by_admin ? "an administrator's " : "", to_text(job.ref()))};
     case Gate::kBackoff:
-      const Duration left =
-          std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - snapshot.at, 1ms));
+      const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - now, 1ms));
       return Reason{.code = ReasonCode::kBackoff,
                     .text = fmt::format("attempt {} failed; retry {} of {} is due in {}", job.attempts.size(),
                                         job.failures, job.spec->retries, rounded(left))};
@@ -43,18 +42,18 @@ std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job) {
 
 }  // namespace
 
-std::optional<Reason> Snapshot::reason(const Job& job) const {
+std::optional<Reason> Snapshot::reason(const Job& job, Instant now) const {
   if (job.state != JobState::kPending) return std::nullopt;
-  if (auto own = closed_gate(*this, job)) return own;
+  if (auto own = closed_gate(*this, job, now)) return own;
   if (const JobPtr array = job.element ? jobs.find(job.element->array) : nullptr) {
-    if (auto shared = closed_gate(*this, *array)) return shared;
+    if (auto shared = closed_gate(*this, *array, now)) return shared;
     if (at_cap(*array)) {
       return Reason{.code = ReasonCode::kQuota,
                     .text = fmt::format("array {} may run only {} at once", to_text(array->id),
                                         counted(array->spec->array->most_running.value_or(0), "element"))};
     }
   }
-  return sched::explain(supply, job.id, shape_of(job), at);
+  return sched::explain(supply, job.id, shape_of(job), now);
 }
 
 }  // namespace muster::control

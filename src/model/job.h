@@ -16,6 +16,10 @@ namespace muster {
 
 enum class JobState : std::uint8_t { kPending, kRunning, kCompleted, kFailed, kTimeout, kCancelled };
 
+[[nodiscard]] constexpr bool is_final(JobState state) {
+  return state != JobState::kPending && state != JobState::kRunning;
+}
+
 enum class Outcome : std::uint8_t { kCompleted, kFailed, kTimeout, kCancelled, kNodeFailed };
 
 // Why a task is over.
@@ -120,7 +124,7 @@ struct Job {
   std::optional<ArrayProgress> array;
   std::optional<ArrayElement> element;
 
-  [[nodiscard]] bool ended() const { return state != JobState::kPending && state != JobState::kRunning; }
+  [[nodiscard]] bool ended() const { return is_final(state); }
 
   // The id under which its spec was submitted.
   [[nodiscard]] JobId submission() const { return element ? element->array : id; }

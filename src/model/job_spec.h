@@ -19,6 +19,8 @@ using Environment = std::map<std::string, std::string>;
 // By Linux's numbers. `format` knows the names.
 enum class Signal : std::uint8_t { kInterrupt = 2, kKill = 9, kTerminate = 15 };
 
+enum class OutputStream : std::uint8_t { kStdout, kStderr };
+
 enum class Umask : std::uint16_t {};
 
 // A program and its arguments, run without a shell.

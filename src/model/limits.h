@@ -14,6 +14,7 @@ inline constexpr std::size_t kFileBytes = std::size_t{8} << 20;
 inline constexpr std::size_t kScriptBytes = std::size_t{4} << 20;
 inline constexpr std::size_t kCommandAndEnvBytes = std::size_t{1} << 20;
 inline constexpr std::size_t kNameBytes = 256;
+inline constexpr std::size_t kNoteBytes = 4096;
 inline constexpr std::size_t kPathBytes = 4095;
 inline constexpr std::size_t kNesting = 32;
 inline constexpr std::size_t kDocumentValues = 1'000'000;
@@ -24,6 +25,8 @@ inline constexpr std::size_t kArrayRanges = 10'000;
 inline constexpr std::size_t kDependencies = 10'000;
 inline constexpr std::size_t kGroups = 16;
 inline constexpr int kRetries = 1000;
+inline constexpr int kPage = 5000;
+inline constexpr Bytes kKeptOutput = kGibibyte * 16;
 
 inline constexpr int kNodes = 100'000;
 inline constexpr Gpus kJobGpus{1'000'000};

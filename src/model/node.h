@@ -30,6 +30,13 @@ struct GpuCard {
   std::string fault;  // If not empty, no job gets this card.
 };
 
+// How busy a GPU is. Readings ride on heartbeats, and never reach the core or the store.
+struct GpuReading {
+  std::string uuid;
+  std::optional<int> utilization;  // Percent.
+  std::optional<Bytes> memory_used;
+};
+
 struct NumaNode {
   int index = 0;
   std::string cpus;  // As Linux lists them: 0-15,32-47.

@@ -9,8 +9,6 @@
 
 namespace muster {
 
-enum class OutputStream : std::uint8_t { kStdout, kStderr };
-
 struct OutputPathValues {
   TaskId task;
   JobId array{};  // The job's own id outside an array.

@@ -1,0 +1,174 @@
+#include "agent/cgroup_tree.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+
+#include "format/units.h"
+#include "os/files.h"
+#include "os/users.h"
+
+namespace muster::agent {
+namespace {
+
+bool lists(std::string_view list, char separator, std::string_view word) {
+  return std::ranges::count(format::split(format::trimmed(list), separator), word) > 0;
+}
+
+// From lines of ID:CONTROLLERS:PATH.
+std::string_view own_v1_cgroup(std::string_view own_cgroups, std::string_view controller) {
+  for (const std::string_view line : format::split(own_cgroups, '\n')) {
+    const std::vector<std::string_view> parts = format::split(line, ':');
+    if (parts.size() >= 3 && lists(parts[1], ',', controller))
+      return line.substr(parts[0].size() + parts[1].size() + 2);
+  }
+  return {};
+}
+
+std::vector<std::string> children_of(const std::string& cgroup) {
+  std::vector<std::string> children;
+  for (const std::string& name : os::list_folder(cgroup)) {
+    if (os::exists(fmt::format("{}/{}/cgroup.procs", cgroup, name))) children.push_back(name);
+  }
+  return children;
+}
+
+void warn_of_gaps(const CgroupTree& tree, const std::string& cause, std::vector<std::string>& warnings) {
+  const bool memory = std::ranges::any_of(tree.hierarchies, &Hierarchy::limits_memory);
+  const bool cpu = std::ranges::any_of(tree.hierarchies, &Hierarchy::limits_cpu);
+  if (memory && cpu) return;
+  const char* which = memory ? "CPU" : "memory";
+  warnings.push_back(
+      fmt::format("{} limits are not enforced: {}", memory || cpu ? which : "memory and CPU", cause));
+}
+
+}  // namespace
+
+std::vector<Hierarchy> find_hierarchies(std::string_view mounts, std::string_view own_cgroups,
+                                        const std::string& name) {
+  std::vector<Hierarchy> found;
+  // ID PARENT DEVICE ROOT MOUNT_POINT OPTIONS... - TYPE SOURCE CONTROLLERS
+  for (const std::string_view line : format::split(mounts, '\n')) {
+    const std::vector<std::string_view> fields = format::split(line, ' ');
+    if (fields.size() < 10) continue;
+    const std::string_view type = fields[fields.size() - 3];
+    const auto wanted = [&](std::string_view controller, bool Hierarchy::* limits) {
+      return type == "cgroup" && lists(fields.back(), ',', controller) && std::ranges::none_of(found, limits);
+    };
+    Hierarchy hierarchy{.is_v2 = type == "cgroup2" && std::ranges::none_of(found, &Hierarchy::is_v2),
+                        .limits_memory = wanted("memory", &Hierarchy::limits_memory),
+                        .limits_cpu = wanted("cpu", &Hierarchy::limits_cpu)};
+    if (!hierarchy.is_v2 && !hierarchy.limits_memory && !hierarchy.limits_cpu) continue;
+
+    // In v1, beneath the agent, so that what limits it limits its jobs. In v2, a cgroup with processes of its
+    // own can't hand controllers down, so at the top.
+    std::string_view own;
+    if (!hierarchy.is_v2) own = own_v1_cgroup(own_cgroups, hierarchy.limits_memory ? "memory" : "cpu");
+    if (fields[3] != "/") own = own.starts_with(fields[3]) ? own.substr(fields[3].size()) : "";
+    hierarchy.parent = fmt::format("{}{}/{}", fields[4], own == "/" ? "" : own, name);
+    found.push_back(std::move(hierarchy));
+  }
+  return found;
+}
+
+Result<> Hierarchy::make_parent() const {
+  if (::mkdir(parent.c_str(), 0755) != 0 && errno != EEXIST) return os::cannot("make the cgroup", parent);
+  if (is_v2 && limits_memory) MUSTER_TRY(os::write_to(parent + "/cgroup.subtree_control", "+memory"));
+  if (is_v2 && limits_cpu) MUSTER_TRY(os::write_to(parent + "/cgroup.subtree_control", "+cpu"));
+  return {};
+}
+
+CgroupTree CgroupTree::set_up(const std::string& name, std::vector<std::string>& warnings) {
+  CgroupTree tree;
+  if (!os::is_root()) {
+    warn_of_gaps(tree, "the agent does not run as root", warnings);
+    return tree;
+  }
+  std::string cause =
+      "the cgroup controller is not available; in v2, add it to the root's cgroup.subtree_control";
+  for (Hierarchy& hierarchy : find_hierarchies(os::read_file("/proc/self/mountinfo").value_or(""),
+                                               os::read_file("/proc/self/cgroup").value_or(""), name)) {
+    Result<> made = hierarchy.make_parent();
+    if (made && hierarchy.is_v2) {
+      const std::string controllers = os::read_file(hierarchy.parent + "/cgroup.controllers").value_or("");
+      hierarchy.limits_memory = lists(controllers, ' ', "memory");
+      hierarchy.limits_cpu = lists(controllers, ' ', "cpu");
+      made = hierarchy.make_parent();
+    }
+    if (made) {
+      tree.hierarchies.push_back(std::move(hierarchy));
+    } else {
+      cause = made.error().message;
+      ::rmdir(hierarchy.parent.c_str());
+    }
+  }
+  warn_of_gaps(tree, cause, warnings);
+  return tree;
+}
+
+std::vector<std::string> CgroupTree::to_words() const {
+  std::vector<std::string> words;
+  words.reserve(hierarchies.size());
+  for (const Hierarchy& each : hierarchies) {
+    words.push_back(fmt::format("{}{}{}:{}", each.is_v2 ? "v2" : "v1", each.limits_memory ? ",memory" : "",
+                                each.limits_cpu ? ",cpu" : "", each.parent));
+  }
+  return words;
+}
+
+CgroupTree CgroupTree::from_words(const std::vector<std::string>& words) {
+  CgroupTree tree;
+  for (const std::string& word : words) {
+    const std::string traits = word.substr(0, word.find(':'));
+    tree.hierarchies.push_back({.parent = word.substr(word.find(':') + 1),
+                                .is_v2 = lists(traits, ',', "v2"),
+                                .limits_memory = lists(traits, ',', "memory"),
+                                .limits_cpu = lists(traits, ',', "cpu")});
+  }
+  return tree;
+}
+
+bool CgroupTree::clear_abandoned(const std::function<bool(const std::string&)>& is_alive) const {
+  bool clear = true;
+  for (const Hierarchy& hierarchy : hierarchies) {
+    for (const std::string& name : children_of(hierarchy.parent)) {
+      if (is_alive(name.substr(0, name.find('-')))) continue;
+      const std::string path = hierarchy.parent + "/" + name;
+      kill_cgroup(path);
+      clear &= remove_cgroup(path);
+    }
+  }
+  return clear;
+}
+
+void CgroupTree::remove_empty_parents() const {
+  for (const Hierarchy& hierarchy : hierarchies) ::rmdir(hierarchy.parent.c_str());
+}
+
+std::vector<pid_t> processes_in(const std::string& cgroup) {
+  std::vector<pid_t> pids;
+  const std::string listing = os::read_file(cgroup + "/cgroup.procs").value_or("");
+  for (const std::string_view line : format::split(listing, '\n')) {
+    if (const auto pid = format::parse_integer(line, 1, INT_MAX)) pids.push_back(static_cast<pid_t>(*pid));
+  }
+  return pids;
+}
+
+void kill_cgroup(const std::string& path) {
+  if (os::write_to(path + "/cgroup.kill", "1")) return;  // Only in v2, since Linux 5.14.
+  for (const pid_t pid : processes_in(path)) ::kill(pid, SIGKILL);
+  for (const std::string& child : children_of(path)) kill_cgroup(fmt::format("{}/{}", path, child));
+}
+
+bool remove_cgroup(const std::string& path) {
+  if (::rmdir(path.c_str()) == 0 || errno == ENOENT) return true;
+  for (const std::string& child : children_of(path))
+    std::ignore = remove_cgroup(fmt::format("{}/{}", path, child));
+  return ::rmdir(path.c_str()) == 0;
+}
+
+}  // namespace muster::agent

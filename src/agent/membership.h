@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "model/error.h"
+
+namespace muster::agent {
+
+// Who this agent is and which cluster it has joined. Kept in its state folder, so that a restart needs no
+// token.
+struct Membership {
+  std::string id;
+  std::string server;
+  std::string token;
+  std::string cluster;
+  std::int64_t epoch = 0;  // The highest that it has obeyed.
+
+  // Makes and saves an id if the folder has none.
+  [[nodiscard]] static Result<Membership> load(const std::string& state);
+  [[nodiscard]] Result<> save(const std::string& state) const;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,67 @@
+// The only file that includes hwloc.
+#include "agent/processors.h"
+
+#include <hwloc.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <thread>
+
+#include "os/shared_library.h"
+
+namespace muster::agent {
+namespace {
+
+Bytes whole_mebibytes(std::uint64_t bytes) {
+  return kMebibyte * static_cast<std::int64_t>(bytes / kMebibyte.count);
+}
+
+Result<> ask_hwloc(Hardware& hardware) {
+  // Its plugins probe OpenCL, CUDA and X displays, which is slow and none of our business.
+  ::setenv("HWLOC_PLUGINS_PATH", "", 0);
+  const Result<os::SharedLibrary> hwloc = os::SharedLibrary::load("libhwloc.so.15");
+  MUSTER_TRY(hwloc);
+#define MUSTER_HWLOC(function) hwloc->find<decltype(function)>(#function)
+  const auto init = MUSTER_HWLOC(hwloc_topology_init);
+  const auto load = MUSTER_HWLOC(hwloc_topology_load);
+  const auto destroy = MUSTER_HWLOC(hwloc_topology_destroy);
+  const auto allowed_cpus = MUSTER_HWLOC(hwloc_topology_get_allowed_cpuset);
+  const auto object_at = MUSTER_HWLOC(hwloc_get_obj_by_depth);
+  const auto count_of = MUSTER_HWLOC(hwloc_bitmap_weight);
+  const auto print = MUSTER_HWLOC(hwloc_bitmap_list_snprintf);
+#undef MUSTER_HWLOC
+
+  hwloc_topology_t topology = nullptr;
+  if (init(&topology) != 0) return fail(ErrorCode::kSystem, "hwloc could not start");
+  const std::unique_ptr<hwloc_topology, decltype(destroy)> owner(topology, destroy);
+  if (load(topology) != 0) return fail(ErrorCode::kSystem, "hwloc could not read the machine");
+
+  hardware.cpus = kOneCpu * count_of(allowed_cpus(topology));
+  for (hwloc_obj_t node = object_at(topology, HWLOC_TYPE_DEPTH_NUMANODE, 0); node != nullptr;
+       node = node->next_cousin) {
+    std::array<char, 4096> cpus{};
+    print(cpus.data(), cpus.size(), node->cpuset);
+    hardware.numa.push_back({.index = static_cast<int>(node->os_index),
+                             .cpus = cpus.data(),
+                             .memory = whole_mebibytes(node->attr->numanode.local_memory)});
+  }
+  return {};
+}
+
+}  // namespace
+
+Hardware find_processors(std::vector<std::string>& warnings) {
+  struct sysinfo system{};
+  ::sysinfo(&system);
+  Hardware hardware{.cpus = kOneCpu * std::max(1U, std::thread::hardware_concurrency()),
+                    .memory = whole_mebibytes(std::uint64_t{system.totalram} * system.mem_unit)};
+  if (const Result<> asked = ask_hwloc(hardware); !asked) {
+    warnings.push_back("its NUMA layout is unknown (install hwloc 2): " + asked.error().message);
+  }
+  return hardware;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "agent/capture.h"
+#include "agent/folders.h"
+#include "agent/task_cgroup.h"
+#include "agent/task_start.h"
+#include "protocol/messages.h"
+
+namespace muster::agent {
+
+// A task, from its first process until its last one is gone.
+// The calling process must be a subreaper with no other children: then "no children" means "nothing is left".
+class RunningTask {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // The cgroup must outlive it. An error is the node's fault.
+  [[nodiscard]] static Result<RunningTask> start(protocol::Launch launch, const Folders& folders,
+                                                 TaskCgroup& cgroup);
+
+  [[nodiscard]] const TaskId& id() const { return launch_.task; }
+  [[nodiscard]] std::vector<Capture>& captures() { return captures_; }
+
+  // Signals every process, and kills what is left after the grace. A later call can only hurry that.
+  void halt(Signal signal, Duration grace, Ending cause = Ending::kStopped);
+  // Reaps, and acts on deadlines that have passed. Returns whether the last process is gone.
+  [[nodiscard]] bool advance();
+  // When `advance` must next be called, if no child ends first.
+  [[nodiscard]] std::optional<Clock::time_point> deadline() const;
+  // Requires: `advance` has returned true.
+  [[nodiscard]] protocol::Ended conclude();
+
+ private:
+  RunningTask(protocol::Launch launch, TaskCgroup& cgroup) : launch_(std::move(launch)), cgroup_(&cgroup) {}
+  [[nodiscard]] bool reap();
+  void kill_all();
+  void judge(TaskEnd& end, std::int64_t memory_kills) const;
+
+  protocol::Launch launch_;
+  TaskCgroup* cgroup_;
+  std::vector<Capture> captures_;
+  StartedProcess first_;
+  std::optional<int> status_;  // Of the first process.
+  std::optional<Ending> halted_;
+  std::optional<Signal> signalled_;
+  std::optional<Clock::time_point> limit_at_;
+  std::optional<Clock::time_point> kill_at_;
+  int kills_ = 0;
+  std::chrono::microseconds cpu_time_{};
+  Bytes largest_process_;
+};
+
+}  // namespace muster::agent

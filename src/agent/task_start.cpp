@@ -1,0 +1,190 @@
+#include "agent/task_start.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <grp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include "format/units.h"
+#include "model/text.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/users.h"
+
+namespace muster::agent {
+namespace {
+
+constexpr char kNodeIsAtFault = 'N';
+constexpr char kJobIsAtFault = 'J';
+constexpr int kCannotRun = 126;  // As shells have it.
+constexpr int kNotFound = 127;
+constexpr int kScriptFd = 198;  // Out of the way of those that scripts open by number.
+
+// What is looked up before the fork.
+struct Plan {
+  std::string directory;
+  std::vector<gid_t> groups;
+  std::vector<std::string> variables;
+  pid_t supervisor = ::getpid();
+};
+
+Plan plan_for(const protocol::Launch& launch) {
+  const std::optional<os::Account> account = os::find_account(launch.user.uid);
+  const std::string home = account ? account->home : "/";
+  Plan plan{.directory = launch.directory.empty() ? home : launch.directory};
+  if (os::is_root()) plan.groups = os::groups_of(launch.user, account);
+
+  Environment env = launch.env;
+  env["PWD"] = plan.directory;
+  env.insert({{"HOME", home},
+              {"USER", launch.user.name},
+              {"LOGNAME", launch.user.name},
+              {"PATH", "/usr/local/bin:/usr/bin:/bin"}});
+  plan.variables = os::assignments(env);
+  return plan;
+}
+
+Result<> become_user(const User& user, const Plan& plan) {
+  const uid_t uid = std::to_underlying(user.uid);
+  const gid_t gid = std::to_underlying(user.gid);
+  if (os::is_root() && (::setgroups(plan.groups.size(), plan.groups.data()) != 0 || ::setgid(gid) != 0)) {
+    return os::cannot("take on the groups of", user.name);
+  }
+  if (::setuid(uid) != 0) return os::cannot("become the user", user.name);
+  // After the change of user, which clears it.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != plan.supervisor) return fail(ErrorCode::kSystem, "the supervisor is gone");
+  return {};
+}
+
+Result<> redirect(int stream, const std::string& path, int otherwise) {
+  if (path.empty()) {
+    ::dup2(otherwise, stream);
+    return {};
+  }
+  std::ignore = os::make_folders(os::parent_of(path), 0777);
+  const os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666));
+  if (!file) return os::cannot("write output to", path);
+  ::dup2(file.get(), stream);
+  return {};
+}
+
+// The script lives in memory, so it needs no shared folder and leaves nothing behind. We read its #! line
+// ourselves, since a kernel may forbid executing such a file.
+Result<std::vector<std::string>> script_command(std::string_view script) {
+  const os::Fd file(::memfd_create("script", MFD_CLOEXEC));
+  if (!file || !os::write_all(file.get(), script) || ::dup2(file.get(), kScriptFd) < 0) {
+    return os::cannot("hold the script");
+  }
+  std::string_view line =
+      script.starts_with("#!") ? format::trimmed(script.substr(2, script.find('\n') - 2)) : "";
+  if (line.empty()) line = "bash";
+  const std::size_t space = std::min(line.find_first_of(" \t"), line.size());
+  std::vector<std::string> words{std::string(line.substr(0, space))};
+  if (space < line.size()) words.emplace_back(format::trimmed(line.substr(space)));
+  words.push_back(fmt::format("/proc/{}/fd/{}", ::getpid(), kScriptFd));
+  return words;
+}
+
+void restore_signals() {
+  for (int number = 1; number < NSIG; ++number) std::ignore = std::signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+Error why_not_run(const std::string& program, int code) {
+  if (code != ENOENT) return os::cannot("run", program, code).error();
+  const bool searched = !program.contains('/');
+  std::string message =
+      fmt::format("the program {} was not found{}", in_quotes(program), searched ? " on the job's PATH" : "");
+  if (searched && os::exists(program))
+    message += fmt::format("; for the file in its directory, write ./{}", program);
+  if (searched && program.contains(' ')) message += "; for a line of shell, write: bash -c 'LINE'";
+  if (!searched && os::exists(program)) {
+    message = fmt::format(
+        "the interpreter of {} was not found; check its #! line, and that its lines don't end in CRLF",
+        in_quotes(program));
+  }
+  return {.code = ErrorCode::kNotFound, .message = message};
+}
+
+// Returns only if it fails.
+Result<> become_program(const protocol::Launch& launch, const Plan& plan, int out, int err) {
+  ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
+  if (::chdir(plan.directory.c_str()) != 0) return os::cannot("enter the directory", plan.directory);
+  MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out));
+  MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO));
+
+  const auto words = launch.script.empty() ? launch.command.words : script_command(launch.script);
+  MUSTER_TRY(words);
+  std::vector<char*> variables = os::c_strings(plan.variables);
+  environ = variables.data();  // So that the program is sought on the job's PATH.
+  restore_signals();
+  ::execvp(words->front().c_str(), os::c_strings(*words).data());
+  return std::unexpected(why_not_run(words->front(), errno));
+}
+
+[[noreturn]] void complain(int to, char culprit, const Error& error) {
+  std::ignore = os::write_all(to, culprit + error.message);
+  ::_exit(error.code == ErrorCode::kNotFound ? kNotFound : kCannotRun);
+}
+
+bool raise_limit(int resource, rlim_t soft, rlim_t hard) {
+  if (const rlimit wanted{.rlim_cur = soft, .rlim_max = hard}; ::setrlimit(resource, &wanted) == 0)
+    return true;
+  rlimit allowed{};
+  ::getrlimit(resource, &allowed);
+  allowed.rlim_cur = std::min(soft, allowed.rlim_max);
+  ::setrlimit(resource, &allowed);
+  return false;
+}
+
+}  // namespace
+
+Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup& cgroup, int out, int err) {
+  const Plan plan = plan_for(launch);
+  Result<os::Pipe> complaints = os::make_pipe();
+  MUSTER_TRY(complaints);
+  const pid_t pid = cgroup.fork_into();
+  if (pid < 0) return os::cannot("start a process");
+  if (pid > 0) return StartedProcess{.pid = pid, .complaint = std::move(complaints->read_end)};
+
+  const int complaint = complaints->write_end.get();
+  ::setsid();
+  if (const Result<> joined = cgroup.join(); !joined) complain(complaint, kNodeIsAtFault, joined.error());
+  if (const Result<> became = become_user(launch.user, plan); !became)
+    complain(complaint, kJobIsAtFault, became.error());
+  complain(complaint, kJobIsAtFault, become_program(launch, plan, out, err).error());
+}
+
+std::optional<Complaint> complaint_of(const StartedProcess& process) {
+  std::array<char, 8192> text;
+  const ssize_t count = ::read(process.complaint.get(), text.data(), text.size());
+  if (count <= 0) return std::nullopt;
+  return Complaint{.cause = text[0] == kNodeIsAtFault ? Ending::kNodeFault : Ending::kNotStarted,
+                   .message = std::string(text.data() + 1, count - 1)};
+}
+
+bool raise_task_limits() {
+  // Higher would slow the programs that close every possible descriptor. They can raise it themselves.
+  raise_limit(RLIMIT_NOFILE, 131'072, 1'048'576);
+  return raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+}
+
+std::string resolve_for(const User& user, const std::string& path) {
+  if (path.starts_with('/')) return path;
+  const std::optional<os::Account> account = os::find_account(user.uid);
+  return (account ? account->home : "") + "/" + path;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,212 @@
+#include "agent/tasks.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "agent/supervisor.h"
+#include "agent/task_records.h"
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/log.h"
+#include "os/process.h"
+#include "os/random.h"
+#include "os/unix_socket.h"
+#include "protocol/channel.h"
+
+namespace muster::agent {
+
+struct Tasks::Supervisor {
+  Supervisor(Tasks& tasks, std::string own_name, os::Fd connection)
+      : name(std::move(own_name)),
+        channel(
+            tasks.loop_, net::adopt(tasks.loop_, std::move(connection)),
+            {.on_message = [&tasks, this](protocol::Message got) { tasks.receive(*this, std::move(got)); },
+             .on_lost = [&tasks, this](const std::string&) { tasks.lose(*this); }}) {}
+
+  std::string name;
+  protocol::Channel channel;
+  std::optional<TaskId> task;
+  bool adopted = false;  // Then it may be of another version, and is not used again.
+};
+
+Tasks::Tasks(net::Loop& loop, Folders folders, CgroupTree cgroups, Hooks hooks)
+    : loop_(loop),
+      folders_(std::move(folders)),
+      cgroups_(std::move(cgroups)),
+      hooks_(std::move(hooks)),
+      adopting_(loop),
+      burying_(loop),
+      trimming_(loop) {
+  adopting_.after(0s, [this] { adopt(); });
+}
+
+Tasks::~Tasks() { cgroups_.remove_empty_parents(); }
+
+// Each supervisor either names its task or, having none, ends.
+void Tasks::adopt() {
+  for (const std::string& name : os::list_folder(folders_.supervisors())) {
+    if (Result<os::Fd> connection = os::connect_unix(folders_.socket_of(name))) {
+      attach(name, std::move(*connection)).adopted = true;
+      awaited_.insert(name);
+    } else if (errno == ECONNREFUSED) {
+      ::unlink(folders_.socket_of(name).c_str());
+    }
+  }
+  adopting_.after(10s, [this] {
+    os::warn("joining only when the supervisors {} have answered; is one stopped?",
+             listed(std::vector(awaited_.begin(), awaited_.end())));
+  });
+  if (awaited_.empty()) finish_adopting();
+}
+
+// Records are read last, so that one which a supervisor finished as it left is seen whole.
+void Tasks::finish_adopting() {
+  adopting_.cancel();
+  for (auto& [task, ended] : recover_records(folders_)) {
+    if (running_.contains(task) || ended_.contains(task)) continue;
+    if (ended) {
+      ended_.emplace(task, std::move(*ended));
+    } else {
+      running_.emplace(task, nullptr);
+    }
+  }
+  bury_orphans();
+  keep_one_idle();
+  hooks_.on_adopted();
+}
+
+Tasks::Supervisor& Tasks::attach(const std::string& name, os::Fd connection) {
+  return *supervisors_.emplace(name, std::make_unique<Supervisor>(*this, name, std::move(connection)))
+              .first->second;
+}
+
+// Its socket exists before it does, so the next agent can't overlook one that already has a task.
+Result<Tasks::Supervisor*> Tasks::start_supervisor() {
+  const std::string name = os::random_hex(6);
+  const Result<os::Fd> listener = os::listen_unix(folders_.socket_of(name), 0600);
+  MUSTER_TRY(listener);
+  Result<os::Fd> connection = os::connect_unix(folders_.socket_of(name));
+  MUSTER_TRY(connection);
+
+  std::vector<std::string> arguments = supervisor_arguments(name, folders_, cgroups_);
+  arguments.insert(arguments.begin(), {"muster", kSupervisorCommand});
+  Result<os::Child> child = os::spawn({.program = "/proc/self/exe",
+                                       .arguments = std::move(arguments),
+                                       .env = os::environment(),
+                                       .pass_as_3 = listener->get(),
+                                       .detached = true,
+                                       .silent = true});
+  MUSTER_TRY(child);
+  children_.try_emplace(child->pid, loop_, std::move(child->ended))
+      .first->second.when_readable([this, pid = child->pid] {
+        os::reap(pid);
+        children_.erase(pid);
+      });
+  return &attach(name, std::move(*connection));
+}
+
+void Tasks::keep_one_idle() {
+  if (!idle_.empty()) return;
+  if (const Result<Supervisor*> spare = start_supervisor()) idle_.push_back(*spare);
+}
+
+void Tasks::launch(const protocol::Launch& launch) {
+  if (running_.contains(launch.task) || ended_.contains(launch.task)) return;
+  const Result<Supervisor*> chosen = idle_.empty() ? start_supervisor() : idle_.back();
+  if (!chosen) {
+    end_without_status(launch.task, Ending::kNodeFault, chosen.error().message);
+    return;
+  }
+  if (!idle_.empty()) idle_.pop_back();
+  (*chosen)->task = launch.task;
+  (*chosen)->channel.send(launch);
+  running_.emplace(launch.task, *chosen);
+  keep_one_idle();
+}
+
+void Tasks::halt(const protocol::Halt& halt) {
+  const auto task = running_.find(halt.task);
+  if (task != running_.end() && task->second != nullptr) task->second->channel.send(halt);
+}
+
+void Tasks::forget(const TaskId& task) {
+  if (ended_.erase(task) > 0) delete_record(folders_, task);
+}
+
+std::vector<TaskId> Tasks::running() const {
+  std::vector<TaskId> tasks;
+  tasks.reserve(running_.size());
+  for (const auto& [task, supervisor] : running_) tasks.push_back(task);
+  return tasks;
+}
+
+void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
+  if (const auto* supervising = std::get_if<protocol::Supervising>(&message)) {
+    supervisor.task = supervising->task;
+    running_[supervising->task] = &supervisor;
+    if (awaited_.erase(supervisor.name) > 0 && awaited_.empty()) finish_adopting();
+  }
+  auto* ended = std::get_if<protocol::Ended>(&message);
+  if (ended == nullptr || ended->task != supervisor.task) return;
+  supervisor.task.reset();
+  end(std::move(*ended));
+  if (supervisor.adopted) {
+    dismiss(supervisor);
+    return;
+  }
+  idle_.push_back(&supervisor);
+  if (idle_.size() != 3) return;
+  trimming_.after(30s, [this] {
+    while (idle_.size() > 2) dismiss(*idle_.front());
+  });
+}
+
+void Tasks::lose(Supervisor& supervisor) {
+  const std::string name = supervisor.name;
+  if (supervisor.task) running_[*supervisor.task] = nullptr;
+  dismiss(supervisor);
+  ::unlink(folders_.socket_of(name).c_str());
+  if (awaited_.empty()) {
+    bury_orphans();
+  } else if (awaited_.erase(name) > 0 && awaited_.empty()) {
+    finish_adopting();
+  }
+}
+
+void Tasks::dismiss(Supervisor& supervisor) {
+  std::erase(idle_, &supervisor);
+  supervisors_.erase(supervisors_.find(supervisor.name));
+}
+
+// An orphan's end is told only when its last process is gone, since that frees its GPUs for others.
+void Tasks::bury_orphans() {
+  if (!cgroups_.clear_abandoned([this](const std::string& name) { return supervisors_.contains(name); })) {
+    burying_.after(50ms, [this] { bury_orphans(); });
+    return;
+  }
+  for (const TaskId& task : running()) {
+    if (running_.at(task) != nullptr) continue;
+    if (std::optional<protocol::Ended> recorded = read_record(folders_, task)) {
+      end(std::move(*recorded));
+    } else if (os::exists(folders_.record_of(task))) {
+      end_without_status(task, Ending::kUnsupervised, "its supervisor was killed, so it was too");
+    } else {
+      end_without_status(task, Ending::kNodeFault, "a supervisor ended before it could start the task");
+    }
+  }
+}
+
+void Tasks::end(protocol::Ended ended) {
+  const TaskId task = ended.task;
+  running_.erase(task);
+  hooks_.on_ended(ended_.insert_or_assign(task, std::move(ended)).first->second);
+}
+
+void Tasks::end_without_status(const TaskId& task, Ending cause, std::string message) {
+  os::warn("task {}: {}", to_text(task), message);
+  end({.task = task, .end = {.cause = cause, .at = os::now(), .message = std::move(message)}});
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+#include "client/client.h"
+
+// The commands that talk to a server.
+namespace muster::cli {
+
+inline constexpr Flag kJsonFlag{.name = "json", .help = "Print JSON"};
+inline constexpr Flag kServerFlag{
+    .name = "server",
+    .value = "ADDRESS",
+    .help = "unix:PATH or HOST[:PORT]; default: MUSTER_SERVER, else this machine's"};
+
+inline constexpr Flag kLabelFlag{.name = "label",
+                                 .help = "Begin each line of a gang with its rank, as on a terminal"};
+
+// Makes a command of a function that needs a client.
+template <Result<int> (*Body)(client::Client&, const Invocation&)>
+Result<int> with_client(const Invocation& invocation) {
+  net::Loop loop;
+  Result<client::Client> client = client::Client::find(loop, invocation.text("server"));
+  MUSTER_TRY(client);
+  return Body(*client, invocation);
+}
+
+// Words such as `12`, `12_3` and `4,5`.
+[[nodiscard]] Result<std::vector<JobRef>> job_refs(const Invocation& invocation);
+[[nodiscard]] std::string join_command(const api::Join& join);
+
+[[nodiscard]] std::vector<Command> submit_commands();
+[[nodiscard]] std::vector<Command> job_commands();
+[[nodiscard]] std::vector<Command> node_commands();
+[[nodiscard]] std::vector<Command> site_commands();
+
+}  // namespace muster::cli

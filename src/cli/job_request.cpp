@@ -1,0 +1,131 @@
+#include "cli/job_request.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "format/records.h"
+#include "model/text.h"
+#include "os/files.h"
+#include "os/process.h"
+
+namespace muster::cli {
+namespace {
+
+// Less our credential, and if we are in a job ourselves, less what describes that job.
+Environment inherited_environment() {
+  Environment env = os::environment();
+  const bool in_job = env.contains("MUSTER_JOB_ID");
+  std::erase_if(env, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    return name == "MUSTER_TOKEN" || name == "MUSTER_JOB_TOKEN" || name == "MUSTER_GROUP" ||
+           name.starts_with("MUSTER_ARRAY_") ||
+           (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
+                       name.starts_with("PET_MASTER_")));
+  });
+  return env;
+}
+
+Umask own_umask() {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  return static_cast<Umask>(mask);
+}
+
+Result<std::string> read_input(const std::string& path) {
+  return os::read_file(path == "-" ? "/dev/stdin" : path);
+}
+
+Result<> apply_file(const std::string& path, JobSpec& spec) {
+  const Result<std::string> text = read_input(path);
+  MUSTER_TRY(text);
+  if (format::plain_text(*text).starts_with("#!")) {
+    return fail(ErrorCode::kInvalid, in_quotes(path) + " is a script, not a job file",
+                "submit it with --script");
+  }
+  const Result<format::Value> document = format::parse_yaml(*text, path);
+  MUSTER_TRY(document);
+  if (document->kind == format::Value::Kind::kNull) {
+    return fail(ErrorCode::kInvalid, in_quotes(path) + " is empty",
+                "a job file needs at least `command` or `script`");
+  }
+  return format::decode(format::Reader(format::Reader::From::kPerson, path), *document, spec);
+}
+
+// What the command line says to run replaces what the file says.
+Result<> apply_program(const Invocation& invocation, JobSpec& spec) {
+  const std::vector<std::string>& words = invocation.words;
+  if (words.empty() && !invocation.has("script")) return {};
+  if (spec.groups.size() > 1)
+    return fail(ErrorCode::kInvalid, "the job has `groups`, so its commands belong in each of them");
+  if (words.size() == 1 && (words[0].ends_with(".yaml") || words[0].ends_with(".yml"))) {
+    return fail(ErrorCode::kInvalid, in_quotes(words[0]) + " looks like a job file, not a program",
+                "put -f before it");
+  }
+  TaskGroup& group = spec.groups.empty() ? spec.groups.emplace_back() : spec.groups.front();
+  group.command.words = words;
+  group.script.clear();
+  if (!invocation.has("script")) return {};
+
+  const std::string path = invocation.text("script");
+  const Result<std::string> text = read_input(path);
+  MUSTER_TRY(text);
+  group.script = format::plain_text(*text);
+  if (spec.name.empty() && path != "-") spec.name = path.substr(path.rfind('/') + 1);
+  return {};
+}
+
+}  // namespace
+
+std::vector<Flag> job_flags() {
+  std::vector<Flag> flags =
+      flags_for(record_of(format::Tag<JobSpec>{}),
+                {{.name = "gpus", .value = "N", .letter = 'g'},
+                 {.name = "gpu_type", .value = "MODEL,..."},
+                 {.name = "nodes", .value = "N", .letter = 'N'},
+                 {.name = "cpus", .value = "N", .letter = 'c'},
+                 {.name = "memory", .value = "SIZE", .letter = 'm'},
+                 {.name = "time", .value = "DURATION", .letter = 't'},
+                 {.name = "name", .value = "NAME"},
+                 {.name = "queue", .value = "QUEUE", .letter = 'q'},
+                 {.name = "after", .value = "JOB,..."},
+                 {.name = "array", .value = "INDICES"},
+                 {.name = "hold"},
+                 {.name = "retries", .value = "N"},
+                 {.name = "retry_delay", .value = "DURATION"},
+                 {.name = "stop_signal", .value = "SIGNAL"},
+                 {.name = "grace", .value = "DURATION"},
+                 {.name = "directory", .value = "PATH"},
+                 {.name = "env",
+                  .value = "NAME=VALUE",
+                  .help = "Set a variable besides those that you have; may be repeated",
+                  .letter = 'e'},
+                 {.name = "umask", .value = "MASK"},
+                 {.name = "output", .value = "PATH", .letter = 'o'},
+                 {.name = "error", .value = "PATH"},
+                 {.name = "split_stderr"},
+                 {.name = "script",
+                  .value = "FILE",
+                  .help = "Run this script, as it is now, instead of a command; - is standard input"}},
+                {kJsonFlag, kServerFlag});
+  flags.insert(
+      flags.begin(),
+      {.name = "file", .value = "FILE", .help = "A job file in YAML, which flags override", .letter = 'f'});
+  return flags;
+}
+
+Result<JobSpec> requested_job(const Invocation& invocation) {
+  JobSpec spec{.env = inherited_environment(), .umask = own_umask()};
+  if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
+  MUSTER_TRY(invocation.apply_to(spec, {"script"}));
+  MUSTER_TRY(apply_program(invocation, spec));
+  Result<std::string> directory = os::absolute_path(spec.directory);
+  MUSTER_TRY(directory);
+  spec.directory = std::move(*directory);
+  MUSTER_TRY(validate(spec));
+  return spec;
+}
+
+}  // namespace muster::cli

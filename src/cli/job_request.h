@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+#include "model/job_spec.h"
+
+namespace muster::cli {
+
+// The flags with which `submit` and `run` describe a job.
+[[nodiscard]] std::vector<Flag> job_flags();
+
+// The job as it is asked for: this process's directory, environment and umask, then the file, then the flags.
+[[nodiscard]] Result<JobSpec> requested_job(const Invocation& invocation);
+
+}  // namespace muster::cli

@@ -1,0 +1,171 @@
+#include "cli/job_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "format/ranges.h"
+#include "format/records.h"
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace muster::cli {
+namespace {
+
+std::string state_of(const api::Job& job) {
+  const bool stopping = !job.attempts.empty() && job.attempts.back().stopping;
+  return stopping ? "stopping" : std::string(format::name_of(job.state));
+}
+
+std::string nodes_of(const api::Attempt& attempt) {
+  std::vector<std::string> names;
+  names.reserve(attempt.tasks.size());
+  for (const api::Task& task : attempt.tasks) names.push_back(task.node);
+  return format::host_list_text(names);
+}
+
+std::string progress_of(const api::ArrayCounts& array) {
+  std::vector<std::string> parts;
+  for (const auto& [count, state] : {std::pair(array.pending, "pending"),
+                                     {array.running, "running"},
+                                     {array.completed, "completed"},
+                                     {array.failed, "failed"},
+                                     {array.cancelled, "cancelled"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, state));
+  }
+  return fmt::format("array of {}: {}", array.size, joined(parts, ", "));
+}
+
+std::string span_text(Instant from, Instant to) { return rounded(std::max<Duration>(to - from, 0s)); }
+
+// How long it has waited, or how long its last attempt has run.
+std::string time_of(const api::Job& job, Instant now) {
+  if (job.state == JobState::kPending) return span_text(job.submit, now);
+  if (!job.start) return "";
+  return span_text(job.attempts.empty() ? *job.start : job.attempts.back().start, job.end.value_or(now));
+}
+
+std::string remark_on(const api::Job& job) {
+  if (job.reason)
+    return job.array ? fmt::format("array of {}: {}", job.array->size, job.reason->text) : job.reason->text;
+  if (job.array) return progress_of(*job.array);
+  if (job.ended() && !job.message.empty()) return job.message;
+  return job.attempts.empty() ? "" : "on " + nodes_of(job.attempts.back());
+}
+
+std::string shell_word(const std::string& word) {
+  if (!word.empty() && word.find_first_of(" \t\n'\"\\$`;&|<>()*?[]{}#~!") == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+void add_spec(Details& details, const JobSpec& spec) {
+  for (const TaskGroup& group : spec.groups) {
+    std::vector<std::string> words(group.command.words.size());
+    std::ranges::transform(group.command.words, words.begin(), shell_word);
+    const std::string what =
+        words.empty() ? "a script of " + counted(std::ssize(group.script), "byte") : joined(words, " ");
+    details.add("Command", group.name.empty() ? what : fmt::format("{}: {}", group.name, what));
+  }
+  std::vector<std::string> after(spec.after.size());
+  std::ranges::transform(spec.after, after.begin(), [](const JobRef& ref) { return to_text(ref); });
+  details.add("Directory", spec.directory)
+      .add("Output", spec.output)
+      .add("Errors", spec.error)
+      .add("After", listed(after));
+  if (spec.retries > 0) details.add("Retries", fmt::format("up to {}", spec.retries));
+}
+
+std::string result_of(const api::Task& task) {
+  if (!task.end) return "running";
+  return task.message.empty() ? "exited with code 0" : task.message;
+}
+
+std::string attempt_details(const api::Attempt& attempt, std::size_t number, Instant now) {
+  Table tasks({{.title = "  RANK", .right = true},
+               {.title = "NODE"},
+               {.title = "GROUP", .cut_to = 8},
+               {.title = "GPUS"},
+               {.title = "CPUS", .right = true, .dropped_at = 1},
+               {.title = "MEMORY", .right = true, .dropped_at = 2},
+               {.title = "PEAK", .right = true},
+               {.title = "RESULT", .cut_to = 24}});
+  for (const api::Task& task : attempt.tasks) {
+    std::vector<std::string> gpus;
+    for (const int index : task.gpus.indices()) gpus.push_back(std::to_string(index));
+    tasks.add({std::to_string(task.rank), task.node, task.group, joined(gpus, ","), to_text(task.cpus),
+               rounded(Bytes{task.memory_bytes}),
+               task.peak_memory_bytes ? rounded(Bytes{*task.peak_memory_bytes}) : "", result_of(task)});
+  }
+  const std::string length = span_text(attempt.start, attempt.end.value_or(now));
+  return fmt::format(
+      "\nAttempt {}, from {}: {} {}\n{}", number, os::local_time(attempt.start),
+      attempt.outcome ? fmt::format("{} after", format::name_of(*attempt.outcome)) : "running for", length,
+      tasks.render(terminal_width()));
+}
+
+}  // namespace
+
+std::string jobs_table(std::span<const api::Job> jobs, Instant now, std::optional<std::size_t> width) {
+  Table table({{.title = "JOB", .right = true},
+               {.title = "NAME", .cut_to = 10},
+               {.title = "USER", .cut_to = 8, .dropped_at = 3},
+               {.title = "QUEUE", .cut_to = 8, .dropped_at = 1},
+               {.title = "STATE"},
+               {.title = "GPUS", .right = true},
+               {.title = "NODES", .right = true, .dropped_at = 2},
+               {.title = "TIME", .right = true, .dropped_at = 4},
+               {.title = "WHERE OR WHY", .cut_to = 30}});
+  for (const api::Job& job : jobs) {
+    table.add({to_text(job.ref), job.name, job.user, job.queue, state_of(job), std::to_string(job.gpus.count),
+               std::to_string(job.nodes), time_of(job, now), remark_on(job)});
+  }
+  return table.render(width);
+}
+
+std::string job_details(const api::Job& job, Instant now) {
+  Details details;
+  details.add("State",
+              job.message.empty() ? state_of(job) : fmt::format("{}: {}", state_of(job), job.message));
+  if (job.reason)
+    details.add("Reason", fmt::format("{} ({})", job.reason->text, format::name_of(job.reason->code)));
+  if (job.array)
+    details.add("Elements", progress_of(*job.array)).add("Indices", format::array_text(job.array->indices));
+  details.add("User", job.user).add("Queue", job.queue);
+  details.add("Size",
+              fmt::format("{} on {}", job.gpus == Gpus{0} ? "no GPUs" : counted(job.gpus.count, "GPU"),
+                          counted(job.nodes, "node")));
+  if (job.time) details.add("Time limit", to_text(*job.time));
+  if (job.spec) add_spec(details, *job.spec);
+  details.add("Submitted", os::local_time(job.submit));
+  if (job.start)
+    details.add("Started",
+                fmt::format("{}, after {}", os::local_time(*job.start), span_text(job.submit, *job.start)));
+  if (job.end) details.add("Ended", os::local_time(*job.end));
+
+  std::string text = fmt::format("Job {}: {}\n{}", to_text(job.ref), os::printable(job.name), details.text());
+  for (std::size_t number = 1; const api::Attempt& attempt : job.attempts)
+    text += attempt_details(attempt, number++, now);
+  return text;
+}
+
+std::string fate_of(const api::Job& job) {
+  const std::string_view state = job.state == JobState::kTimeout ? "timed out" : format::name_of(job.state);
+  const std::string name = "job " + to_text(job.ref);
+  if (job.message.starts_with("cancelled by")) return fmt::format("{} was {}", name, job.message);
+  return fmt::format("{} {}{}{}{}", name, job.state == JobState::kCancelled ? "was " : "", state,
+                     job.message.empty() ? "" : ": ", job.message);
+}
+
+int exit_status_of(const api::Job& job) {
+  if (job.state == JobState::kCompleted) return 0;
+  if (job.state == JobState::kTimeout) return 124;
+  if (job.signal) return 128 + std::to_underlying(*job.signal);
+  return job.exit_code.value_or(0) == 0 ? 1 : *job.exit_code;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "format/api_jobs.h"
+
+// Jobs, for people.
+namespace muster::cli {
+
+[[nodiscard]] std::string jobs_table(std::span<const api::Job> jobs, Instant now,
+                                     std::optional<std::size_t> width);
+[[nodiscard]] std::string job_details(const api::Job& job, Instant now);
+// "job 12 failed: exited with code 3". Requires: it has ended.
+[[nodiscard]] std::string fate_of(const api::Job& job);
+// As a shell would have it, and 124 for a timeout. Requires: it has ended.
+[[nodiscard]] int exit_status_of(const api::Job& job);
+
+}  // namespace muster::cli

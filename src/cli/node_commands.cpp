@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/node_text.h"
+#include "cli/terminal.h"
+#include "format/ranges.h"
+#include "model/text.h"
+#include "os/clock.h"
+
+namespace muster::cli {
+namespace {
+
+using client::Client;
+
+Result<int> list(Client& client, const Invocation& invocation) {
+  if (!invocation.words.empty()) {
+    const Result<api::Node> node = client.call<api::Node>("GET", Client::node_path(invocation.words[0]));
+    MUSTER_TRY(node);
+    invocation.has("json") ? print_json(*node) : print(node_details(*node, os::now()));
+    return 0;
+  }
+  const Result<std::vector<api::Node>> nodes = client.nodes();
+  MUSTER_TRY(nodes);
+  if (invocation.has("json")) {
+    print_json(*nodes);
+  } else if (nodes->empty()) {
+    note("no node has joined; `muster node join-command` prints how one does");
+  } else {
+    print(nodes_table(*nodes, os::now(), terminal_width()));
+  }
+  return 0;
+}
+
+Result<int> change_each(Client& client, const Invocation& invocation, std::string_view method,
+                        std::string_view action, const std::string& body = {}) {
+  const Result<std::vector<std::string>> names = format::parse_host_list(joined(invocation.words, ","));
+  MUSTER_TRY(names);
+  std::vector<api::Node> changed;
+  for (const std::string& name : *names) {
+    Result<api::Node> node =
+        client.call<api::Node>(method, Client::node_path(name) + std::string(action), body);
+    if (node) {
+      changed.push_back(std::move(*node));
+    } else if (node.error().code == ErrorCode::kNotFound || node.error().code == ErrorCode::kConflict) {
+      report(node.error());  // About this node alone.
+    } else {
+      return std::unexpected(node.error());
+    }
+  }
+  if (invocation.has("json")) print_json(changed);
+  return changed.size() == names->size() ? 0 : 1;
+}
+
+Result<int> drain(Client& client, const Invocation& invocation) {
+  return change_each(client, invocation, "POST", "/drain",
+                     client::body_of(api::DrainRequest{.reason = invocation.text("reason")}));
+}
+
+Result<int> resume(Client& client, const Invocation& invocation) {
+  return change_each(client, invocation, "POST", "/resume");
+}
+Result<int> remove(Client& client, const Invocation& invocation) {
+  return change_each(client, invocation, "DELETE", "");
+}
+
+Result<int> print_join_command(Client& client, const Invocation& invocation) {
+  const Result<api::Join> join = client.call<api::Join>("GET", "/v1/join");
+  MUSTER_TRY(join);
+  invocation.has("json") ? print_json(*join) : print(join_command(*join) + "\n");
+  return 0;
+}
+
+}  // namespace
+
+std::string join_command(const api::Join& join) {
+  const std::string_view quote = join.server.starts_with('[') ? "'" : "";
+  return fmt::format("muster agent --server {0}{1}{0} --token {2}", quote, join.server, join.token);
+}
+
+std::vector<Command> node_commands() {
+  return {
+      {.name = "nodes",
+       .section = "Nodes",
+       .summary = "List nodes with what is allocated of each, or show one",
+       .words = Words::kOptional,
+       .usage = "[NODE]",
+       .flags = {kJsonFlag, kServerFlag},
+       .examples = {"muster nodes", "muster nodes n3"},
+       .run = with_client<list>},
+      {.name = "node drain",
+       .section = "Nodes",
+       .summary = "Give nodes no new work, and let what runs there finish",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = flags_for(record_of(format::Tag<api::DrainRequest>{}), {{.name = "reason", .value = "TEXT"}},
+                          {kJsonFlag, kServerFlag}),
+       .examples = {"muster node drain 'n[3-4]' --reason 'new driver'"},
+       .run = with_client<drain>},
+      {.name = "node resume",
+       .section = "Nodes",
+       .summary = "Let drained nodes take work again",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = {kJsonFlag, kServerFlag},
+       .examples = {"muster node resume 'n[3-4]'"},
+       .run = with_client<resume>},
+      {.name = "node remove",
+       .section = "Nodes",
+       .summary = "Forget nodes that are down for good",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = {kJsonFlag, kServerFlag},
+       .examples = {"muster node remove n4"},
+       .run = with_client<remove>},
+      {.name = "node join-command",
+       .section = "Nodes",
+       .summary = "Print the command with which a machine joins",
+       .flags = {kJsonFlag, kServerFlag},
+       .examples = {"muster node join-command"},
+       .run = with_client<print_join_command>},
+  };
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,122 @@
+#include "cli/node_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "format/ranges.h"
+#include "model/text.h"
+#include "os/log.h"
+
+namespace muster::cli {
+namespace {
+
+std::string size_text(std::int64_t bytes) { return bytes == 0 ? "0" : rounded(Bytes{bytes}); }
+
+std::string model_of(const api::Node& node) {
+  return node.gpu_type + (node.gpus_declared ? " (declared)" : "");
+}
+
+std::string remark_on(const api::Node& node, Instant now) {
+  std::vector<std::string> parts;
+  if (node.state == api::NodeState::kDown) {
+    parts.push_back(node.version.empty() ? "has never joined"
+                                         : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
+  }
+  if (node.state == api::NodeState::kRecovering) parts.emplace_back("ending tasks that were given up");
+  if (node.drain) {
+    parts.push_back(fmt::format("drained by {}{}{}", node.drain->by, node.drain->reason.empty() ? "" : ": ",
+                                node.drain->reason));
+  }
+  return joined(parts, "; ");
+}
+
+std::string links_of(const api::Node& node) {
+  std::vector<std::string> islands;
+  for (const std::vector<int>& island : node.gpu_links) {
+    if (island.size() < 2) continue;
+    std::vector<std::string> members(island.size());
+    std::ranges::transform(island, members.begin(), [](int index) { return std::to_string(index); });
+    islands.push_back(joined(members, ","));
+  }
+  return joined(islands, " | ");
+}
+
+std::string cards_table(const api::Node& node) {
+  Table table({{.title = "  GPU", .right = true},
+               {.title = "NAME", .cut_to = 12},
+               {.title = "BUSY", .right = true},
+               {.title = "MEMORY", .right = true},
+               {.title = "NUMA", .right = true, .dropped_at = 2},
+               {.title = "PCI", .dropped_at = 1},
+               {.title = "UUID", .cut_to = 13},
+               {.title = "FAULT", .cut_to = 20}});
+  for (const api::Gpu& card : node.cards) {
+    const std::string used = card.memory_used_bytes ? size_text(*card.memory_used_bytes) + "/" : "";
+    table.add({std::to_string(card.index), card.name,
+               card.utilization ? fmt::format("{}%", *card.utilization) : "",
+               used + size_text(card.memory_bytes), card.numa_node ? std::to_string(*card.numa_node) : "",
+               card.pci, card.uuid, card.fault});
+  }
+  return node.cards.empty() ? "" : "\n" + table.render(terminal_width());
+}
+
+}  // namespace
+
+std::string nodes_table(std::span<const api::Node> nodes, Instant now, std::optional<std::size_t> width) {
+  Table table({{.title = "NODE"},
+               {.title = "STATE"},
+               {.title = "GPUS", .right = true},
+               {.title = "MODEL", .cut_to = 8},
+               {.title = "CPUS", .right = true, .dropped_at = 3},
+               {.title = "MEMORY", .right = true, .dropped_at = 2},
+               {.title = "JOBS", .right = true, .dropped_at = 1},
+               {.title = "NOTE", .cut_to = 20}});
+  std::map<std::string, std::vector<std::string>> warned;
+  for (const api::Node& node : nodes) {
+    table.add({node.name, std::string(format::name_of(node.state)),
+               fmt::format("{}/{}", node.gpus_allocated.count, node.gpus.count), model_of(node),
+               fmt::format("{}/{}", to_text(node.cpus_allocated), to_text(node.cpus)),
+               fmt::format("{}/{}", size_text(node.memory_allocated_bytes), size_text(node.memory_bytes)),
+               std::to_string(node.jobs.size()), remark_on(node, now)});
+    for (const std::string& warning : node.warnings) warned[warning].push_back(node.name);
+  }
+  std::string text = table.render(width) + (warned.empty() ? "" : "\n");
+  for (const auto& [warning, names] : warned) {
+    text += wrapped(os::printable(fmt::format("{}: {}", format::host_list_text(names), warning)), 2,
+                    width.value_or(SIZE_MAX)) +
+            "\n";
+  }
+  return text;
+}
+
+std::string node_details(const api::Node& node, Instant now) {
+  Details details;
+  details.add("State", format::name_of(node.state)).add("Note", remark_on(node, now));
+  details.add("Address", node.address).add("Version", node.version);
+  if (node.gpus > Gpus{0}) {
+    const std::string each =
+        node.gpu_memory_bytes > 0 ? fmt::format(", {} each", size_text(node.gpu_memory_bytes)) : "";
+    details.add("GPUs", fmt::format("{} of {} allocated: {}{}", node.gpus_allocated.count, node.gpus.count,
+                                    model_of(node), each));
+    details.add("NVLink", links_of(node));
+  }
+  details.add("CPUs", fmt::format("{} of {} allocated", to_text(node.cpus_allocated), to_text(node.cpus)));
+  details.add("Memory", fmt::format("{} of {} allocated", size_text(node.memory_allocated_bytes),
+                                    size_text(node.memory_bytes)));
+  for (const NumaNode& numa : node.numa) {
+    details.add(fmt::format("NUMA {}", numa.index),
+                fmt::format("CPUs {}, {}", numa.cpus, rounded(numa.memory)));
+  }
+  for (const auto& [key, value] : node.labels) details.add("Label", fmt::format("{}={}", key, value));
+  std::vector<std::string> jobs(node.jobs.size());
+  std::ranges::transform(node.jobs, jobs.begin(), [](JobId id) { return to_text(id); });
+  details.add("Jobs", joined(jobs, " "));
+  for (const std::string& warning : node.warnings) details.add("Warning", warning);
+  return fmt::format("Node {}\n{}{}", node.name, details.text(), cards_table(node));
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,180 @@
+// submit and run.
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "cli/commands.h"
+#include "cli/job_output.h"
+#include "cli/job_request.h"
+#include "cli/job_text.h"
+#include "cli/terminal.h"
+#include "format/records.h"
+#include "os/process.h"
+
+namespace muster::cli {
+namespace {
+
+using client::Client;
+
+Result<int> submit(Client& client, const Invocation& invocation) {
+  const Result<JobSpec> spec = requested_job(invocation);
+  MUSTER_TRY(spec);
+  const Result<api::Job> job = client.submit(*spec);
+  MUSTER_TRY(job);
+  invocation.has("json") ? print_json(*job) : print(to_text(job->id) + "\n");
+  if (job->state == JobState::kCancelled) note(fate_of(*job));
+  return 0;
+}
+
+// A job in the foreground: its output is ours, and our signals are its.
+class Foreground {
+ public:
+  Foreground(Client& client, OutputOptions options)
+      : client_(client),
+        signals_(client.loop(), {SIGINT, SIGTERM, SIGHUP}, [this](int number) { interrupted(number); }),
+        output_(client, options, [this](const Result<>& printed) { finish(printed); }) {}
+
+  Result<api::Job> run(const JobSpec& spec) {
+    Result<api::Job> job = client_.submit(spec);
+    MUSTER_TRY(job);
+    ref_ = job->ref;
+    if (interruptions_ > 0) cancel({});
+    output_.update(*job);
+    const client::JobFeed feed(
+        client_, {job->ref},
+        {.on_job = [this](const api::Job& latest) { changed(latest); },
+         .on_outage = [](const Error& why) { note(why.message + "; the job goes on, and so do we"); },
+         .on_failure = [this](const Error& why) { finish(std::unexpected(why)); }});
+    client_.loop().run();
+    MUSTER_TRY(result_);
+    return output_.job().value_or(*job);
+  }
+
+  [[nodiscard]] int last_signal() const { return last_signal_; }
+
+ private:
+  void changed(const api::Job& job) {
+    if (job.reason && std::exchange(told_reason_, job.reason->code) != job.reason->code) {
+      note(fmt::format("job {} is waiting: {}", to_text(job.ref), job.reason->text));
+    }
+    if (!job.reason) told_reason_.reset();
+    output_.update(job);
+  }
+
+  void interrupted(int number) {
+    last_signal_ = number;
+    ++interruptions_;
+    if (!ref_ && interruptions_ > 1) std::_Exit(128 + number);
+    if (!ref_) return;  // It is cancelled as soon as it has an id.
+    if (interruptions_ == 1) {
+      if (number == SIGINT)
+        note(fmt::format("stopping job {}; press Ctrl-C again to kill it", to_text(*ref_)));
+      cancel({.signal = number == SIGINT ? std::optional(Signal::kInterrupt) : std::nullopt});
+    } else if (interruptions_ == 2) {
+      cancel({.grace = 0s});
+    } else {
+      finish(fail(ErrorCode::kUnavailable, fmt::format("left job {} before it had ended", to_text(*ref_)),
+                  "`muster jobs` shows whether it still runs"));
+    }
+  }
+
+  void cancel(const api::CancelRequest& how) {
+    const auto on_done = [this, how](Result<net::HttpMessage> answer) {
+      const Result<std::string> done = client_.interpret(std::move(answer));
+      if (done) return;
+      if (client_.worth_retrying(done.error())) {
+        retry_.after(200ms, [this, how] { cancel(how); });
+      } else {
+        report(done.error());
+      }
+    };
+    cancelling_.emplace(
+        client_.loop(), client_.endpoint(),
+        client_.request("POST", Client::job_path(ref_.value_or(JobRef{})) + "/cancel", client::body_of(how)),
+        60s, net::HttpCall::Handlers{.on_done = on_done});
+  }
+
+  void finish(const Result<>& result) {
+    result_ = result;
+    client_.loop().stop();
+  }
+
+  Client& client_;
+  net::Signals signals_;
+  JobOutput output_;
+  std::optional<JobRef> ref_;
+  std::optional<ReasonCode> told_reason_;
+  std::optional<net::HttpCall> cancelling_;
+  net::Timer retry_{client_.loop()};
+  int interruptions_ = 0;
+  int last_signal_ = 0;
+  Result<> result_;
+};
+
+Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
+  Result<JobSpec> spec = requested_job(invocation);
+  MUSTER_TRY(spec);
+  if (spec->array)
+    return fail(ErrorCode::kInvalid, "run follows one job, and an array is many",
+                "use `muster submit`, then `muster wait`");
+  spec->split_stderr |= spec->output.empty();
+  os::raise_open_file_limit();  // Each stream of each rank is a connection.
+
+  int signal = 0;
+  Result<api::Job> job;
+  {
+    Foreground foreground(client, {.follow = true,
+                                   .with_stdout = spec->output.empty(),
+                                   .with_stderr = spec->split_stderr && spec->error.empty(),
+                                   .label = invocation.has("label") || terminal_width().has_value(),
+                                   .json = invocation.has("json")});
+    job = foreground.run(*spec);
+    signal = foreground.last_signal();
+  }
+  MUSTER_TRY(job);
+  if (output_failed()) {  // As in `muster run ... | head`.
+    MUSTER_TRY(client.call<api::Job>("POST", Client::job_path(job->ref) + "/cancel"));
+    return 128 + SIGPIPE;
+  }
+  if (invocation.has("json")) print(format::to_json(*job, format::JsonWriter::Style::kPublic) + "\n");
+  if (job->state != JobState::kCompleted) note(fate_of(*job));
+  const bool has_own_status = job->signal || job->exit_code.value_or(0) != 0;
+  return signal != 0 && job->state == JobState::kCancelled && !has_own_status ? 128 + signal
+                                                                              : exit_status_of(*job);
+}
+
+}  // namespace
+
+std::vector<Command> submit_commands() {
+  std::vector<Flag> run_flags = job_flags();
+  run_flags.push_back(kLabelFlag);
+  return {
+      {.name = "submit",
+       .section = "Jobs",
+       .summary = "Queue a job, and print its id",
+       .words = Words::kProgram,
+       .usage = "[-- COMMAND...]",
+       .flags = job_flags(),
+       .details = "The job runs as you, in this directory and with this environment. Once its id is printed, "
+                  "it is on disk. "
+                  "Sizes are binary (512M, 64G), and durations have a unit (90s, 1h30m, 2d).",
+       .examples = {"muster submit --gpus 16 --time 4h -- torchrun train.py",
+                    "muster submit -f job.yaml --retries 2",
+                    "muster submit --array 0-99%10 --script sweep.sh",
+                    "muster submit --after 41 -- python evaluate.py"},
+       .run = with_client<submit>},
+      {.name = "run",
+       .section = "Jobs",
+       .summary = "Run a job, show its output, and exit with its status",
+       .words = Words::kProgram,
+       .usage = "[-- COMMAND...]",
+       .flags = std::move(run_flags),
+       .details = "Ctrl-C goes to the job, and a second one kills it. A job that timed out gives 124. With "
+                  "--json, each "
+                  "piece of output is a line of JSON, and the last line is the job.",
+       .examples = {"muster run --gpus 1 -- nvidia-smi", "muster run --nodes 2 --label -- hostname"},
+       .run = with_client<run_in_foreground>},
+  };
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,183 @@
+#include "format/api_cluster.h"
+
+#include <algorithm>
+#include <array>
+
+namespace muster::api {
+namespace {
+
+NodeState state_of(const muster::Node& node, bool busy) {
+  if (node.presence == Presence::kDown) return NodeState::kDown;
+  if (node.presence == Presence::kRecovering) return NodeState::kRecovering;
+  if (node.drain) return busy ? NodeState::kDraining : NodeState::kDrained;
+  return busy ? NodeState::kBusy : NodeState::kIdle;
+}
+
+Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings) {
+  Gpu view{.index = index,
+           .uuid = card.uuid,
+           .name = card.name,
+           .memory_bytes = card.memory.count,
+           .pci = card.pci,
+           .numa_node = card.numa_node,
+           .fault = card.fault};
+  if (const auto reading = std::ranges::find(readings, card.uuid, &GpuReading::uuid);
+      reading != readings.end()) {
+    view.utilization = reading->utilization;
+    if (reading->memory_used) view.memory_used_bytes = reading->memory_used->count;
+  }
+  return view;
+}
+
+}  // namespace
+
+Node view_of(const muster::Node& node, const Resources& held, std::span<const TaskId> tasks,
+             std::span<const GpuReading> readings) {
+  const Hardware& hardware = node.hardware;
+  Node view{.name = node.name,
+            .state = state_of(node, !tasks.empty()),
+            .since = node.since,
+            .drain = node.drain,
+            .address = node.address,
+            .version = node.report.version,
+            .labels = node.labels,
+            .cpus = hardware.cpus,
+            .cpus_allocated = held.cpus,
+            .memory_bytes = hardware.memory.count,
+            .memory_allocated_bytes = held.memory.count,
+            .numa = hardware.numa,
+            .gpus = hardware.usable_gpus().size(),
+            .gpus_allocated = held.gpus,
+            .gpu_type = hardware.gpu_type,
+            .gpu_memory_bytes = hardware.gpu_memory.count,
+            .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty(),
+            .gpu_links = hardware.gpu_links,
+            .warnings = node.warnings};
+  for (int index = 0; const GpuCard& card : hardware.cards)
+    view.cards.push_back(view_of(card, index++, readings));
+  for (const TaskId& task : tasks) view.jobs.push_back(task.job);
+  return view;
+}
+
+}  // namespace muster::api
+
+namespace muster::format {
+
+Names names_of(Tag<api::NodeState>) {
+  using namespace std::string_view_literals;
+  static constexpr std::array kNames{"idle"sv, "busy"sv, "draining"sv, "drained"sv, "recovering"sv, "down"sv};
+  return kNames;
+}
+
+const Record& record_of(Tag<api::Gpu>) {
+  using T = api::Gpu;
+  static const Record kRecord{
+      "Gpu",
+      {field<&T::index>("index"), field<&T::uuid>("uuid"), field<&T::name>("name"),
+       field<&T::memory_bytes>("memory_bytes"), field<&T::pci>("pci"), field<&T::numa_node>("numa_node"),
+       field<&T::fault>("fault", "Why no job gets it, if so"),
+       field<&T::utilization>("utilization", "Percent, at the last heartbeat"),
+       field<&T::memory_used_bytes>("memory_used_bytes")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Node>) {
+  using T = api::Node;
+  static const Record kRecord{"Node",
+                              {field<&T::name>("name").as_required(),
+                               field<&T::state>("state").as_required(),
+                               field<&T::since>("since", "When it last connected or went down"),
+                               field<&T::drain>("drain"),
+                               field<&T::address>("address", "Its MASTER_ADDR"),
+                               field<&T::version>("version", "Of its agent"),
+                               field<&T::labels>("labels"),
+                               field<&T::cpus>("cpus"),
+                               field<&T::cpus_allocated>("cpus_allocated"),
+                               field<&T::memory_bytes>("memory_bytes"),
+                               field<&T::memory_allocated_bytes>("memory_allocated_bytes"),
+                               field<&T::numa>("numa"),
+                               field<&T::gpus>("gpus", "That jobs can get"),
+                               field<&T::gpus_allocated>("gpus_allocated"),
+                               field<&T::gpu_type>("gpu_type"),
+                               field<&T::gpu_memory_bytes>("gpu_memory_bytes", "Of each GPU; 0 if unknown"),
+                               field<&T::gpus_declared>("gpus_declared", "Its GPUs are declared, not found"),
+                               field<&T::gpu_links>("gpu_links", "NVLink islands"),
+                               field<&T::cards>("cards", "The GPUs that were found"),
+                               field<&T::jobs>("jobs", "That hold resources here"),
+                               field<&T::warnings>("warnings", "What the node can't enforce or find")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::NodePage>) {
+  using T = api::NodePage;
+  static const Record kRecord{"NodePage",
+                              {field<&T::nodes>("nodes", "By name"),
+                               field<&T::next>("next", "Pass it as `after` for more; null at the end")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::NodeQuery>) {
+  using T = api::NodeQuery;
+  static const Record kRecord{"NodeQuery",
+                              {field<&T::after>("after", "Only nodes after this name"),
+                               field<&T::limit>("limit", "Nodes on a page, up to 5000")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::DrainRequest>) {
+  static const Record kRecord{"DrainRequest",
+                              {field<&api::DrainRequest::reason>("reason", "Shown beside the node")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Token>) {
+  using T = api::Token;
+  static const Record kRecord{
+      "Token",
+      {field<&T::id>("id").as_required(), field<&T::user>("user"), field<&T::note>("note"),
+       field<&T::created>("created"), field<&T::token>("token", "The secret, only when it is made")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::TokenList>) {
+  static const Record kRecord{"TokenList", {field<&api::TokenList::tokens>("tokens")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::TokenRequest>) {
+  using T = api::TokenRequest;
+  static const Record kRecord{
+      "TokenRequest",
+      {field<&T::user>("user", "Whose it is; only an administrator may name another user"),
+       field<&T::note>("note", "What it is for")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Status>) {
+  using T = api::Status;
+  static const Record kRecord{
+      "Status",
+      {field<&T::version>("version"), field<&T::address>("address", "Where the server takes TCP"),
+       field<&T::user>("user", "Who the server takes the caller for"), field<&T::admin>("admin"),
+       field<&T::storage_error>("storage_error", "Why writes are refused, if they are")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Reloaded>) {
+  static const Record kRecord{
+      "Reloaded", {field<&api::Reloaded::file>("file"), field<&api::Reloaded::warnings>("warnings")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Join>) {
+  static const Record kRecord{"Join",
+                              {field<&api::Join::server>("server"), field<&api::Join::token>("token")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Failure>) {
+  static const Record kRecord{"Failure", {field<&api::Failure::error>("error").as_required()}};
+  return kRecord;
+}
+
+}  // namespace muster::format

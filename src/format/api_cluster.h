@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "format/records.h"
+#include "model/node.h"
+#include "model/token.h"
+
+// Nodes, tokens and the server itself, as the REST API shows them.
+namespace muster::api {
+
+enum class NodeState : std::uint8_t { kIdle, kBusy, kDraining, kDrained, kRecovering, kDown };
+
+struct Gpu {
+  int index = 0;
+  std::string uuid;
+  std::string name;
+  std::int64_t memory_bytes = 0;
+  std::string pci;
+  std::optional<int> numa_node;
+  std::string fault;
+  std::optional<int> utilization;
+  std::optional<std::int64_t> memory_used_bytes;
+};
+
+struct Node {
+  std::string name;
+  NodeState state = NodeState::kDown;
+  Instant since;
+  std::optional<Drain> drain;
+  std::string address;
+  std::string version;
+  Labels labels;
+  MilliCpus cpus;
+  MilliCpus cpus_allocated;
+  std::int64_t memory_bytes = 0;
+  std::int64_t memory_allocated_bytes = 0;
+  std::vector<NumaNode> numa;
+  Gpus gpus;
+  Gpus gpus_allocated;
+  std::string gpu_type;
+  std::int64_t gpu_memory_bytes = 0;
+  bool gpus_declared = false;
+  GpuIslands gpu_links;
+  std::vector<Gpu> cards;
+  std::vector<JobId> jobs;
+  std::vector<std::string> warnings;
+};
+
+struct NodePage {
+  std::vector<Node> nodes;
+  std::optional<std::string> next;
+};
+
+struct NodeQuery {
+  std::string after;
+  int limit = 500;
+};
+
+struct DrainRequest {
+  std::string reason;
+};
+
+struct Token {
+  std::string id;
+  std::string user;
+  std::string note;
+  Instant created;
+  std::optional<std::string> token;
+};
+
+struct TokenList {
+  std::vector<Token> tokens;
+};
+
+struct TokenRequest {
+  std::string user;
+  std::string note;
+};
+
+struct Status {
+  std::string version;
+  std::string address;
+  std::string user;
+  bool admin = false;
+  std::string storage_error;
+};
+
+struct Reloaded {
+  std::string file;
+  std::vector<std::string> warnings;
+};
+
+struct Join {
+  std::string server;
+  std::string token;
+};
+
+struct Failure {
+  Error error;
+};
+
+[[nodiscard]] Node view_of(const muster::Node& node, const Resources& held, std::span<const TaskId> tasks,
+                           std::span<const GpuReading> readings);
+
+}  // namespace muster::api
+
+namespace muster::format {
+
+[[nodiscard]] Names names_of(Tag<api::NodeState>);
+[[nodiscard]] const Record& record_of(Tag<api::Node>);
+[[nodiscard]] const Record& record_of(Tag<api::NodePage>);
+[[nodiscard]] const Record& record_of(Tag<api::NodeQuery>);
+[[nodiscard]] const Record& record_of(Tag<api::DrainRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::Token>);
+[[nodiscard]] const Record& record_of(Tag<api::TokenList>);
+[[nodiscard]] const Record& record_of(Tag<api::TokenRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::Status>);
+[[nodiscard]] const Record& record_of(Tag<api::Reloaded>);
+[[nodiscard]] const Record& record_of(Tag<api::Join>);
+[[nodiscard]] const Record& record_of(Tag<api::Failure>);
+
+}  // namespace muster::format

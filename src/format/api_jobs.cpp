@@ -1,0 +1,204 @@
+#include "format/api_jobs.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace muster::api {
+namespace {
+
+Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
+  Task view{.rank = rank,
+            .node = task.node,
+            .group = spec.groups[task.group].name,
+            .gpus = task.gpus,
+            .cpus = task.cpus,
+            .memory_bytes = task.memory.count};
+  if (!task.end) return view;
+  view.end = task.end->at;
+  view.ending = task.end->cause;
+  view.exit_code = task.end->exit_code;
+  view.signal = task.end->signal;
+  view.message = task.end->message;
+  view.cpu_ms = task.end->cpu_time.count();
+  if (task.end->peak_memory) view.peak_memory_bytes = task.end->peak_memory->count;
+  return view;
+}
+
+Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
+  Attempt view{.start = attempt.start,
+               .end = attempt.end,
+               .outcome = attempt.outcome,
+               .stopping = attempt.stop && !attempt.outcome,
+               .failed_rank = attempt.failed_rank,
+               .master_addr = attempt.master_address,
+               .master_port = attempt.master_port};
+  view.tasks.reserve(attempt.tasks.size());
+  for (int rank = 0; const muster::Task& task : attempt.tasks)
+    view.tasks.push_back(view_of(task, rank++, spec));
+  return view;
+}
+
+ArrayCounts counts_of(const ArrayProgress& progress, const ArraySpec& indices) {
+  return {.indices = indices,
+          .size = indices.size(),
+          .pending = indices.size() - progress.ended() - progress.running,
+          .running = progress.running,
+          .completed = progress.completed,
+          .failed = progress.failed,
+          .cancelled = progress.cancelled};
+}
+
+}  // namespace
+
+Job view_of(const muster::Job& job, std::optional<Reason> reason) {
+  const JobSpec& spec = *job.spec;
+  Job view{.id = job.id,
+           .ref = job.ref(),
+           .name = spec.name,
+           .state = job.state,
+           .user = job.owner.name,
+           .queue = spec.queue,
+           .time = spec.time,
+           .submit = job.submit,
+           .end = job.end,
+           .message = job.message,
+           .reason = std::move(reason)};
+  for (const TaskGroup& group : spec.groups) {
+    view.gpus = view.gpus + group.gpus;
+    view.nodes += group.nodes.value_or(1);
+  }
+  if (job.array && spec.array) {
+    view.array = counts_of(*job.array, *spec.array);
+    view.start = job.array->first_start;
+  }
+  for (const muster::Attempt& attempt : job.attempts) view.attempts.push_back(view_of(attempt, spec));
+  if (view.attempts.empty()) return view;
+
+  const Attempt& last = view.attempts.back();
+  view.start = view.attempts.front().start;
+  if (!job.ended()) return view;
+  const Task& deciding = last.tasks[last.failed_rank.value_or(0)];
+  view.exit_code = deciding.exit_code;
+  view.signal = deciding.signal;
+  view.peak_memory_bytes =
+      std::ranges::max_element(last.tasks, {}, &Task::peak_memory_bytes)->peak_memory_bytes;
+  return view;
+}
+
+}  // namespace muster::api
+
+namespace muster::format {
+
+const Record& record_of(Tag<api::Task>) {
+  using T = api::Task;
+  static const Record kRecord{
+      "Task",
+      {field<&T::rank>("rank"), field<&T::node>("node"), field<&T::group>("group"),
+       field<&T::gpus>("gpus", "Indices on that node"), field<&T::cpus>("cpus"),
+       field<&T::memory_bytes>("memory_bytes"), field<&T::end>("end"),
+       field<&T::ending>("ending", "Why it is over"), field<&T::exit_code>("exit_code"),
+       field<&T::signal>("signal"), field<&T::message>("message"),
+       field<&T::peak_memory_bytes>("peak_memory_bytes", "With cgroups, this includes cached files"),
+       field<&T::cpu_ms>("cpu_ms")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Attempt>) {
+  using T = api::Attempt;
+  static const Record kRecord{
+      "Attempt",
+      {field<&T::start>("start"), field<&T::end>("end", "When its last task was gone"),
+       field<&T::outcome>("outcome"),
+       field<&T::stopping>("stopping", "It has been told to stop, and has yet to"),
+       field<&T::failed_rank>("failed_rank", "The rank that failed first"),
+       field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
+       field<&T::tasks>("tasks", "In rank order")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::ArrayCounts>) {
+  using T = api::ArrayCounts;
+  static const Record kRecord{
+      "ArrayCounts",
+      {field<&T::indices>("indices"), field<&T::size>("size"), field<&T::pending>("pending"),
+       field<&T::running>("running"), field<&T::completed>("completed"),
+       field<&T::failed>("failed", "Failed or timed out"), field<&T::cancelled>("cancelled")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Job>) {
+  using T = api::Job;
+  static const Record kRecord{
+      "Job",
+      {field<&T::id>("id").as_required(),
+       field<&T::ref>("ref", "The id as text; ARRAY_INDEX for an element of an array"),
+       field<&T::name>("name"),
+       field<&T::state>("state").as_required(),
+       field<&T::user>("user"),
+       field<&T::queue>("queue"),
+       field<&T::gpus>("gpus", "In total"),
+       field<&T::nodes>("nodes"),
+       field<&T::time>("time", "The limit for each attempt"),
+       field<&T::submit>("submit", "Like all times, in seconds since the Unix epoch"),
+       field<&T::start>("start", "Of the first attempt"),
+       field<&T::end>("end"),
+       field<&T::exit_code>("exit_code", "Of the rank that failed first, else of rank 0"),
+       field<&T::signal>("signal", "That ended that rank, if one did"),
+       field<&T::peak_memory_bytes>("peak_memory_bytes", "The highest of the last attempt's tasks"),
+       field<&T::message>("message", "Why it ended, unless it completed"),
+       field<&T::reason>("reason", "Why it waits"),
+       field<&T::attempts>("attempts"),
+       field<&T::array>("array", "Only for an array itself"),
+       field<&T::spec>("spec", "Only for one job, to its owner or an administrator; never with `env`")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::JobPage>) {
+  using T = api::JobPage;
+  static const Record kRecord{"JobPage",
+                              {field<&T::jobs>("jobs", "By id"),
+                               field<&T::next>("next", "Pass it as `after` for more; null at the end")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::JobQuery>) {
+  using T = api::JobQuery;
+  static const Record kRecord{
+      "JobQuery",
+      {field<&T::all>("all", "Include jobs that have ended"),
+       field<&T::state>("state", "Only jobs in these states"),
+       field<&T::user>("user", "Only this user's jobs"), field<&T::queue>("queue", "Only this queue's jobs"),
+       field<&T::name>("name", "Only jobs of this name"),
+       field<&T::array>("array", "Only this array and its elements"),
+       field<&T::after>("after", "Only jobs with a higher id"),
+       field<&T::limit>("limit", "Jobs on a page, up to 5000")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::CancelRequest>) {
+  using T = api::CancelRequest;
+  static const Record kRecord{"CancelRequest",
+                              {field<&T::signal>("signal", "Instead of the job's stop signal"),
+                               field<&T::grace>("grace", "Instead of the job's grace; 0s kills at once")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::OutputQuery>) {
+  using T = api::OutputQuery;
+  static const Record kRecord{
+      "OutputQuery",
+      {field<&T::attempt>("attempt", "From 1; default: the latest"), field<&T::rank>("rank", "Default: 0"),
+       field<&T::stream>("stream", "stdout has both, unless the job keeps them apart"),
+       field<&T::offset>("offset", "Bytes to skip, as when resuming"),
+       field<&T::follow>("follow", "Go on until the task ends")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::EventQuery>) {
+  static const Record kRecord{
+      "EventQuery",
+      {field<&api::EventQuery::jobs>("jobs", "Only these jobs, beginning with their present state")}};
+  return kRecord;
+}
+
+}  // namespace muster::format

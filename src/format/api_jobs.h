@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/records.h"
+#include "model/job.h"
+
+// Jobs as the REST API shows them, and the requests about them. The server writes these, the client reads
+// them.
+namespace muster::api {
+
+struct Task {
+  int rank = 0;
+  std::string node;
+  std::string group;
+  GpuSet gpus;
+  MilliCpus cpus;
+  std::int64_t memory_bytes = 0;
+  std::optional<Instant> end;
+  std::optional<Ending> ending;
+  std::optional<int> exit_code;
+  std::optional<Signal> signal;
+  std::string message;
+  std::optional<std::int64_t> peak_memory_bytes;
+  std::optional<std::int64_t> cpu_ms;
+};
+
+struct Attempt {
+  Instant start;
+  std::optional<Instant> end;
+  std::optional<Outcome> outcome;
+  bool stopping = false;
+  std::optional<int> failed_rank;
+  std::string master_addr;
+  int master_port = 0;
+  std::vector<Task> tasks;
+};
+
+struct ArrayCounts {
+  ArraySpec indices;
+  std::int64_t size = 0;
+  std::int64_t pending = 0;
+  std::int64_t running = 0;
+  std::int64_t completed = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+};
+
+struct Job {
+  JobId id{};
+  JobRef ref;
+  std::string name;
+  JobState state = JobState::kPending;
+  std::string user;
+  std::string queue;
+  Gpus gpus;
+  int nodes = 0;
+  std::optional<Duration> time;
+  Instant submit;
+  std::optional<Instant> start;
+  std::optional<Instant> end;
+  std::optional<int> exit_code;
+  std::optional<Signal> signal;
+  std::optional<std::int64_t> peak_memory_bytes;
+  std::string message;
+  std::optional<Reason> reason;
+  std::vector<Attempt> attempts;
+  std::optional<ArrayCounts> array;
+  std::optional<JobSpec> spec;
+
+  [[nodiscard]] bool ended() const { return is_final(state); }
+};
+
+struct JobPage {
+  std::vector<Job> jobs;
+  std::optional<std::string> next;
+};
+
+struct JobQuery {
+  bool all = false;
+  std::vector<JobState> state;
+  std::string user;
+  std::string queue;
+  std::string name;
+  std::optional<JobId> array;
+  JobId after{};
+  int limit = 500;
+};
+
+struct CancelRequest {
+  std::optional<Signal> signal;
+  std::optional<Duration> grace;
+};
+
+struct OutputQuery {
+  std::optional<int> attempt;
+  int rank = 0;
+  OutputStream stream = OutputStream::kStdout;
+  std::int64_t offset = 0;
+  bool follow = false;
+};
+
+struct EventQuery {
+  std::vector<JobRef> jobs;
+};
+
+// Without the spec, which only its owner may see.
+[[nodiscard]] Job view_of(const muster::Job& job, std::optional<Reason> reason);
+
+}  // namespace muster::api
+
+namespace muster::format {
+
+[[nodiscard]] const Record& record_of(Tag<api::Job>);
+[[nodiscard]] const Record& record_of(Tag<api::JobPage>);
+[[nodiscard]] const Record& record_of(Tag<api::JobQuery>);
+[[nodiscard]] const Record& record_of(Tag<api::CancelRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::OutputQuery>);
+[[nodiscard]] const Record& record_of(Tag<api::EventQuery>);
+
+}  // namespace muster::format

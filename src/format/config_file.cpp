@@ -1,0 +1,151 @@
+#include "format/config_file.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "format/records.h"
+#include "format/units.h"
+#include "model/limits.h"
+#include "model/text.h"
+
+namespace muster::format {
+namespace {
+
+void report(Reader& reader, const Value& map, std::string_view key, const Result<>& checked) {
+  if (checked) return;
+  const Reader::InField scope(reader, key);
+  const Value* member = map.find(key);
+  reader.problem(member == nullptr ? map : *member, checked.error());
+}
+
+Result<> check_address(const std::string& text) {
+  if (!text.empty()) MUSTER_TRY(parse_host_port(text));
+  return {};
+}
+
+Result<> at_least(Duration duration, Duration least) {
+  if (duration >= least) return {};
+  return fail(ErrorCode::kInvalid, fmt::format("{} is too short", to_text(duration)),
+              "give at least " + to_text(least));
+}
+
+void check_node_names(Reader& reader, const Value& entries, const Config& config) {
+  const Reader::InField scope(reader, "nodes");
+  std::map<std::string_view, int> lines;
+  for (std::size_t at = 0; at < std::min(config.nodes.size(), entries.items.size()); ++at) {
+    const Value& entry = entries.items[at];
+    for (const std::string& name : config.nodes[at].names.names) {
+      const auto [first, added] = lines.emplace(name, entry.line);
+      if (added) continue;
+      reader.problem(entry,
+                     {.message = fmt::format("node {} is already listed on line {}", name, first->second)});
+      break;
+    }
+  }
+}
+
+Result<> check_queues(const std::vector<QueueConfig>& queues) {
+  if (queues.empty())
+    return fail(ErrorCode::kInvalid, "the list is empty", "leave the key out for one queue, `default`");
+  std::set<std::string_view> names;
+  for (const QueueConfig& queue : queues) {
+    MUSTER_TRY(validate_name("queue", queue.name));
+    if (!names.insert(queue.name).second)
+      return fail(ErrorCode::kInvalid, fmt::format("there are two queues named '{}'", queue.name));
+  }
+  return {};
+}
+
+void check_config(Reader& reader, const Value& value, void* record) {
+  const auto& config = *static_cast<const Config*>(record);
+  report(reader, value, "listen", check_address(config.listen));
+  report(reader, value, "advertise", check_address(config.advertise));
+  report(reader, value, "queues", check_queues(config.queues));
+  report(reader, value, "env", validate(config.env));
+  report(reader, value, "keep_ended", at_least(config.keep_ended, 1s));
+  report(reader, value, "node_grace", at_least(config.node_grace, 1s));
+  if (const Value* nodes = value.find("nodes")) check_node_names(reader, *nodes, config);
+}
+
+// Counts before anything is kept, since a few lines can name millions of nodes.
+Result<> check_node_count(const Value& document, const std::string& source) {
+  const Value* nodes = document.find("nodes");
+  if (nodes == nullptr) return {};
+  std::int64_t total = 0;
+  for (const Value& entry : nodes->items) {
+    HostList list;
+    if (const Value* names = entry.find("names");
+        names != nullptr && decode(Reader(Reader::From::kPerson), *names, list)) {
+      total += std::ssize(list.names);
+    }
+    if (total > limits::kNodes) {
+      return fail(ErrorCode::kTooLarge, fmt::format("{}:{}: nodes: beyond the limit of {} nodes", source,
+                                                    entry.line, limits::kNodes));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+const Record& record_of(Tag<NodeEntry>) {
+  const auto check = [](Reader& reader, const Value& value, void* record) {
+    if (const Result<> valid = validate(static_cast<NodeEntry*>(record)->declared); !valid)
+      reader.problem(value, valid.error());
+  };
+  static const Record kRecord =
+      Record{"NodeEntry", {field<&NodeEntry::names>("names").as_required()}, check}.including(
+          record_of(Tag<NodeDeclaration>{}), MemberOf<&NodeEntry::declared>::step);
+  return kRecord;
+}
+
+const Record& record_of(Tag<QueueConfig>) {
+  static const Record kRecord{"Queue", {field<&QueueConfig::name>("name").as_required()}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Config>) {
+  using T = Config;
+  static const Record kRecord{
+      "Config",
+      {field<&T::listen>("listen"), field<&T::advertise>("advertise"), field<&T::admins>("admins"),
+       field<&T::nodes>("nodes"), field<&T::queues>("queues"), field<&T::env>("env"),
+       field<&T::interface>("interface"), field<&T::ports>("ports"), field<&T::keep_ended>("keep_ended"),
+       field<&T::node_grace>("node_grace")},
+      check_config};
+  return kRecord;
+}
+
+Result<Config> parse_config(std::string_view text, const std::string& source) {
+  const Result<Value> document = parse_yaml(text, source);
+  MUSTER_TRY(document);
+  MUSTER_TRY(check_node_count(*document, source));
+  Config config;
+  if (document->kind != Value::Kind::kNull)
+    MUSTER_TRY(decode(Reader(Reader::From::kPerson, source), *document, config));
+  return config;
+}
+
+Result<HostPort> parse_host_port(std::string_view text) {
+  const bool bracketed = text.starts_with('[');
+  const std::size_t colon = text.find(':', bracketed ? text.find(']') : 0);
+  std::string_view host = text.substr(0, colon);
+  if (bracketed && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const auto port =
+      colon == std::string_view::npos ? kDefaultPort : parse_integer(text.substr(colon + 1), 0, 65535);
+  const bool only_digits = !host.empty() && host.find_first_not_of("0123456789") == std::string_view::npos;
+  if (!port || text.empty() || only_digits || host.find_first_of(" \t\r\n/[]@") != std::string_view::npos) {
+    return fail(ErrorCode::kInvalid, in_quotes(text) + " is not an address",
+                "write it like head.example.org:7420, :7420 or [::1]:7420");
+  }
+  return HostPort{.host = std::string(host), .port = static_cast<std::uint16_t>(*port)};
+}
+
+std::string host_port_text(const HostPort& address) {
+  return address.host.contains(':') ? fmt::format("[{}]:{}", address.host, address.port)
+                                    : fmt::format("{}:{}", address.host, address.port);
+}
+
+}  // namespace muster::format

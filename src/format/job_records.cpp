@@ -1,0 +1,139 @@
+#include <array>
+
+#include "format/records.h"
+
+namespace muster::format {
+
+using namespace std::string_view_literals;
+
+Names names_of(Tag<ErrorCode>) {
+  static constexpr std::array kNames{"invalid"sv,  "too_large"sv,       "never_fits"sv, "not_found"sv,
+                                     "conflict"sv, "unauthenticated"sv, "forbidden"sv,  "unavailable"sv,
+                                     "storage"sv,  "system"sv};
+  return kNames;
+}
+
+Names names_of(Tag<JobState>) {
+  static constexpr std::array kNames{"pending"sv, "running"sv, "completed"sv,
+                                     "failed"sv,  "timeout"sv, "cancelled"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Outcome>) {
+  static constexpr std::array kNames{"completed"sv, "failed"sv, "timeout"sv, "cancelled"sv, "node_failed"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Ending>) {
+  static constexpr std::array kNames{"exited"sv,      "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
+                                     "not_started"sv, "unsupervised"sv, "node_fault"sv, "lost"sv};
+  return kNames;
+}
+
+Names names_of(Tag<ReasonCode>) {
+  static constexpr std::array kNames{"resources"sv,   "priority"sv, "quota"sv,  "dependency"sv,
+                                     "unavailable"sv, "held"sv,     "backoff"sv};
+  return kNames;
+}
+
+Names names_of(Tag<OutputStream>) {
+  static constexpr std::array kNames{"stdout"sv, "stderr"sv};
+  return kNames;
+}
+
+const Record& record_of(Tag<Error>) {
+  static const Record kRecord{"Error",
+                              {field<&Error::code>("code"), field<&Error::message>("message", "The cause"),
+                               field<&Error::hint>("hint", "A way forward; may be empty")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<User>) {
+  static const Record kRecord{"User",
+                              {field<&User::uid>("uid").as_required(), field<&User::gid>("gid").as_required(),
+                               field<&User::name>("name")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<TaskId>) {
+  static const Record kRecord{
+      "TaskId",
+      {field<&TaskId::job>("job"), field<&TaskId::attempt>("attempt"), field<&TaskId::rank>("rank")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<TaskEnd>) {
+  using T = TaskEnd;
+  static const Record kRecord{
+      "TaskEnd",
+      {field<&T::cause>("cause"), field<&T::at>("at"), field<&T::exit_code>("exit_code"),
+       field<&T::signal>("signal"), field<&T::message>("message"), field<&T::peak_memory>("peak_memory"),
+       field<&T::cpu_time>("cpu_time")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Reason>) {
+  static const Record kRecord{"Reason", {field<&Reason::code>("code"), field<&Reason::text>("text")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Task>) {
+  using T = Task;
+  static const Record kRecord{"StoredTask",
+                              {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"),
+                               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::end>("end")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Stop>) {
+  static const Record kRecord{
+      "Stop",
+      {field<&Stop::outcome>("outcome"), field<&Stop::signal>("signal"), field<&Stop::grace>("grace")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Attempt>) {
+  using T = Attempt;
+  static const Record kRecord{
+      "StoredAttempt",
+      {field<&T::start>("start"), field<&T::end>("end"), field<&T::outcome>("outcome"),
+       field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"),
+       field<&T::master_address>("master_address"), field<&T::master_port>("master_port"),
+       field<&T::tasks>("tasks")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Hold>) {
+  static const Record kRecord{"Hold", {field<&Hold::by>("by"), field<&Hold::by_admin>("by_admin")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<ArrayProgress>) {
+  using T = ArrayProgress;
+  static const Record kRecord{
+      "ArrayProgress",
+      {field<&T::next_position>("next_position"), field<&T::made_early>("made_early"),
+       field<&T::first_start>("first_start"), field<&T::running>("running"),
+       field<&T::completed>("completed"), field<&T::failed>("failed"), field<&T::cancelled>("cancelled")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<ArrayElement>) {
+  static const Record kRecord{"ArrayElement",
+                              {field<&ArrayElement::array>("array"), field<&ArrayElement::index>("index")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Job>) {
+  using T = Job;
+  static const Record kRecord{
+      "StoredJob",
+      {field<&T::id>("id").as_required(), field<&T::owner>("owner").as_required(), field<&T::state>("state"),
+       field<&T::submit>("submit"), field<&T::end>("end"), field<&T::attempts>("attempts"),
+       field<&T::failures>("failures"), field<&T::message>("message"), field<&T::hold>("hold"),
+       field<&T::waiting_for>("waiting_for"), field<&T::retry_at>("retry_at"),
+       field<&T::cancelling>("cancelling"), field<&T::array>("array"), field<&T::element>("element")}};
+  return kRecord;
+}
+
+}  // namespace muster::format

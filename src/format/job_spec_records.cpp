@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "format/records.h"
+#include "format/units.h"
+
+namespace muster::format {
+namespace {
+
+void tidy(TaskGroup& group) {
+  for (std::string& model : group.gpu_type) model = lower_case(model);
+}
+
+void* only_group(void* spec) {
+  std::vector<TaskGroup>& groups = static_cast<JobSpec*>(spec)->groups;
+  return groups.empty() ? &groups.emplace_back() : groups.data();
+}
+
+void check_spec(Reader& reader, const Value& value, void* record) {
+  auto& spec = *static_cast<JobSpec*>(record);
+  std::ranges::for_each(spec.groups, tidy);
+  const Value* groups = value.find("groups");
+  if (spec.groups.size() <= 1 && (groups == nullptr || groups->kind == Value::Kind::kNull)) return;
+  for (const Field& shorthand : record_of(Tag<JobSpec>{}).fields) {
+    const Value* given = shorthand.input_only ? value.find(shorthand.name) : nullptr;
+    if (given == nullptr) continue;
+    const Reader::InField scope(reader, shorthand.name);
+    reader.problem(*given, {.message = "the job has `groups`, so this belongs in each of them"});
+  }
+}
+
+}  // namespace
+
+const Record& record_of(Tag<TaskGroup>) {
+  using T = TaskGroup;
+  static const Record kRecord{
+      "TaskGroup",
+      {field<&T::name>("name", "Given to the group's tasks as MUSTER_GROUP"),
+       field<&T::command>("command", "A program and its arguments, or one line for bash"),
+       field<&T::script>("script", "A script's text, instead of a command; bash runs one without a #! line"),
+       field<&T::gpus>("gpus", "GPUs in total, split evenly over the nodes"),
+       field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
+       field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),
+       field<&T::cpus>("cpus", "CPUs on each node; default: the share that goes with its GPUs, or 1"),
+       field<&T::memory>("memory",
+                         "Memory on each node; default: the share that goes with its GPUs or CPUs")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<JobSpec>) {
+  using T = JobSpec;
+  static const Record kRecord =
+      Record{"JobSpec",
+             {field<&T::name>("name", "A name for listings; default: the program's"),
+              field<&T::queue>("queue", "The queue to wait in; default: the first"),
+              field<&T::groups>("groups", "Several kinds of task that start and end together"),
+              field<&T::time>("time", "Time limit for each attempt; default: none"),
+              field<&T::stop_signal>("stop_signal", "The signal that tells the job to stop; default: TERM"),
+              field<&T::grace>("grace", "From the stop signal to the kill; default: 30s"),
+              field<&T::retries>("retries", "Further attempts after the job's own failure; default: 0"),
+              field<&T::retry_delay>("retry_delay",
+                                     "Wait before the first retry, doubled each time; default: 10s"),
+              field<&T::after>("after", "Jobs that must complete first; if one can't, this job is cancelled"),
+              field<&T::array>("array", "Run once for each index: 0-99, 1,3,5, or 0-99%10 for ten at a time"),
+              field<&T::hold>("hold", "Wait until released"),
+              field<&T::directory>("directory", "Where it runs; default: where it was submitted"),
+              field<&T::env>("env", "Environment variables"),
+              field<&T::umask>("umask", "Default: the submitter's"),
+              field<&T::output>(
+                  "output",
+                  "Append output to this file, such as logs/{id}.{rank}.log; default: kept by the node"),
+              field<&T::error>("error", "Append standard error to this file; default: with the output"),
+              field<&T::split_stderr>("split_stderr", "Keep standard error apart from standard output")},
+             check_spec}
+          .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true);
+  return kRecord;
+}
+
+}  // namespace muster::format

@@ -1,0 +1,99 @@
+// The only file that includes Boost.JSON.
+#include <fmt/core.h>
+
+#include <boost/json/basic_parser_impl.hpp>
+#include <limits>
+#include <utility>
+
+#include "format/value.h"
+#include "model/limits.h"
+
+namespace muster::format {
+namespace {
+
+using Code = boost::json::error_code;
+using Piece = boost::json::string_view;
+
+class Builder {
+ public:
+  // NOLINTBEGIN(readability-identifier-naming): the parser looks for these names.
+  static constexpr std::size_t max_object_size = std::numeric_limits<std::size_t>::max();
+  static constexpr std::size_t max_array_size = max_object_size;
+  static constexpr std::size_t max_key_size = max_object_size;
+  static constexpr std::size_t max_string_size = max_object_size;
+  // NOLINTEND(readability-identifier-naming)
+
+  bool on_object_begin(Code& code) { return open(Value::Kind::kMap, code); }
+  bool on_array_begin(Code& code) { return open(Value::Kind::kList, code); }
+  bool on_object_end(std::size_t, Code&) { return close(); }
+  bool on_array_end(std::size_t, Code&) { return close(); }
+  bool on_key_part(Piece part, std::size_t, Code&) { return append(key_, part); }
+  bool on_key(Piece part, std::size_t, Code&) { return append(key_, part); }
+  bool on_string_part(Piece part, std::size_t, Code&) { return append(text_, part); }
+  bool on_number_part(Piece part, Code&) { return append(text_, part); }
+  bool on_string(Piece part, std::size_t, Code& code) { return scalar(part, code); }
+  bool on_int64(std::int64_t, Piece part, Code& code) { return scalar(part, code); }
+  bool on_uint64(std::uint64_t, Piece part, Code& code) { return scalar(part, code); }
+  bool on_double(double, Piece part, Code& code) { return scalar(part, code); }
+  bool on_bool(bool value, Code& code) { return scalar(value ? "true" : "false", code); }
+  bool on_null(Code& code) { return add(Value::Kind::kNull, code); }
+  static bool on_document_begin(Code&) { return true; }
+  static bool on_document_end(Code&) { return true; }
+  static bool on_comment_part(Piece, Code&) { return true; }
+  static bool on_comment(Piece, Code&) { return true; }
+
+  [[nodiscard]] Value take() { return std::move(top_.items.front()); }
+
+ private:
+  static bool append(std::string& to, Piece part) {
+    to.append(part.data(), part.size());
+    return true;
+  }
+  bool add(Value::Kind kind, Code& code) {
+    if (++values_ > limits::kDocumentValues) {
+      code = boost::json::error::array_too_large;
+      return false;
+    }
+    open_.back()->items.push_back(
+        {.kind = kind, .key = std::exchange(key_, {}), .text = std::exchange(text_, {})});
+    return true;
+  }
+  bool scalar(Piece last, Code& code) { return append(text_, last) && add(Value::Kind::kScalar, code); }
+  bool open(Value::Kind kind, Code& code) {
+    if (!add(kind, code)) return false;
+    open_.push_back(&open_.back()->items.back());
+    return true;
+  }
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  Value top_;
+  std::vector<Value*> open_{&top_};
+  std::string key_;
+  std::string text_;
+  std::size_t values_ = 0;
+};
+
+}  // namespace
+
+Result<Value> parse_json(std::string_view text) {
+  boost::json::parse_options options;
+  options.max_depth = limits::kNesting;
+  options.allow_invalid_utf8 = true;  // Arguments, variables and output are bytes.
+  boost::json::basic_parser<Builder> parser(options);
+  Code code;
+  const std::size_t used = parser.write_some(false, text.data(), text.size(), code);
+  if (code == boost::json::error::too_deep || code == boost::json::error::array_too_large) {
+    return fail(ErrorCode::kTooLarge, fmt::format("the JSON is beyond the limits of {} levels and {} values",
+                                                  limits::kNesting, limits::kDocumentValues));
+  }
+  if (code || used < text.size()) {
+    return fail(ErrorCode::kInvalid, fmt::format("not valid JSON at byte {}: {}", used,
+                                                 code ? code.message() : "text after the end"));
+  }
+  return parser.handler().take();
+}
+
+}  // namespace muster::format

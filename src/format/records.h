@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string_view>
+
+#include "format/codec.h"
+#include "model/config.h"
+#include "model/job.h"
+#include "model/node.h"
+
+// The model's own types, as they are typed, stored and sent between muster's processes.
+// Released names are kept for good: programs and stores depend on them.
+namespace muster::format {
+
+[[nodiscard]] Names names_of(Tag<ErrorCode>);
+[[nodiscard]] Names names_of(Tag<JobState>);
+[[nodiscard]] Names names_of(Tag<Outcome>);
+[[nodiscard]] Names names_of(Tag<Ending>);
+[[nodiscard]] Names names_of(Tag<ReasonCode>);
+[[nodiscard]] Names names_of(Tag<OutputStream>);
+
+// job_spec_records.cpp
+[[nodiscard]] const Record& record_of(Tag<TaskGroup>);
+[[nodiscard]] const Record& record_of(Tag<JobSpec>);
+
+// job_records.cpp. A job is written without its spec, which is stored once.
+[[nodiscard]] const Record& record_of(Tag<Error>);
+[[nodiscard]] const Record& record_of(Tag<User>);
+[[nodiscard]] const Record& record_of(Tag<TaskId>);
+[[nodiscard]] const Record& record_of(Tag<TaskEnd>);
+[[nodiscard]] const Record& record_of(Tag<Reason>);
+[[nodiscard]] const Record& record_of(Tag<Job>);
+
+// node_records.cpp
+[[nodiscard]] const Record& record_of(Tag<NumaNode>);
+[[nodiscard]] const Record& record_of(Tag<NodeDeclaration>);
+[[nodiscard]] const Record& record_of(Tag<NodeReport>);
+[[nodiscard]] const Record& record_of(Tag<Drain>);
+[[nodiscard]] const Record& record_of(Tag<Node>);
+
+}  // namespace muster::format

@@ -1,0 +1,98 @@
+#include "net/loop.h"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <cstdint>
+#include <utility>
+
+namespace muster::net {
+
+namespace asio = boost::asio;
+using Code = boost::system::error_code;
+
+Loop::Loop() : context_(std::make_unique<asio::io_context>(1)) {}
+Loop::~Loop() = default;
+
+void Loop::run() {
+  const auto keep_running = asio::make_work_guard(*context_);
+  context_->run();
+  context_->restart();
+}
+
+void Loop::stop() { context_->stop(); }
+
+void Loop::post(Callback callback) { asio::post(*context_, std::move(callback)); }
+
+struct Timer::State {
+  asio::steady_timer timer;
+  Callback callback;
+  std::uint64_t round = 0;
+};
+
+Timer::Timer(Loop& loop) : state_(std::make_shared<State>(asio::steady_timer(loop.context()))) {}
+Timer::~Timer() = default;
+
+void Timer::after(Duration delay, Callback callback) {
+  state_->callback = std::move(callback);
+  state_->timer.expires_after(delay);
+  state_->timer.async_wait([weak = std::weak_ptr(state_), round = ++state_->round](Code code) {
+    const auto state = weak.lock();
+    if (!code && state && state->round == round) std::exchange(state->callback, nullptr)();
+  });
+}
+
+void Timer::cancel() {
+  ++state_->round;
+  state_->timer.cancel();
+  std::ignore = std::exchange(state_->callback, nullptr);  // Last: it may own this timer.
+}
+
+struct Watch::State {
+  asio::posix::stream_descriptor descriptor;
+  Callback callback;
+};
+
+Watch::Watch(Loop& loop, os::Fd fd)
+    : state_(std::make_shared<State>(asio::posix::stream_descriptor(loop.context(), fd.release()))) {}
+Watch::~Watch() = default;
+
+void Watch::when_readable(Callback callback) {
+  state_->callback = std::move(callback);
+  state_->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
+                                [weak = std::weak_ptr(state_)](Code code) {
+                                  if (const auto state = weak.lock(); !code && state)
+                                    std::exchange(state->callback, nullptr)();
+                                });
+}
+
+int Watch::fd() const { return state_->descriptor.native_handle(); }
+
+struct Signals::State {
+  State(Loop& loop, std::function<void(int)> handler) : set(loop.context()), on_signal(std::move(handler)) {}
+
+  static void await(const std::shared_ptr<State>& self) {
+    self->set.async_wait([weak = std::weak_ptr(self)](Code code, int number) {
+      const auto state = weak.lock();
+      if (code || !state) return;
+      await(state);
+      state->on_signal(number);
+    });
+  }
+
+  asio::signal_set set;
+  std::function<void(int)> on_signal;
+};
+
+Signals::Signals(Loop& loop, std::initializer_list<int> numbers, std::function<void(int)> on_signal)
+    : state_(std::make_shared<State>(loop, std::move(on_signal))) {
+  for (const int number : numbers) state_->set.add(number);
+  State::await(state_);
+}
+
+Signals::~Signals() = default;
+
+}  // namespace muster::net

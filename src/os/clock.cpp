@@ -1,0 +1,18 @@
+#include "os/clock.h"
+
+#include <array>
+#include <ctime>
+
+namespace muster::os {
+
+Instant now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+std::string local_time(Instant at) {
+  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(at.time_since_epoch()).count();
+  std::tm parts{};
+  ::localtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
+}
+
+}  // namespace muster::os

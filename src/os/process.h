@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/error.h"
+#include "model/job_spec.h"
+#include "os/fd.h"
+
+namespace muster::os {
+
+// Empty if it is not set.
+[[nodiscard]] std::string variable(const char* name);
+[[nodiscard]] Environment environment();
+
+// The path of this program.
+[[nodiscard]] Result<std::string> own_program();
+
+// Without its domain.
+[[nodiscard]] std::string host_name();
+
+// Strings as exec wants them. The strings must outlive it.
+[[nodiscard]] std::vector<char*> c_strings(std::span<const std::string> strings);
+[[nodiscard]] std::vector<std::string> assignments(const Environment& env);
+
+struct Spawn {
+  std::string program;                 // Looked up on our PATH if it has no slash.
+  std::vector<std::string> arguments;  // From the zeroth.
+  Environment env;
+  int pass_as_3 = -1;  // Every other descriptor above 2 is closed.
+  bool detached =
+      false;  // In a session of its own, without input or output, so that our terminal's keys spare it.
+  bool silent = false;  // Nor standard error, so that it keeps no pipe of ours open if it outlives us.
+};
+
+struct Child {
+  pid_t pid = 0;
+  Fd ended;  // Becomes readable when it has.
+};
+
+[[nodiscard]] Result<Child> spawn(const Spawn& what);
+
+// Waits for a child, and gives its status as a shell would.
+int reap(pid_t pid);
+
+// This process's children, theirs, and so on. O(all processes).
+[[nodiscard]] std::vector<pid_t> descendants();
+
+// A server holds a descriptor for each agent and client.
+void raise_open_file_limit();
+
+}  // namespace muster::os

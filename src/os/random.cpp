@@ -1,0 +1,25 @@
+#include "os/random.h"
+
+#include <unistd.h>
+
+#include "model/error.h"
+
+namespace muster::os {
+
+std::string random_hex(std::size_t bytes) {
+  std::string raw(bytes, '\0');
+  invariant(::getentropy(raw.data(), raw.size()) == 0, "the kernel gives random bytes");
+  return to_hex(raw);
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    text += kDigits[byte / 16];
+    text += kDigits[byte % 16];
+  }
+  return text;
+}
+
+}  // namespace muster::os

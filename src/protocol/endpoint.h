@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/error.h"
+#include "net/stream.h"
+
+namespace muster::protocol {
+
+// A token is KIND-SECRET-PIN. The pin lets its holder tell the right server from an impostor, so that an
+// address and a token are all that anyone needs.
+struct Token {
+  std::string kind;  // "join", "user" or "job".
+  std::string secret;
+  std::string pin;
+};
+
+[[nodiscard]] Result<Token> parse_token(std::string_view text);
+[[nodiscard]] std::string token_text(const Token& token);
+
+// unix:PATH; HOST[:PORT] or https://HOST[:PORT], over TLS; http://HOST[:PORT], on loopback only.
+[[nodiscard]] Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view token);
+
+// The name of the socket in a server's or an agent's state folder.
+inline constexpr std::string_view kSocketName = "/muster.sock";
+
+}  // namespace muster::protocol

@@ -1,0 +1,131 @@
+#include "protocol/messages.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "format/records.h"
+
+namespace muster::format {
+
+const Record& record_of(Tag<OutputTail>) {
+  using T = OutputTail;
+  static const Record kRecord{
+      "tail", {field<&T::stream>("stream"), field<&T::offset>("offset"), field<&T::text>("text")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<GpuReading>) {
+  using T = GpuReading;
+  static const Record kRecord{"reading",
+                              {field<&T::uuid>("uuid"), field<&T::utilization>("utilization"),
+                               field<&T::memory_used>("memory_used")}};
+  return kRecord;
+}
+
+// A message's record bears the name that it has on the wire.
+#define MUSTER_MESSAGE(Type, name, ...)               \
+  const Record& record_of(Tag<protocol::Type>) {      \
+    using T [[maybe_unused]] = protocol::Type;        \
+    static const Record kRecord{name, {__VA_ARGS__}}; \
+    return kRecord;                                   \
+  }
+
+MUSTER_MESSAGE(Unknown, "unknown")
+MUSTER_MESSAGE(Ended, "ended", field<&T::task>("task"), field<&T::end>("end"), field<&T::tails>("tails"),
+               field<&T::sent>("sent"))
+MUSTER_MESSAGE(Hello, "hello", field<&T::node>("node"), field<&T::report>("report"),
+               field<&T::running>("running"), field<&T::ended>("ended"))
+MUSTER_MESSAGE(Welcome, "welcome", field<&T::cluster>("cluster"), field<&T::epoch>("epoch"),
+               field<&T::keep_output>("keep_output"))
+MUSTER_MESSAGE(Refusal, "refusal", field<&T::error>("error"))
+MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
+MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
+               field<&T::command>("command"), field<&T::script>("script"), field<&T::directory>("directory"),
+               field<&T::env>("env"), field<&T::umask>("umask"), field<&T::cpus>("cpus"),
+               field<&T::memory>("memory"), field<&T::output>("output"), field<&T::error>("error"),
+               field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
+               field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"))
+MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"))
+MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
+MUSTER_MESSAGE(ReadOutput, "read_output", field<&T::request>("request"), field<&T::task>("task"),
+               field<&T::stream>("stream"), field<&T::path>("path"), field<&T::user>("user").as_required(),
+               field<&T::offset>("offset"), field<&T::wait>("wait"))
+MUSTER_MESSAGE(OutputChunk, "output_chunk", field<&T::request>("request"), field<&T::bytes>("bytes"),
+               field<&T::last>("last"), field<&T::error>("error"))
+MUSTER_MESSAGE(CancelRead, "cancel_read", field<&T::request>("request"))
+MUSTER_MESSAGE(TunnelOpen, "tunnel_open", field<&T::tunnel>("tunnel"), field<&T::user>("user").as_required())
+MUSTER_MESSAGE(TunnelData, "tunnel_data", field<&T::tunnel>("tunnel"), field<&T::bytes>("bytes"))
+MUSTER_MESSAGE(TunnelReady, "tunnel_ready", field<&T::tunnel>("tunnel"))
+MUSTER_MESSAGE(Supervising, "supervising", field<&T::task>("task"))
+
+}  // namespace muster::format
+
+namespace muster::protocol {
+namespace {
+
+constexpr std::size_t kLengthBytes = 4;
+constexpr std::size_t kLongestFrame = std::size_t{64} << 20;
+
+template <class T>
+const format::Record& record_for(const T&) {
+  return record_of(format::Tag<T>{});
+}
+
+// An empty message of the type that has this name.
+template <std::size_t Index = std::variant_size_v<Message> - 1>
+Message named(std::string_view name) {
+  if constexpr (Index == 0) {
+    return Unknown{};
+  } else {
+    using T = std::variant_alternative_t<Index, Message>;
+    return record_of(format::Tag<T>{}).name == name ? Message(T{}) : named<Index - 1>(name);
+  }
+}
+
+Result<Message> decode(std::string_view json) {
+  const Result<format::Value> document = format::parse_json(json);
+  MUSTER_TRY(document);
+  if (document->items.size() != 1) return fail(ErrorCode::kInvalid, "a frame holds other than one message");
+  const format::Value& body = document->items.front();
+  Message message = named(body.key);
+  format::Reader reader(format::Reader::From::kMuster, body.key);
+  std::visit([&](auto& held) { record_for(held).read(reader, body, &held); }, message);
+  MUSTER_TRY(reader.result());
+  return message;
+}
+
+}  // namespace
+
+std::string frame(const Message& message) {
+  format::JsonWriter json(format::JsonWriter::Style::kExact);
+  std::visit(
+      [&](const auto& held) { record_for(held).write(json.begin_map().key(record_for(held).name), &held); },
+      message);
+  const std::string body = json.end_map().take();
+  std::string length(kLengthBytes, '\0');
+  for (std::size_t at = 0; at < kLengthBytes; ++at)
+    length[at] = static_cast<char>(body.size() >> (8 * (kLengthBytes - 1 - at)));
+  return length + body;
+}
+
+void FrameReader::feed(std::string_view bytes) {
+  bytes_.erase(0, std::exchange(used_, 0));
+  bytes_ += bytes;
+}
+
+Result<std::optional<Message>> FrameReader::next() {
+  const std::string_view rest = std::string_view(bytes_).substr(used_);
+  if (rest.size() < kLengthBytes) return std::nullopt;
+  std::size_t length = 0;
+  for (const unsigned char byte : rest.substr(0, kLengthBytes)) length = (length << 8) | byte;
+  if (length > kLongestFrame)
+    return fail(ErrorCode::kTooLarge, fmt::format("a frame of {} bytes is beyond the limit", length));
+  if (rest.size() < kLengthBytes + length) return std::nullopt;
+  used_ += kLengthBytes + length;
+  Result<Message> message = decode(rest.substr(kLengthBytes, length));
+  MUSTER_TRY(message);
+  return std::move(*message);
+}
+
+}  // namespace muster::protocol

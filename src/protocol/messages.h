@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "model/job.h"
+#include "model/node.h"
+#include "model/output_tail.h"
+
+// What a server, its agents and their supervisors say to each other.
+//
+// Unknown fields and unknown messages are skipped, so adding either needs no new version. Whatever is about
+// a task names its attempt, and may arrive twice.
+namespace muster::protocol {
+
+// Named in the HTTP request that an agent's connection begins with.
+inline constexpr std::string_view kUpgrade = "muster-agent/1";
+inline constexpr std::string_view kAgentPath = "/v1/agent";
+
+inline constexpr Duration kHeartbeatInterval = 5s;
+inline constexpr Duration kLongestSilence = 30s;
+
+// Agent to server, and supervisor to agent. Repeated after every reconnection until it is forgotten.
+struct Ended {
+  TaskId task;
+  TaskEnd end;
+  std::vector<OutputTail> tails;
+  Instant sent;  // By the clock of `end.at`, so that the server can correct for it.
+};
+
+// The agent's first message.
+struct Hello {
+  std::string node;
+  NodeReport report;
+  std::vector<TaskId> running;
+  std::vector<Ended> ended;
+};
+
+// The server's first message, and again when its configuration changes.
+struct Welcome {
+  std::string cluster;
+  std::int64_t epoch =
+      0;  // Rises with each start of a server. It holds for all that follows on the connection.
+  Duration keep_output{};
+};
+
+struct Refusal {
+  Error error;
+};
+
+struct Heartbeat {
+  std::vector<GpuReading> gpus;
+};
+
+// All that it takes to run a task. The agent passes it on to a supervisor.
+struct Launch {
+  TaskId task;
+  User user;
+  Command command;
+  std::string script;
+  std::string directory;  // If empty, the user's home.
+  Environment env;
+  std::optional<Umask> umask;
+  MilliCpus cpus;
+  Bytes memory;
+  std::string output;  // If empty, the node keeps it.
+  std::string error;
+  bool split_stderr = false;
+  std::optional<Duration> time;  // So that the limit holds even while the server is away.
+  Signal stop_signal = Signal::kTerminate;
+  Duration grace{};
+};
+
+struct Halt {
+  TaskId task;
+  Signal signal = Signal::kTerminate;
+  Duration grace{};
+};
+
+struct Forget {
+  TaskId task;
+};
+
+// Output is pulled a chunk at a time, so a slow reader slows only itself.
+struct ReadOutput {
+  std::int64_t request = 0;
+  TaskId task;
+  OutputStream stream = OutputStream::kStdout;
+  std::string path;  // If the job named one. It is opened as `user`.
+  User user;
+  std::int64_t offset = 0;
+  bool wait = false;  // At the end of the file, for more or for the end of the task.
+};
+
+struct OutputChunk {
+  std::int64_t request = 0;
+  std::string bytes;
+  bool last = false;
+  std::optional<Error> error;
+};
+
+struct CancelRead {
+  std::int64_t request = 0;
+};
+
+// A local user's connection to the agent's socket, carried to the server.
+struct TunnelOpen {
+  std::int64_t tunnel = 0;
+  User user;
+};
+
+struct TunnelData {
+  std::int64_t tunnel = 0;
+  std::string bytes;  // None closes the tunnel.
+};
+
+// The last data has been passed on, so more may be sent.
+struct TunnelReady {
+  std::int64_t tunnel = 0;
+};
+
+// A supervisor's first message to a restarted agent, if it has a task.
+struct Supervising {
+  TaskId task;
+};
+
+struct Unknown {};
+
+using Message =
+    std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget, ReadOutput,
+                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising>;
+
+// A frame is its length, in four bytes with the highest first, and then {"NAME": {FIELDS}}.
+[[nodiscard]] std::string frame(const Message& message);
+
+// Cuts a stream of bytes into messages.
+class FrameReader {
+ public:
+  void feed(std::string_view bytes);
+
+  // Nothing until a whole frame is there. After an error the stream is of no further use.
+  [[nodiscard]] Result<std::optional<Message>> next();
+
+ private:
+  std::string bytes_;
+  std::size_t used_ = 0;
+};
+
+// For std::visit.
+template <class... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+
+}  // namespace muster::protocol

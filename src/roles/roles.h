@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "server/server.h"
+
+// The commands that make this process a server, an agent or both.
+namespace muster::roles {
+
+[[nodiscard]] cli::Command up_command();
+[[nodiscard]] cli::Command server_command();
+[[nodiscard]] std::vector<cli::Command> agent_commands();
+
+// What `up` and `server` share.
+[[nodiscard]] std::vector<cli::Flag> server_flags();
+[[nodiscard]] Result<server::Options> server_options(const cli::Invocation& invocation);
+void reload_and_log(server::Server& server);
+
+// The folder that --state names, or the default one for that role, as an absolute path.
+[[nodiscard]] Result<std::string> state_folder(const cli::Invocation& invocation, std::string_view role);
+
+}  // namespace muster::roles

@@ -1,0 +1,209 @@
+#include "server/agents.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "net/socket_peer.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/unix_socket.h"
+#include "protocol/channel.h"
+#include "protocol/tunnels.h"
+#include "server/launch.h"
+
+namespace muster::server {
+
+struct Agents::Session {
+  Session(Agents& agents, net::StreamPtr stream)
+      : channel(
+            agents.loop_, std::move(stream),
+            {.on_message = [&agents, this](protocol::Message got) { agents.receive(*this, std::move(got)); },
+             .on_lost =
+                 [&agents, this](const std::string& why) {
+                   if (!node.empty()) os::log("node {} is down: {}", node, why);
+                   agents.close(*this);
+                 }}) {}
+
+  protocol::Channel channel;
+  protocol::Tunnels tunnels{channel};
+  std::string node;
+  std::string agent_id;
+  std::optional<Uid> only_user;
+  std::vector<GpuReading> readings;
+  std::map<std::int64_t, OnChunk> reads;
+};
+
+Agents::Agents(net::Loop& loop, Engine& engine, const Identity& identity, const Keys& keys, ServeTunnel serve)
+    : loop_(loop), engine_(engine), identity_(identity), keys_(keys), serve_tunnel_(std::move(serve)) {}
+
+Agents::~Agents() = default;
+
+void Agents::accept(net::StreamPtr stream) {
+  auto session = std::make_unique<Session>(*this, std::move(stream));
+  session->channel.expect_heartbeats();
+  const Session* key = session.get();
+  sessions_.emplace(key, std::move(session));
+}
+
+void Agents::receive(Session& session, protocol::Message message) {
+  if (session.node.empty()) {
+    if (auto* hello = std::get_if<protocol::Hello>(&message)) greet(session, std::move(*hello));
+    return;
+  }
+  std::visit(protocol::Overloaded{
+                 [&](protocol::Ended& ended) {
+                   const TaskId task = ended.task;
+                   TaskEnd end = take_end(session, std::move(ended));
+                   engine_.change().task_ended(session.node, task, std::move(end), os::now());
+                 },
+                 [&](protocol::Heartbeat& beat) {
+                   session.readings = std::move(beat.gpus);
+                   session.channel.send(protocol::Heartbeat{});
+                 },
+                 [&](protocol::OutputChunk& chunk) {
+                   if (auto read = session.reads.extract(chunk.request)) read.mapped()(std::move(chunk));
+                 },
+                 [&](protocol::TunnelOpen& open) { open_tunnel(session, open); },
+                 [&](protocol::TunnelData& data) { session.tunnels.receive(data); },
+                 [&](protocol::TunnelReady& ready) { session.tunnels.receive(ready); }, [](auto&) {}},
+             message);
+}
+
+void Agents::greet(Session& session, protocol::Hello hello) {
+  if (const Result<> allowed = check_name(hello); !allowed) {
+    os::warn("refused an agent: {}", allowed.error().message);
+    session.channel.send(protocol::Refusal{.error = allowed.error()});
+    close(session);
+    return;
+  }
+  // The same agent again, before its old connection was seen to be dead.
+  if (const auto earlier = by_node_.find(hello.node); earlier != by_node_.end()) close(*earlier->second);
+
+  session.node = hello.node;
+  session.agent_id = hello.report.agent_id;
+  session.only_user = hello.report.only_user;
+  by_node_[hello.node] = &session;
+  session.channel.send(welcome());
+  os::log("node {} is up", hello.node);
+
+  std::vector<control::TaskStatus> tasks;
+  tasks.reserve(hello.running.size() + hello.ended.size());
+  for (const TaskId& task : hello.running) tasks.push_back({.task = task});
+  for (protocol::Ended& ended : hello.ended) {
+    tasks.push_back({.task = ended.task, .end = take_end(session, std::move(ended))});
+  }
+  engine_.change().node_connected(hello.node, std::move(hello.report), tasks, os::now());
+}
+
+Result<> Agents::check_name(const protocol::Hello& hello) const {
+  MUSTER_TRY(validate_name("node", hello.node));
+  const auto holder = by_node_.find(hello.node);
+  if (holder == by_node_.end() || holder->second->agent_id == hello.report.agent_id) return {};
+  return fail(ErrorCode::kConflict, fmt::format("another agent is connected as node {}", hello.node),
+              "give this one a name of its own with --name");
+}
+
+// Keeps the tails, and puts the time on the server's clock.
+TaskEnd Agents::take_end(const Session& session, protocol::Ended ended) {
+  const Job* job = engine_.cluster().find(ended.task.job);
+  const Task* task = job == nullptr ? nullptr : job->find_task(ended.task);
+  if (task != nullptr && task->node == session.node) {
+    for (OutputTail& tail : ended.tails) engine_.batch().tails.emplace_back(ended.task, std::move(tail));
+  }
+  ended.end.at += os::now() - ended.sent;
+  return std::move(ended.end);
+}
+
+void Agents::open_tunnel(Session& session, const protocol::TunnelOpen& open) {
+  auto ends = os::socket_pair();
+  if (!ends) {
+    session.channel.send(protocol::TunnelData{.tunnel = open.tunnel});
+    return;
+  }
+  const bool vouches = session.only_user.value_or(open.user.uid) == open.user.uid;
+  session.tunnels.attach(open.tunnel, net::adopt(loop_, std::move(ends->first)));
+  serve_tunnel_(net::adopt(loop_, std::move(ends->second)),
+                {.user = vouches ? std::optional(open.user) : std::nullopt, .node = session.node});
+}
+
+void Agents::carry_out(const control::Effect& effect) {
+  const auto found = by_node_.find(effect.node);
+  if (found == by_node_.end()) return;
+  Session& session = *found->second;
+  std::visit(protocol::Overloaded{
+                 [&](control::StartTask) { launch(session, effect.task); },
+                 [&](control::StopTask stop) {
+                   session.channel.send(
+                       protocol::Halt{.task = effect.task, .signal = stop.signal, .grace = stop.grace});
+                 },
+                 [&](control::ForgetTask) { session.channel.send(protocol::Forget{.task = effect.task}); }},
+             effect.order);
+}
+
+void Agents::launch(Session& session, const TaskId& task) {
+  const control::Cluster& cluster = engine_.cluster();
+  const Job* job = cluster.find(task.job);
+  // During the commit, the node may have come back from a restart and had the task written off.
+  if (job == nullptr || job->find_task(task)->end) return;
+  const LaunchSite site{.defaults = cluster.config().env,
+                        .master_address = master_address(job->attempts.back()),
+                        .job_token = identity_.job_token(task.job, task.attempt)};
+  session.channel.send(launch_of(*job, task, *cluster.find_node(session.node), site));
+}
+
+// A node on the server's own machine may know itself only as 127.0.0.1. Other machines reach it where they
+// reach the server.
+std::string Agents::master_address(const Attempt& attempt) const {
+  if (!net::is_loopback(attempt.master_address)) return attempt.master_address;
+  for (const Task& task : attempt.tasks) {
+    const auto session = by_node_.find(task.node);
+    if (session == by_node_.end()) continue;
+    const std::string& server = session->second->channel.peer().local_address;
+    if (!server.empty() && !net::is_loopback(server)) return server;
+  }
+  return attempt.master_address;
+}
+
+protocol::Welcome Agents::welcome() const {
+  return {
+      .cluster = keys_.cluster, .epoch = keys_.epoch, .keep_output = engine_.cluster().config().keep_ended};
+}
+
+void Agents::welcome_again() {
+  for (const auto& [node, session] : by_node_) session->channel.send(welcome());
+}
+
+void Agents::hang_up_on_all() {
+  while (!sessions_.empty()) close(*sessions_.begin()->second);
+}
+
+void Agents::close(Session& session) {
+  const auto closing = sessions_.extract(&session);
+  if (session.node.empty()) return;
+  by_node_.erase(session.node);
+  engine_.change().node_disconnected(session.node, os::now());
+  for (auto& [request, on_chunk] : session.reads) on_chunk(std::nullopt);
+}
+
+std::span<const GpuReading> Agents::readings(const std::string& node) const {
+  const auto session = by_node_.find(node);
+  return session == by_node_.end() ? std::span<const GpuReading>() : session->second->readings;
+}
+
+std::int64_t Agents::read_output(const std::string& node, protocol::ReadOutput request, OnChunk on_chunk) {
+  Session& session = *by_node_.at(node);
+  request.request = ++last_read_;
+  session.reads.emplace(last_read_, std::move(on_chunk));
+  session.channel.send(std::move(request));
+  return last_read_;
+}
+
+void Agents::cancel_read(const std::string& node, std::int64_t request) {
+  const auto session = by_node_.find(node);
+  if (session != by_node_.end() && session->second->reads.erase(request) > 0) {
+    session->second->channel.send(protocol::CancelRead{.request = request});
+  }
+}
+
+}  // namespace muster::server

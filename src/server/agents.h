@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "net/stream.h"
+#include "protocol/messages.h"
+#include "server/engine.h"
+#include "server/identity.h"
+
+namespace muster::server {
+
+// The connected agents. Their news become commands for the cluster, and its effects become their orders.
+// Heartbeats end here.
+class Agents {
+ public:
+  // Serves the API on a local user's connection that an agent has carried here.
+  using ServeTunnel = std::function<void(net::StreamPtr, Origin)>;
+  // Is given nothing if the agent goes away first.
+  using OnChunk = std::move_only_function<void(std::optional<protocol::OutputChunk>)>;
+
+  Agents(net::Loop& loop, Engine& engine, const Identity& identity, const Keys& keys, ServeTunnel serve);
+  ~Agents();
+
+  // Requires: the peer has shown that it may join.
+  void accept(net::StreamPtr stream);
+  // An order for an agent that is away is dropped. The cluster repeats it when the agent returns.
+  void carry_out(const control::Effect& effect);
+  // After the configuration has changed.
+  void welcome_again();
+  // They dial again and tell all that they know.
+  void hang_up_on_all();
+
+  [[nodiscard]] bool connected(const std::string& node) const { return by_node_.contains(node); }
+  [[nodiscard]] std::span<const GpuReading> readings(const std::string& node) const;
+
+  // Returns a number for cancel_read. Requires: the node is connected.
+  std::int64_t read_output(const std::string& node, protocol::ReadOutput request, OnChunk on_chunk);
+  void cancel_read(const std::string& node, std::int64_t request);
+
+ private:
+  struct Session;
+
+  void receive(Session& session, protocol::Message message);
+  void greet(Session& session, protocol::Hello hello);
+  [[nodiscard]] Result<> check_name(const protocol::Hello& hello) const;
+  [[nodiscard]] TaskEnd take_end(const Session& session, protocol::Ended ended);
+  void open_tunnel(Session& session, const protocol::TunnelOpen& open);
+  void launch(Session& session, const TaskId& task);
+  [[nodiscard]] std::string master_address(const Attempt& attempt) const;
+  [[nodiscard]] protocol::Welcome welcome() const;
+  void close(Session& session);
+
+  net::Loop& loop_;
+  Engine& engine_;
+  const Identity& identity_;
+  const Keys& keys_;
+  ServeTunnel serve_tunnel_;
+  std::map<const Session*, std::unique_ptr<Session>> sessions_;
+  std::map<std::string, Session*> by_node_;  // Those that have said hello.
+  std::int64_t last_read_ = 0;
+};
+
+}  // namespace muster::server

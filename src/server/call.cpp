@@ -1,0 +1,73 @@
+#include "server/call.h"
+
+#include <fmt/core.h>
+
+#include "format/api_cluster.h"
+#include "format/units.h"
+#include "model/limits.h"
+
+namespace muster::server {
+namespace {
+
+int status_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalid: return 400;
+    case ErrorCode::kUnauthenticated: return 401;
+    case ErrorCode::kForbidden: return 403;
+    case ErrorCode::kNotFound: return 404;
+    case ErrorCode::kConflict: return 409;
+    case ErrorCode::kTooLarge: return 413;
+    case ErrorCode::kNeverFits: return 422;
+    case ErrorCode::kUnavailable: return 503;
+    case ErrorCode::kStorage: return 507;
+    case ErrorCode::kSystem: break;
+  }
+  return 500;
+}
+
+format::Value parse_query(std::string_view target) {
+  using Kind = format::Value::Kind;
+  format::Value query{.kind = Kind::kMap};
+  if (!target.contains('?')) return query;
+  for (const std::string_view pair : format::split(target.substr(target.find('?') + 1), '&')) {
+    if (pair.empty()) continue;
+    const std::size_t equals = pair.find('=');
+    query.items.push_back(
+        {.kind = Kind::kScalar,
+         .key = net::url_decode(pair.substr(0, equals)),
+         .text = equals == std::string_view::npos ? "true" : net::url_decode(pair.substr(equals + 1))});
+  }
+  return query;
+}
+
+net::Headers json_headers() {
+  return {{"Content-Type", "application/json"}, {"X-Content-Type-Options", "nosniff"}};
+}
+
+}  // namespace
+
+Result<format::Value> Call::raw_input() const {
+  const net::HttpMessage& request = exchange->request();
+  if (request.method == "GET") return parse_query(request.target);
+  if (format::trimmed(request.body).empty()) return format::Value{.kind = format::Value::Kind::kMap};
+  return format::parse_json(request.body);
+}
+
+void Call::reply_json(const std::string& json) const {
+  exchange->respond(status, json + "\n", json_headers());
+}
+
+void Call::refuse(const Error& error) const {
+  net::Headers headers = json_headers();
+  if (error.code == ErrorCode::kUnauthenticated) headers.emplace_back("WWW-Authenticate", "Bearer");
+  const std::string json = format::to_json(api::Failure{.error = error}, format::JsonWriter::Style::kPublic);
+  exchange->respond(status_of(error.code), json + "\n", std::move(headers));
+}
+
+Result<> check_page_size(int limit) {
+  if (limit >= 1 && limit <= limits::kPage) return {};
+  return fail(ErrorCode::kInvalid, fmt::format("limit is {}, but must be from 1 to {}", limit, limits::kPage),
+              "pass a page's `next` as `after` for more");
+}
+
+}  // namespace muster::server

@@ -1,0 +1,167 @@
+#include "server/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "os/clock.h"
+#include "os/log.h"
+
+namespace muster::server {
+
+struct Engine::Commit {
+  store::Batch batch;
+  std::vector<control::Effect> effects;
+  std::vector<Waiter> waiters;
+  std::shared_ptr<const control::Snapshot> snapshot;
+};
+
+Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks)
+    : loop_(loop),
+      store_(std::move(store)),
+      hooks_(std::move(hooks)),
+      cluster_(std::move(config), std::move(saved), os::now()),
+      durable_(std::make_shared<control::Snapshot>(cluster_.snapshot())),
+      alarm_(loop),
+      recovery_(loop),
+      pruning_(loop),
+      committer_(loop) {
+  wake();
+  pruning_.after(1s, [this] { prune(); });
+}
+
+control::Cluster& Engine::change() {
+  wake();
+  return cluster_;
+}
+
+store::Batch& Engine::batch() {
+  wake();
+  return batch_;
+}
+
+void Engine::when_durable(Waiter waiter) {
+  if (failure_) {
+    waiter(writable());
+    return;
+  }
+  waiters_.push_back(std::move(waiter));
+  wake();
+}
+
+Result<> Engine::writable() const {
+  if (!failure_) return {};
+  return fail(ErrorCode::kStorage, "the server accepts no changes, as it can't write to " + failure_->message,
+              failure_->hint);
+}
+
+void Engine::wake() {
+  if (!std::exchange(woken_, true)) loop_.post([this] { turn(); });
+}
+
+void Engine::turn() {
+  constexpr int kWorkPerTurn = 512;  // Requests are served between turns.
+  woken_ = false;
+  if (failure_) return;
+  const Instant now = os::now();
+  if (cluster_.decide(now, kWorkPerTurn)) wake();
+  set_alarm(now);
+  if (!committing_) begin_commit();
+}
+
+void Engine::set_alarm(Instant now) {
+  const std::optional<Instant> due = cluster_.next_timer();
+  if (!due || (alarm_at_ && *alarm_at_ <= *due)) return;
+  // Timers count on a steady clock, so look up now and then in case the wall clock was set.
+  alarm_at_ = std::min(*due, now + 10s);
+  alarm_.after(*alarm_at_ - now, [this] {
+    alarm_at_.reset();
+    wake();
+  });
+}
+
+void Engine::begin_commit() {
+  control::Output output = cluster_.take_output();
+  batch_.changes = std::move(output.changes);
+  if (batch_.empty() && output.effects.empty() && waiters_.empty()) return;
+
+  auto commit = std::make_unique<Commit>(std::exchange(batch_, {}), std::move(output.effects),
+                                         std::exchange(waiters_, {}),
+                                         std::make_shared<control::Snapshot>(cluster_.snapshot()));
+  if (commit->batch.empty()) {
+    finish_commit(*commit);
+    return;
+  }
+  committing_ = true;
+  const store::Batch& batch = commit->batch;
+  committer_.run([this, &batch] { return store_.commit(batch); },
+                 [this, commit = std::move(commit)](const Result<>& written) {
+                   committing_ = false;
+                   written ? finish_commit(*commit) : abandon(*commit, written.error());
+                   wake();
+                 });
+}
+
+void Engine::finish_commit(Commit& commit) {
+  durable_ = commit.snapshot;
+  hooks_.on_durable(commit.batch.changes, commit.effects);
+  for (const JobPtr& job : commit.batch.changes.jobs) {
+    if (job->ended()) cluster_.retire(job->id);
+  }
+  for (Waiter& waiter : commit.waiters) waiter({});
+}
+
+void Engine::abandon(Commit& commit, const Error& error) {
+  os::warn("refusing changes until a write succeeds: {}", to_text(error));
+  failure_ = error;
+  for (Waiter& waiter : commit.waiters) waiter(writable());
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter(writable());
+  // Behind any pruning, so that the store is ours to read.
+  committer_.run([] { return true; },
+                 [this](bool) {
+                   std::ignore = reload();
+                   await_recovery();
+                 });
+}
+
+// Requires: the committer has no work.
+Result<> Engine::reload() {
+  Result<SavedCluster> saved = store_.load();
+  MUSTER_TRY(saved);
+  cluster_ = control::Cluster(cluster_.config(), std::move(*saved), os::now());
+  durable_ = std::make_shared<control::Snapshot>(cluster_.snapshot());
+  batch_ = {};
+  hooks_.on_reloaded();
+  return {};
+}
+
+void Engine::await_recovery() {
+  recovery_.after(1s, [this] {
+    committer_.run([this] { return store_.probe(); },
+                   [this](const Result<>& probed) {
+                     if (!probed || !reload()) {
+                       await_recovery();
+                       return;
+                     }
+                     os::warn("the store can be written again");
+                     failure_.reset();
+                     wake();
+                   });
+  });
+}
+
+// In small steps, since commits queue behind each.
+void Engine::prune() {
+  constexpr std::int64_t kStep = 500;
+  const Duration keep = cluster_.config().keep_ended;
+  const auto again = [this, keep](const Result<std::int64_t>& pruned) {
+    const Duration pause = pruned.value_or(0) == kStep ? 10ms : std::min<Duration>(keep, 10s);
+    pruning_.after(pause, [this] { prune(); });
+  };
+  if (failure_) {
+    again(0);
+  } else {
+    committer_.run([this, cutoff = os::now() - keep] { return store_.prune(cutoff, kStep); }, again);
+  }
+}
+
+}  // namespace muster::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/changes.h"
+#include "net/http_server.h"
+#include "server/engine.h"
+#include "server/job_reader.h"
+
+namespace muster::server {
+
+// Server-sent events: each job and node, whole, whenever a change to it has become durable.
+// A change costs nothing unless someone listens for it.
+class Events {
+ public:
+  Events(net::Loop& loop, const Engine& engine, JobReader& jobs);
+
+  // With no jobs named, everything. Otherwise those jobs, beginning with their present state.
+  [[nodiscard]] Result<> subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs);
+  void publish(const Changes& changes);
+
+ private:
+  void publish(const Job& job);
+  void publish_unmade_elements(const Job& array);
+  void send(const net::ExchangePtr& exchange, const std::string& event);
+  void unsubscribe(const net::ExchangePtr& exchange);
+  void keep_alive();
+
+  const Engine& engine_;
+  JobReader& jobs_;
+  std::map<net::ExchangePtr, std::vector<JobRef>> subscribers_;
+  std::set<net::ExchangePtr> to_everything_;
+  std::map<JobRef, std::set<net::ExchangePtr>> to_job_;
+  std::set<net::ExchangePtr> too_slow_;
+  net::Timer ticker_;
+};
+
+}  // namespace muster::server

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "format/api_jobs.h"
+#include "net/worker.h"
+#include "server/engine.h"
+#include "store/store.h"
+
+namespace muster::server {
+
+// Answers questions about jobs from durable state alone: live ones from the engine's snapshot, and ended
+// ones from the store.
+class JobReader {
+ public:
+  // Two connections to the store: one for the loop's thread, and one for listings.
+  JobReader(net::Loop& loop, const Engine& engine, store::Store lookups, store::Store listings);
+
+  // An element that its array has yet to make is given as it would be.
+  [[nodiscard]] Result<JobPtr> find(const JobRef& ref);
+  [[nodiscard]] api::Job view_of(const Job& job) const;
+  // Gives a JobPage as JSON. The work is done off the loop.
+  void list(api::JobQuery query, std::move_only_function<void(const Result<std::string>&)> done);
+
+  [[nodiscard]] store::Store& store() { return lookups_; }
+
+ private:
+  [[nodiscard]] Result<JobPtr> find_record(JobId id, const JobRef& asked);
+
+  const Engine& engine_;
+  store::Store lookups_;
+  store::Store listings_;
+  net::Worker lister_;
+};
+
+}  // namespace muster::server

@@ -1,0 +1,237 @@
+#include <fmt/core.h>
+
+#include "format/records.h"
+#include "format/units.h"
+#include "model/limits.h"
+#include "os/clock.h"
+#include "server/output_relay.h"
+#include "server/routes.h"
+
+namespace muster::server {
+namespace {
+
+bool may_look_inside(const Caller& caller, const Job& job) {
+  return caller.actor.admin || caller.actor.user.uid == job.owner.uid;
+}
+
+// The job, unless the caller is another job.
+Result<JobPtr> find_for(Services& services, const Caller& caller, const JobRef& ref) {
+  Result<JobPtr> job = services.jobs.find(ref);
+  if (job && caller.job.value_or((*job)->id) != (*job)->id) {
+    return fail(ErrorCode::kForbidden,
+                fmt::format("the token of job {} is no good for job {}", to_text(*caller.job), to_text(ref)));
+  }
+  return job;
+}
+
+Result<JobPtr> subject_of(Services& services, const Call& call) {
+  const Result<JobRef> ref = format::parse_job_ref(call.subject);
+  MUSTER_TRY(ref);
+  return find_for(services, call.caller, *ref);
+}
+
+// Answers with the job once what has been done to it is durable.
+void acknowledge(Services& services, const Call& call, JobId id) {
+  services.engine.when_durable([&services, call, id](const Result<>& durable) {
+    const Result<JobPtr> job = durable ? services.jobs.find({.id = id}) : std::unexpected(durable.error());
+    job ? call.reply(services.jobs.view_of(**job)) : call.refuse(job.error());
+  });
+}
+
+Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, const std::string& key) {
+  if (key.empty()) return std::nullopt;
+  if (key.size() > limits::kNameBytes) {
+    return fail(ErrorCode::kTooLarge,
+                fmt::format("Idempotency-Key may have up to {} bytes", limits::kNameBytes));
+  }
+  const auto in_flight = services.keys_in_flight.find({owner, key});
+  if (in_flight != services.keys_in_flight.end()) return in_flight->second;
+  return services.jobs.store().find_retry_key(owner, key);
+}
+
+void remember_key(Services& services, Uid owner, const std::string& key, JobId id) {
+  if (key.empty()) return;
+  services.engine.batch().retry_keys.emplace(id, key);
+  services.keys_in_flight.emplace(std::pair(owner, key), id);
+  services.engine.when_durable(
+      [&services, entry = std::pair(owner, key)](const Result<>&) { services.keys_in_flight.erase(entry); });
+}
+
+// The cluster holds only live jobs, so it is told how the others that this one waits for have ended.
+std::map<JobRef, JobState> history_for(Services& services, const JobSpec& spec) {
+  std::map<JobRef, JobState> history;
+  if (spec.after.size() > limits::kDependencies) return history;
+  for (const JobRef& ref : spec.after) {
+    if (services.engine.cluster().knows(ref)) continue;
+    // One that is still pending here is an element that its array has just written off.
+    if (const Result<JobPtr> job = services.jobs.find(ref)) {
+      history.emplace(ref, (*job)->ended() ? (*job)->state : JobState::kCancelled);
+    }
+  }
+  return history;
+}
+
+Result<> submit(Services& services, const Call& call) {
+  const User& owner = call.caller.actor.user;
+  const std::string key(call.exchange->request().header("Idempotency-Key"));
+  const auto earlier = submitted_before(services, owner.uid, key);
+  MUSTER_TRY(earlier);
+  if (const std::optional<JobId>& id = *earlier) {
+    acknowledge(services, call, *id);
+    return {};
+  }
+
+  Result<JobSpec> spec = call.input<JobSpec>();
+  MUSTER_TRY(spec);
+  std::map<JobRef, JobState> history = history_for(services, *spec);
+  const Result<JobId> id = services.engine.change().submit(
+      {.spec = std::move(*spec), .owner = owner, .history = std::move(history)}, os::now());
+  MUSTER_TRY(id);
+  remember_key(services, owner.uid, key, *id);
+  acknowledge(services, call, *id);
+  return {};
+}
+
+Result<> list(Services& services, const Call& call) {
+  Result<api::JobQuery> query = call.input<api::JobQuery>();
+  MUSTER_TRY(query);
+  MUSTER_TRY(check_page_size(query->limit));
+  services.jobs.list(std::move(*query), [call](const Result<std::string>& json) {
+    json ? call.reply_json(*json) : call.refuse(json.error());
+  });
+  return {};
+}
+
+Result<> show(Services& services, const Call& call) {
+  const Result<JobPtr> job = subject_of(services, call);
+  MUSTER_TRY(job);
+  api::Job view = services.jobs.view_of(**job);
+  if (may_look_inside(call.caller, **job)) view.spec.emplace(*(*job)->spec).env.clear();
+  call.reply(view);
+  return {};
+}
+
+Result<> cancel(Services& services, const Call& call) {
+  const Result<JobPtr> found = subject_of(services, call);
+  MUSTER_TRY(found);
+  const Result<api::CancelRequest> how = call.input<api::CancelRequest>();
+  MUSTER_TRY(how);
+  const Job& job = **found;
+  MUSTER_TRY(control::check_owner(job, job.ref(), call.caller.actor));
+  if (job.ended()) {
+    call.reply(services.jobs.view_of(job));
+    return {};
+  }
+  const Result<JobId> id = services.engine.change().cancel(
+      job.ref(), call.caller.actor, {.signal = how->signal, .grace = how->grace}, os::now());
+  MUSTER_TRY(id);
+  acknowledge(services, call, *id);
+  return {};
+}
+
+// For hold and release.
+template <auto Change>
+Result<> change_waiting(Services& services, const Call& call) {
+  const Result<JobPtr> job = subject_of(services, call);
+  MUSTER_TRY(job);
+  const JobRef ref = (*job)->ref();
+  if ((*job)->ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", to_text(ref)));
+  const Result<JobId> id = (services.engine.change().*Change)(ref, call.caller.actor, os::now());
+  MUSTER_TRY(id);
+  acknowledge(services, call, *id);
+  return {};
+}
+
+Result<> output(Services& services, const Call& call) {
+  const Result<JobPtr> job = subject_of(services, call);
+  MUSTER_TRY(job);
+  if (!may_look_inside(call.caller, **job)) {
+    return fail(ErrorCode::kForbidden, fmt::format("job {} belongs to {}", call.subject, (*job)->owner.name),
+                "only its owner or an administrator may read its output");
+  }
+  const Result<api::OutputQuery> query = call.input<api::OutputQuery>();
+  MUSTER_TRY(query);
+  return relay_output(services, call, **job, *query);
+}
+
+Result<> events(Services& services, const Call& call) {
+  const Result<api::EventQuery> query = call.input<api::EventQuery>();
+  MUSTER_TRY(query);
+  if (call.caller.job) {
+    if (query->jobs.empty()) return fail(ErrorCode::kForbidden, "a job's token can follow only that job");
+    for (const JobRef& ref : query->jobs) MUSTER_TRY(find_for(services, call.caller, ref));
+  }
+  return services.events.subscribe(call.exchange, query->jobs);
+}
+
+}  // namespace
+
+std::vector<Route> job_routes() {
+  return {
+      {.method = "POST",
+       .path = "/v1/jobs",
+       .name = "submitJob",
+       .summary =
+           "Submit a job. It is durable when the answer comes. A repeated Idempotency-Key header gives "
+           "the job that the key first made.",
+       .access = Access::kUsersAndJobs,
+       .input = form<JobSpec>(),
+       .output = form<api::Job>(),
+       .status = 201,
+       .handle = submit},
+      {.method = "GET",
+       .path = "/v1/jobs",
+       .name = "listJobs",
+       .summary = "List jobs, a page at a time.",
+       .input = form<api::JobQuery>(),
+       .output = form<api::JobPage>(),
+       .handle = list},
+      {.method = "GET",
+       .path = "/v1/jobs/{job}",
+       .name = "getJob",
+       .summary = "Show one job, by its id or as ARRAY_INDEX.",
+       .access = Access::kUsersAndJobs,
+       .output = form<api::Job>(),
+       .handle = show},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/cancel",
+       .name = "cancelJob",
+       .summary = "Cancel a job. One that runs is told to stop, and ends when it has.",
+       .access = Access::kUsersAndJobs,
+       .input = form<api::CancelRequest>(),
+       .output = form<api::Job>(),
+       .handle = cancel},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/hold",
+       .name = "holdJob",
+       .summary = "Keep a waiting job from starting.",
+       .output = form<api::Job>(),
+       .handle = change_waiting<&control::Cluster::hold>},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/release",
+       .name = "releaseJob",
+       .summary = "Let a held job start.",
+       .output = form<api::Job>(),
+       .handle = change_waiting<&control::Cluster::release>},
+      {.method = "GET",
+       .path = "/v1/jobs/{job}/output",
+       .name = "readOutput",
+       .summary =
+           "Read one task's output. The Muster-Output-Offset header says where the bytes begin: later than "
+           "asked if only their end is left.",
+       .access = Access::kUsersAndJobs,
+       .input = form<api::OutputQuery>(),
+       .media_type = "application/octet-stream",
+       .handle = output},
+      {.method = "GET",
+       .path = "/v1/events",
+       .name = "followEvents",
+       .summary = "Follow changes as server-sent events: `job` with a Job, and `node` with a Node.",
+       .access = Access::kUsersAndJobs,
+       .input = form<api::EventQuery>(),
+       .media_type = "text/event-stream",
+       .handle = events},
+  };
+}
+
+}  // namespace muster::server

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "model/error.h"
+#include "net/crypto.h"
+#include "store/store.h"
+
+namespace muster::server {
+
+// What makes this cluster itself. Made once and kept in the store, so one file is a whole backup.
+struct Keys {
+  std::string cluster;
+  std::string join_secret;
+  std::string job_key;  // Signs the tokens of jobs.
+  net::Certificate certificate;
+  std::string pin;
+  std::int64_t epoch = 0;
+};
+
+// Also begins a new epoch.
+[[nodiscard]] Result<Keys> load_keys(store::Store& store);
+
+}  // namespace muster::server

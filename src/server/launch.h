@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "model/config.h"
+#include "model/job.h"
+#include "model/node.h"
+#include "protocol/messages.h"
+
+namespace muster::server {
+
+// What a task's variables depend on besides its job and its node.
+struct LaunchSite {
+  const Environment& defaults;
+  std::string master_address;
+  std::string job_token;
+};
+
+// Both require: the job has that task.
+[[nodiscard]] protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
+                                         const LaunchSite& site);
+// The file that the job named for that stream, or nothing if the node keeps it. It is relative only if
+// the job has no directory, and so runs in its owner's home.
+[[nodiscard]] std::string named_output(const Job& job, const TaskId& task, OutputStream stream);
+
+}  // namespace muster::server

@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include "model/limits.h"
+#include "os/clock.h"
+#include "server/routes.h"
+
+namespace muster::server {
+namespace {
+
+api::Node view_of(const Services& services, const control::NodeStatus& status) {
+  return api::view_of(*status.node, status.held, status.tasks, services.agents.readings(status.node->name));
+}
+
+Result<api::Node> subject_of(const Services& services, const Call& call) {
+  const Result<control::NodeStatus> status = services.engine.cluster().node(call.subject);
+  MUSTER_TRY(status);
+  return view_of(services, *status);
+}
+
+void acknowledge(Services& services, const Call& call, Result<api::Node> node) {
+  services.engine.when_durable([call, node = std::move(node)](const Result<>& durable) {
+    durable ? call.reply(node) : call.refuse(durable.error());
+  });
+}
+
+Result<> list(Services& services, const Call& call) {
+  const Result<api::NodeQuery> query = call.input<api::NodeQuery>();
+  MUSTER_TRY(query);
+  MUSTER_TRY(check_page_size(query->limit));
+  api::NodePage page;
+  for (const control::NodeStatus& status : services.engine.cluster().nodes(query->after, query->limit + 1)) {
+    if (std::ssize(page.nodes) < query->limit) {
+      page.nodes.push_back(view_of(services, status));
+    } else {
+      page.next = page.nodes.back().name;
+    }
+  }
+  call.reply(page);
+  return {};
+}
+
+Result<> show(Services& services, const Call& call) {
+  call.reply(subject_of(services, call));
+  return {};
+}
+
+Result<> drain(Services& services, const Call& call) {
+  const Result<api::DrainRequest> request = call.input<api::DrainRequest>();
+  MUSTER_TRY(request);
+  if (request->reason.size() > limits::kNoteBytes) {
+    return fail(ErrorCode::kTooLarge, fmt::format("a reason may have up to {} bytes", limits::kNoteBytes));
+  }
+  MUSTER_TRY(services.engine.change().drain(call.subject, request->reason, call.caller.actor, os::now()));
+  acknowledge(services, call, subject_of(services, call));
+  return {};
+}
+
+Result<> resume(Services& services, const Call& call) {
+  MUSTER_TRY(services.engine.change().resume(call.subject, call.caller.actor, os::now()));
+  acknowledge(services, call, subject_of(services, call));
+  return {};
+}
+
+Result<> remove(Services& services, const Call& call) {
+  Result<api::Node> last_seen = subject_of(services, call);
+  MUSTER_TRY(services.engine.change().remove_node(call.subject, call.caller.actor, os::now()));
+  acknowledge(services, call, std::move(last_seen));
+  return {};
+}
+
+Result<> join(Services& services, const Call& call) {
+  call.reply(api::Join{.server = services.address, .token = services.identity.join_token()});
+  return {};
+}
+
+Result<> connect_agent(Services& services, const Call& call) {
+  if (call.exchange->request().header("Upgrade") != protocol::kUpgrade) {
+    return fail(ErrorCode::kInvalid, fmt::format("this server's agents speak {}", protocol::kUpgrade),
+                "run the same version of muster on the node as on the server");
+  }
+  services.agents.accept(call.exchange->upgrade(protocol::kUpgrade));
+  return {};
+}
+
+}  // namespace
+
+std::vector<Route> node_routes() {
+  return {
+      {.method = "GET",
+       .path = "/v1/nodes",
+       .name = "listNodes",
+       .summary = "List nodes, a page at a time.",
+       .input = form<api::NodeQuery>(),
+       .output = form<api::NodePage>(),
+       .handle = list},
+      {.method = "GET",
+       .path = "/v1/nodes/{node}",
+       .name = "getNode",
+       .summary = "Show one node.",
+       .output = form<api::Node>(),
+       .handle = show},
+      {.method = "POST",
+       .path = "/v1/nodes/{node}/drain",
+       .name = "drainNode",
+       .summary = "Give a node no new work. What runs there goes on.",
+       .access = Access::kAdmins,
+       .input = form<api::DrainRequest>(),
+       .output = form<api::Node>(),
+       .handle = drain},
+      {.method = "POST",
+       .path = "/v1/nodes/{node}/resume",
+       .name = "resumeNode",
+       .summary = "Let a drained node take work again.",
+       .access = Access::kAdmins,
+       .output = form<api::Node>(),
+       .handle = resume},
+      {.method = "DELETE",
+       .path = "/v1/nodes/{node}",
+       .name = "removeNode",
+       .summary = "Forget a node that is down for good.",
+       .access = Access::kAdmins,
+       .output = form<api::Node>(),
+       .handle = remove},
+      {.method = "GET",
+       .path = "/v1/join",
+       .name = "getJoin",
+       .summary = "The address and the token with which a node joins.",
+       .access = Access::kAdmins,
+       .output = form<api::Join>(),
+       .handle = join},
+      {.method = "GET",
+       .path = protocol::kAgentPath,
+       .name = "connectAgent",
+       .summary = "Upgrade the connection to the agents' own protocol.",
+       .access = Access::kAgents,
+       .status = 101,
+       .handle = connect_agent},
+  };
+}
+
+}  // namespace muster::server

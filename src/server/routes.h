@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "format/api_cluster.h"
+#include "server/agents.h"
+#include "server/call.h"
+#include "server/events.h"
+#include "server/job_reader.h"
+
+// The REST API is one table of routes. Dispatch, access checks and the OpenAPI document all read it.
+namespace muster::server {
+
+// What the handlers work with.
+struct Services {
+  Engine& engine;
+  JobReader& jobs;
+  Identity& identity;
+  Agents& agents;
+  Events& events;
+  std::function<Result<api::Reloaded>()> reload;
+  std::string address;                                          // Where others reach this server over TCP.
+  std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
+};
+
+enum class Access : std::uint8_t {
+  kUsersAndJobs,  // The handler keeps a job's token to that job.
+  kUsers,
+  kAdmins,
+  kAgents,  // Or an administrator on the server's own socket.
+};
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // With at most one {placeholder}.
+  std::string_view name;
+  std::string_view summary;
+  Access access = Access::kUsers;
+  const format::Record* input = nullptr;   // The query of a GET, else the body.
+  const format::Record* output = nullptr;  // If the answer is JSON of a known form,
+  std::string_view media_type;             // and if it is not.
+  int status = 200;
+  // An error is sent as the answer. Otherwise the handler answers, now or later.
+  Result<> (*handle)(Services& services, const Call& call) = nullptr;
+};
+
+template <class T>
+[[nodiscard]] const format::Record* form() {
+  return &record_of(format::Tag<T>{});
+}
+
+[[nodiscard]] std::vector<Route> job_routes();
+[[nodiscard]] std::vector<Route> node_routes();
+[[nodiscard]] std::vector<Route> site_routes();
+[[nodiscard]] std::span<const Route> routes();
+
+void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin& origin);
+
+}  // namespace muster::server

@@ -1,0 +1,229 @@
+#include "server/server.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "format/config_file.h"
+#include "net/socket_peer.h"
+#include "os/clock.h"
+#include "os/files.h"
+#include "os/log.h"
+#include "os/process.h"
+#include "protocol/endpoint.h"
+#include "server/routes.h"
+
+namespace muster::server {
+namespace {
+
+// A state folder, locked and read.
+struct Opened {
+  os::Fd lock;
+  store::Store writer;
+  store::Store lookups;
+  store::Store listings;
+  Keys keys;
+  SavedCluster saved;
+  std::vector<StoredToken> tokens;
+};
+
+Result<Opened> open_state(const std::string& folder) {
+  Result<os::Fd> lock = os::claim_folder(folder, "server or agent");
+  MUSTER_TRY(lock);
+  const std::string file = folder + "/muster.db";
+  Result<store::Store> writer = store::Store::open_for_writing(file);
+  MUSTER_TRY(writer);
+  Result<SavedCluster> saved = writer->load();
+  MUSTER_TRY(saved);
+  Result<std::vector<StoredToken>> tokens = writer->tokens();
+  MUSTER_TRY(tokens);
+  Result<Keys> keys = load_keys(*writer);
+  MUSTER_TRY(keys);
+  Result<store::Store> lookups = store::Store::open_for_reading(file);
+  MUSTER_TRY(lookups);
+  Result<store::Store> listings = store::Store::open_for_reading(file);
+  MUSTER_TRY(listings);
+  return Opened{.lock = std::move(*lock),
+                .writer = std::move(*writer),
+                .lookups = std::move(*lookups),
+                .listings = std::move(*listings),
+                .keys = std::move(*keys),
+                .saved = std::move(*saved),
+                .tokens = std::move(*tokens)};
+}
+
+}  // namespace
+
+// Wires the parts together.
+class Server::Parts {
+ public:
+  Parts(net::Loop& loop, Options options, Config config, Opened state)
+      : loop_(loop),
+        options_(std::move(options)),
+        lock_(std::move(state.lock)),
+        keys_(std::move(state.keys)),
+        engine_(loop, std::move(state.writer), std::move(config), std::move(state.saved),
+                {.on_durable = std::bind_front(&Parts::on_durable, this),
+                 .on_reloaded = [this] { agents_.hang_up_on_all(); }}),
+        jobs_(loop, engine_, std::move(state.lookups), std::move(state.listings)),
+        identity_(engine_, keys_, state.tokens),
+        agents_(loop, engine_, identity_, keys_, std::bind_front(&Parts::serve, this)),
+        events_(loop, engine_, jobs_),
+        services_{.engine = engine_,
+                  .jobs = jobs_,
+                  .identity = identity_,
+                  .agents = agents_,
+                  .events = events_,
+                  .reload = [this] { return reload(); }} {}
+
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+  ~Parts() { ::unlink(socket_path().c_str()); }
+
+  Result<> listen() {
+    const auto on_stream = [this](net::StreamPtr stream) {
+      Origin origin{.user = stream->peer().user, .is_private = stream->peer().is_private};
+      serve(std::move(stream), std::move(origin));
+    };
+    MUSTER_TRY(listen_on_tcp(on_stream));
+    Result<net::Listener> local = net::Listener::on_unix(loop_, socket_path(), on_stream);
+    MUSTER_TRY(local);
+    listeners_.push_back(std::move(*local));
+    return {};
+  }
+
+  Result<api::Reloaded> reload() {
+    if (options_.config_file.empty()) {
+      return fail(ErrorCode::kConflict, "the server was started without a configuration file",
+                  "restart it with --config FILE; running jobs go on meanwhile");
+    }
+    Result<Config> config = read_config(options_.config_file);
+    MUSTER_TRY(config);
+    api::Reloaded reloaded{.file = options_.config_file};
+    if (options_.listen.empty() && config->listen != listening_as_configured_) {
+      reloaded.warnings.emplace_back("a change of `listen` takes effect at the next start");
+    }
+    MUSTER_TRY(engine_.change().reconfigure(std::move(*config), os::now()));
+    advertise();
+    agents_.welcome_again();
+    os::log("reloaded {}", options_.config_file);
+    if (options_.on_change) options_.on_change();
+    return reloaded;
+  }
+
+  Services& services() { return services_; }
+
+ private:
+  [[nodiscard]] std::string socket_path() const {
+    return options_.state + std::string(protocol::kSocketName);
+  }
+
+  Result<> listen_on_tcp(const net::Listener::OnStream& on_stream) {
+    listening_as_configured_ = engine_.cluster().config().listen;
+    const std::string& chosen = options_.listen.empty() ? listening_as_configured_ : options_.listen;
+    Error last;
+    for (const std::string& text : chosen.empty() ? options_.default_listen : std::vector{chosen}) {
+      const Result<format::HostPort> address = format::parse_host_port(text);
+      MUSTER_TRY(address);
+      auto listener =
+          net::Listener::on_tcp(loop_, address->host, address->port, keys_.certificate, on_stream);
+      if (listener) {
+        bound_ = {.host = address->host, .port = listener->port()};
+        listeners_.push_back(std::move(*listener));
+        advertise();
+        return {};
+      }
+      last = listener.error();
+    }
+    return std::unexpected(last);
+  }
+
+  void advertise() {
+    const std::string& given = engine_.cluster().config().advertise;
+    format::HostPort address = bound_;
+    if (const auto parsed = format::parse_host_port(given)) {
+      address.host = parsed->host;
+      if (given.ends_with(fmt::format(":{}", parsed->port))) address.port = parsed->port;
+    }
+    if (address.host.empty() || address.host == "0.0.0.0" || address.host == "::")
+      address.host = os::host_name();
+    services_.address = format::host_port_text(address);
+  }
+
+  void serve(net::StreamPtr stream, Origin origin) {
+    net::HttpService service{
+        .handle = [this, origin = std::move(origin)](
+                      const auto& exchange) { dispatch(services_, exchange, origin); },
+        .refuse = [](const auto& exchange, const Error& error) { Call{.exchange = exchange}.refuse(error); }};
+    net::serve_http(loop_, std::move(stream), std::make_shared<const net::HttpService>(std::move(service)));
+  }
+
+  void on_durable(const Changes& changes, const std::vector<control::Effect>& effects) {
+    for (const control::Effect& effect : effects) agents_.carry_out(effect);
+    events_.publish(changes);
+    if (options_.on_change) options_.on_change();
+  }
+
+  net::Loop& loop_;
+  Options options_;
+  os::Fd lock_;
+  Keys keys_;
+  Engine engine_;
+  JobReader jobs_;
+  Identity identity_;
+  Agents agents_;
+  Events events_;
+  Services services_;
+  std::vector<net::Listener> listeners_;
+  std::string listening_as_configured_;
+  format::HostPort bound_;
+};
+
+Result<Config> read_config(const std::string& file) {
+  if (file.empty()) return Config{};
+  const Result<std::string> text = os::read_file(file);
+  MUSTER_TRY(text);
+  return format::parse_config(*text, file);
+}
+
+Result<Server> Server::start(net::Loop& loop, Options options) {
+  Result<Config> config = read_config(options.config_file);
+  MUSTER_TRY(config);
+  if (!options.listen.empty()) MUSTER_TRY(format::parse_host_port(options.listen));
+  Result<Opened> state = open_state(options.state);
+  MUSTER_TRY(state);
+  auto parts = std::make_unique<Parts>(loop, std::move(options), std::move(*config), std::move(*state));
+  MUSTER_TRY(parts->listen());
+  return Server(std::move(parts));
+}
+
+Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Server::Server(Server&&) noexcept = default;
+Server::~Server() = default;
+
+api::Join Server::join() const {
+  return {.server = parts_->services().address, .token = parts_->services().identity.join_token()};
+}
+
+const control::Cluster& Server::cluster() const { return parts_->services().engine.cluster(); }
+
+Result<api::Reloaded> Server::reload() { return parts_->reload(); }
+
+bool Server::cancel_all(Duration grace) {
+  Engine& engine = parts_->services().engine;
+  const control::Actor muster{.user = {.name = "muster, which is stopping"}, .admin = true};
+  const std::shared_ptr<const control::Snapshot> stored = engine.durable();
+  bool none_left = true;
+  for (JobPtr job = stored->jobs.next({}); job; job = stored->jobs.next(job->id)) {
+    if (job->ended()) continue;
+    none_left = false;
+    const Attempt* attempt = job->live_attempt();
+    const bool hurried =
+        job->cancelling && (attempt == nullptr || (attempt->stop && attempt->stop->grace <= grace));
+    if (hurried) continue;
+    const control::CancelOptions how{.grace = std::min(grace, job->spec->grace)};
+    std::ignore = engine.change().cancel({.id = job->id}, muster, how, os::now());
+  }
+  return none_left;
+}
+
+}  // namespace muster::server

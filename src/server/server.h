@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "control/cluster.h"
+#include "format/api_cluster.h"
+#include "net/loop.h"
+
+namespace muster::server {
+
+struct Options {
+  std::string state;        // An absolute path.
+  std::string config_file;  // May be empty.
+  std::string listen;       // Overrides the configuration's.
+  // Where to listen if neither says. The first that is not taken is used.
+  std::vector<std::string> default_listen;
+  // After each commit and each reload of the configuration.
+  std::function<void()> on_change;
+};
+
+// Serves on the loop that it is given, which must not run again once the server is gone.
+class Server {
+ public:
+  // Nothing is created if the configuration is faulty.
+  [[nodiscard]] static Result<Server> start(net::Loop& loop, Options options);
+  Server(Server&&) noexcept;
+  ~Server();
+
+  [[nodiscard]] api::Join join() const;
+  [[nodiscard]] const control::Cluster& cluster() const;
+  // A faulty file changes nothing.
+  Result<api::Reloaded> reload();
+  // Cancels every job, and gives those that run `grace` at most. Returns whether none is left.
+  bool cancel_all(Duration grace);
+
+ private:
+  class Parts;
+  explicit Server(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+[[nodiscard]] Result<Config> read_config(const std::string& file);
+
+}  // namespace muster::server

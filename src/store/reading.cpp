@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "format/records.h"
+#include "store/rows.h"
+#include "store/store.h"
+
+namespace muster::store {
+namespace {
+
+template <class T>
+Result<T> restored(const Row& row, int column, std::string_view what) {
+  Result<T> value = format::from_json<T>(row.text(column));
+  if (value) return value;
+  return fail(
+      ErrorCode::kStorage,
+      fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), value.error().message),
+      "restore the store from a backup");
+}
+
+// Reads rows of (id, record, spec's id, spec, env or ''), in the order of their ids.
+class JobRows {
+ public:
+  Result<> operator()(const Row& row) {
+    Result<Job> job = restored<Job>(row, 1, "job");
+    MUSTER_TRY(job);
+    if (row.integer(2) != spec_id_) MUSTER_TRY(read_spec(row));
+    job->spec = spec_;
+    jobs.push_back(std::move(*job));
+    return {};
+  }
+
+  std::vector<Job> jobs;
+
+ private:
+  // An array's elements follow it directly, so they come to share its spec again.
+  Result<> read_spec(const Row& row) {
+    Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
+    MUSTER_TRY(spec);
+    if (!row.text(4).empty()) {
+      Result<Environment> env = restored<Environment>(row, 4, "job");
+      MUSTER_TRY(env);
+      spec->env = std::move(*env);
+    }
+    spec_ = std::make_shared<const JobSpec>(std::move(*spec));
+    spec_id_ = row.integer(2);
+    return {};
+  }
+
+  std::int64_t spec_id_ = 0;
+  std::shared_ptr<const JobSpec> spec_;
+};
+
+}  // namespace
+
+Result<Store> Store::open_for_reading(const std::string& path) {
+  Result<Database> database = Database::open(path);
+  MUSTER_TRY(database);
+  MUSTER_TRY(database->run_script("PRAGMA query_only = ON; SELECT count(*) FROM settings"));
+  return Store(std::move(*database));
+}
+
+Result<Settings> Store::settings() {
+  Settings settings;
+  MUSTER_TRY(database_.run("SELECT name, value FROM settings", {}, [&](const Row& row) -> Result<> {
+    settings.emplace(row.text(0), row.text(1));
+    return {};
+  }));
+  return settings;
+}
+
+Result<SavedCluster> Store::load() {
+  const auto next_job = database_.integer("SELECT value FROM settings WHERE name = 'next_job'");
+  MUSTER_TRY(next_job);
+  JobRows rows;
+  MUSTER_TRY(database_.run(
+      "SELECT jobs.id, record, specs.id, specs.spec, env FROM jobs LEFT JOIN specs ON specs.id = jobs.spec"
+      " WHERE ended_ms IS NULL ORDER BY jobs.id",
+      {}, std::ref(rows)));
+  SavedCluster saved{.next_job = static_cast<JobId>(next_job->value_or(1)), .jobs = std::move(rows.jobs)};
+  MUSTER_TRY(
+      database_.run("SELECT name, record FROM nodes ORDER BY name", {}, [&](const Row& row) -> Result<> {
+        Result<Node> node = restored<Node>(row, 1, "node");
+        MUSTER_TRY(node);
+        saved.nodes.push_back(std::move(*node));
+        return {};
+      }));
+  return saved;
+}
+
+Result<std::vector<StoredToken>> Store::tokens() {
+  std::vector<StoredToken> tokens;
+  MUSTER_TRY(database_.run("SELECT id, hash, user, note, created_ms FROM tokens", {},
+                           [&](const Row& row) -> Result<> {
+                             const Result<User> user = restored<User>(row, 2, "token");
+                             MUSTER_TRY(user);
+                             tokens.push_back({.id = std::string(row.text(0)),
+                                               .hash = std::string(row.text(1)),
+                                               .user = *user,
+                                               .note = std::string(row.text(3)),
+                                               .created = Instant{Duration{row.integer(4)}}});
+                             return {};
+                           }));
+  return tokens;
+}
+
+Result<std::optional<Job>> Store::find_job(JobId id) {
+  JobRows rows;
+  MUSTER_TRY(
+      database_.run("SELECT jobs.id, record, specs.id, specs.spec, '' FROM jobs JOIN specs ON specs.id = "
+                    "jobs.spec WHERE jobs.id = ?",
+                    {number(id)}, std::ref(rows)));
+  if (rows.jobs.empty()) return std::nullopt;
+  return std::move(rows.jobs.front());
+}
+
+Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
+  std::string states;
+  for (const JobState state : query.state) states += format::name_of(state);
+  const std::int64_t array = number(query.array.value_or(JobId{0}));
+  JobRows rows;
+  // CROSS JOIN keeps `jobs` outermost, so that a page costs what it skips and returns, with no sorting.
+  MUSTER_TRY(database_.run(
+      "SELECT jobs.id, record, specs.id, specs.spec, '' FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
+      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state)) AND (?3 = '' OR user "
+      "= ?3)"
+      " AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5) AND (?6 = 0 OR jobs.spec = ?6) ORDER BY "
+      "jobs.id LIMIT ?7",
+      {std::max(number(query.after), array - 1), states, query.user, query.queue, query.name, array,
+       query.limit},
+      std::ref(rows)));
+  return std::move(rows.jobs);
+}
+
+Result<std::optional<JobId>> Store::find_retry_key(Uid owner, const std::string& key) {
+  const auto id =
+      database_.integer("SELECT id FROM specs WHERE uid = ? AND retry_key = ?", {number(owner), key});
+  MUSTER_TRY(id);
+  if (!*id) return std::nullopt;
+  return static_cast<JobId>(**id);
+}
+
+Result<std::optional<OutputTail>> Store::find_tail(const TaskId& task, OutputStream stream) {
+  std::optional<OutputTail> tail;
+  MUSTER_TRY(database_.run(
+      "SELECT start, text FROM tails WHERE job = ? AND attempt = ? AND rank = ? AND stream = ?",
+      {number(task.job), task.attempt, task.rank, format::name_of(stream)}, [&](const Row& row) -> Result<> {
+        tail = OutputTail{.stream = stream, .offset = row.integer(0), .text = std::string(row.text(1))};
+        return {};
+      }));
+  return tail;
+}
+
+}  // namespace muster::store

@@ -1,0 +1,128 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <system_error>
+#include <utility>
+
+#include "format/records.h"
+#include "store/migrations.h"
+#include "store/rows.h"
+#include "store/store.h"
+
+namespace muster::store {
+namespace {
+
+template <class T>
+std::string stored(const T& value) {
+  return format::to_json(value, format::JsonWriter::Style::kExact);
+}
+
+// The environment is most of a spec, and only a launch needs it, so it has a column of its own.
+Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
+  JobSpec spec = *job.spec;
+  const Environment env = std::exchange(spec.env, {});
+  return database.run("INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                      {number(job.id), number(job.owner.uid), retry_key, job.owner.name, spec.queue,
+                       spec.name, stored(spec), stored(env)});
+}
+
+Result<> write_job(Database& database, const Job& job) {
+  return database.run(
+      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+      " SET state = excluded.state, ended_ms = excluded.ended_ms, record = excluded.record",
+      {number(job.id), number(job.submission()), format::name_of(job.state),
+       job.end ? Parameter(number(*job.end)) : Parameter(nullptr), stored(job)});
+}
+
+Result<> write_changes(Database& database, const Changes& changes,
+                       const std::map<JobId, std::string>& retry_keys) {
+  for (const JobPtr& job : changes.submitted) {
+    const auto key = retry_keys.find(job->id);
+    MUSTER_TRY(
+        write_spec(database, *job, key == retry_keys.end() ? Parameter(nullptr) : Parameter(key->second)));
+  }
+  if (!changes.submitted.empty())
+    MUSTER_TRY(database.run("REPLACE INTO settings VALUES ('next_job', ?)", {number(changes.next_job)}));
+  for (const JobPtr& job : changes.jobs) MUSTER_TRY(write_job(database, *job));
+  for (const NodePtr& node : changes.nodes)
+    MUSTER_TRY(database.run("REPLACE INTO nodes VALUES (?, ?)", {node->name, stored(*node)}));
+  for (const std::string& name : changes.removed_nodes)
+    MUSTER_TRY(database.run("DELETE FROM nodes WHERE name = ?", {name}));
+  return {};
+}
+
+}  // namespace
+
+Result<Store> Store::open_for_writing(const std::string& path) {
+  // Made here for its mode, which SQLite passes on to its log: the store holds secrets and environments.
+  if (::access(path.c_str(), F_OK) != 0) {
+    const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+      return fail(ErrorCode::kStorage, fmt::format("cannot make the store '{}': {}", path,
+                                                   std::generic_category().message(errno)));
+    ::close(file);
+  }
+  Result<Database> database = Database::open(path);
+  MUSTER_TRY(database);
+  MUSTER_TRY(migrate(*database, migrations()));
+  // Debian's SQLite overwrites deleted rows by default, which doubles the writes of each update.
+  MUSTER_TRY(database->run_script(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"));
+  return Store(std::move(*database));
+}
+
+Result<> Store::commit(const Batch& batch) {
+  return database_.transaction([&]() -> Result<> {
+    MUSTER_TRY(write_changes(database_, batch.changes, batch.retry_keys));
+    for (const auto& [task, tail] : batch.tails) {
+      MUSTER_TRY(database_.run(
+          "REPLACE INTO tails VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
+          {number(task.job), task.attempt, task.rank, format::name_of(tail.stream), tail.offset, tail.text}));
+    }
+    for (const StoredToken& token : batch.new_tokens) {
+      MUSTER_TRY(
+          database_.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+                        {token.id, token.hash, stored(token.user), token.note, number(token.created)}));
+    }
+    for (const std::string& id : batch.revoked_tokens)
+      MUSTER_TRY(database_.run("DELETE FROM tokens WHERE id = ?", {id}));
+    return {};
+  });
+}
+
+Result<> Store::save(const Settings& settings) {
+  return database_.transaction([&]() -> Result<> {
+    for (const auto& [name, value] : settings)
+      MUSTER_TRY(database_.run("REPLACE INTO settings VALUES (?, ?)", {name, value}));
+    return {};
+  });
+}
+
+Result<std::int64_t> Store::prune(Instant cutoff, std::int64_t most) {
+  std::vector<std::int64_t> old;
+  MUSTER_TRY(database_.run("SELECT id FROM jobs WHERE ended_ms < ? ORDER BY ended_ms LIMIT ?",
+                           {number(cutoff), most}, [&](const Row& row) -> Result<> {
+                             old.push_back(row.integer(0));
+                             return {};
+                           }));
+  if (old.empty()) return 0;
+  MUSTER_TRY(database_.transaction([&]() -> Result<> {
+    for (const std::int64_t id : old) {
+      MUSTER_TRY(database_.run("DELETE FROM jobs WHERE id = ?", {id}));
+      MUSTER_TRY(database_.run("DELETE FROM tails WHERE job = ?", {id}));
+      MUSTER_TRY(database_.run("DELETE FROM specs WHERE id = ?", {id}));
+    }
+    return {};
+  }));
+  return std::ssize(old);
+}
+
+Result<> Store::probe() {
+  // A checkpoint lets the log start over, which may be all the room that is needed.
+  std::ignore = database_.run("PRAGMA wal_checkpoint(PASSIVE)");
+  MUSTER_TRY(database_.run("REPLACE INTO settings VALUES ('probe', randomblob(262144))"));
+  return database_.run("DELETE FROM settings WHERE name = 'probe'");
+}
+
+}  // namespace muster::store
