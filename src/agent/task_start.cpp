@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -96,7 +97,11 @@ Result<std::vector<std::string>> script_command(std::string_view script) {
 }
 
 void restore_signals() {
-  for (int number = 1; number < NSIG; ++number) std::ignore = std::signal(number, SIG_DFL);
+  // By the system call, since the C library refuses to touch the two that its posix_spawn leaves ignored.
+  const std::array<std::uint64_t, 4> default_action{};
+  for (int number = 1; number < NSIG; ++number) {
+    ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, NSIG / 8);
+  }
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -1,0 +1,65 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Site
+
+BUILD = Path(os.environ.get("MUSTER_BUILD", ROOT / "build/check")).resolve()
+
+
+def pytest_runtest_setup(item):
+    if "root" in item.keywords and os.geteuid() != 0:
+        pytest.skip("needs root")
+    if "namespaces" in item.keywords and subprocess.run(["unshare", "--net", "--mount", "true"]).returncode:
+        pytest.skip("needs to make network and mount namespaces")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """A copy, away from the checkout, where every user can run it."""
+    with tempfile.TemporaryDirectory(prefix="muster-bin-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(shutil.copy(BUILD / "muster", folder))
+
+
+@pytest.fixture
+def stand_in_nvml():
+    return {"LD_LIBRARY_PATH": str(BUILD / "stand-in")}
+
+
+@pytest.fixture
+def site(binary):
+    folder = Path(tempfile.mkdtemp(prefix="muster-test-"))
+    folder.chmod(0o777)
+    site = Site(binary, folder)
+    yield site
+    try:
+        statuses = site.shut_down()
+        for log in sorted(folder.glob("*.log")):
+            print(f"--- {log.name}\n{log.read_text(errors='replace')}")
+        assert not "".join(report.read_text() for report in folder.glob("sanitizer.*"))
+        assert not any(statuses)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def cluster(site):
+    return site.start_cluster()
+
+
+@pytest.fixture
+def limits_enforced(cluster):
+    if gaps := [text for text in cluster.json("nodes", "n1")["warnings"] if "not enforced" in text]:
+        pytest.skip(gaps[0])

@@ -1,0 +1,85 @@
+"""Where output goes, and how it is read."""
+
+import hashlib
+import json
+import os
+
+import pytest
+
+
+def test_run_keeps_the_two_streams_apart(cluster):
+    result = cluster.run(
+        "run", "bash", "-c", "echo one; echo bad >&2; echo worse >/dev/stderr; echo two >/dev/stdout"
+    )
+    assert (result.stdout, result.stderr) == ("one\ntwo\n", "bad\nworse\n")
+
+
+def test_a_submitted_job_has_them_in_one(cluster):
+    job = cluster.submit("echo one; echo bad >/dev/stderr; echo two")
+    assert cluster.run("logs", "-f", job).stdout == "one\nbad\ntwo\n"
+
+
+def test_following_gives_each_line_as_it_comes(cluster):
+    job = cluster.submit(f"echo first; {cluster.gate()}; printf last", "--hold")
+    assert "has not started: held by" in cluster.refusal("logs", job)
+    with cluster.popen("logs", "-f", job) as logs:
+        cluster.run("release", job)
+        assert logs.stdout.readline() == "first\n"
+        assert cluster.run("logs", job).stdout == "first\n"
+        cluster.open_gate()
+        assert (logs.stdout.read(), logs.wait()) == ("last", 0)
+
+
+def test_large_binary_output_arrives_whole(cluster):
+    data = os.urandom(3_000_000)
+    (cluster.folder / "data").write_bytes(data)
+    for arguments in (["run", "cat", "data"], ["logs", 1]):
+        received = cluster.run(*arguments, text=False).stdout
+        assert hashlib.sha256(received).digest() == hashlib.sha256(data).digest()
+
+
+def test_the_lines_of_a_gang_are_never_mixed(cluster):
+    line = "for n in {1..300}; do printf $MUSTER_NODE; printf ' and '; echo $n; done; printf end"
+    lines = cluster.output_of(line, "--nodes=2", "--label").splitlines()
+    for rank in (0, 1):
+        expected = [f"[{rank}] n{rank + 1} and {n}" for n in range(1, 301)] + [f"[{rank}] end"]
+        assert [each for each in lines if each.startswith(f"[{rank}]")] == expected
+    pieces = [json.loads(each) for each in cluster.run("logs", 1, "--json").stdout.splitlines()]
+    assert "".join(piece["text"] for piece in pieces if piece["rank"] == 1).endswith("n2 and 300\nend")
+
+
+def test_output_can_go_to_files_that_the_job_names(cluster):
+    flags = ["--nodes=2", "--name=a/b", "--output=logs/{name}.{id}.{rank}", "--error=errors"]
+    job = cluster.submit("echo out $MUSTER_NODE_RANK; echo err >&2", *flags)
+    assert sorted(cluster.run("logs", "-f", job).stdout.splitlines()) == ["out 0", "out 1"]
+    assert [path.read_text() for path in sorted((cluster.folder / "logs").iterdir())] == [
+        "out 0\n",
+        "out 1\n",
+    ]
+    assert (cluster.folder / "errors").read_text() == "err\nerr\n"
+
+
+def test_output_that_went_to_a_device_is_not_read_back(cluster):
+    cluster.output_of("echo gone", "--output=/dev/zero")
+    assert "not a plain file" in cluster.refusal("logs", 1)
+
+
+def test_the_end_of_the_output_outlives_its_node(cluster):
+    job = cluster.submit("seq 100000; echo the real error; exit 1")
+    node = cluster.ended(job)["attempts"][0]["tasks"][0]["node"]
+    cluster.agents[node].kill()
+    result = cluster.run("logs", job)
+    assert result.stdout.endswith("100000\nthe real error\n") and len(result.stdout) == 8192
+    assert "kept only its end" in result.stderr
+
+
+@pytest.mark.namespaces
+def test_a_flood_of_output_does_not_fill_the_nodes_disk(site):
+    site.start_cluster(0)
+    (site.folder / "n1").mkdir()
+    small_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=16m none "$0" && exec "$@"']
+    site.start_agent("n1", prefix=[*small_disk, site.folder / "n1"])
+    output = site.output_of("yes | head -c 40000000; echo the end")
+    assert "bytes of output were dropped here: the node's disk is nearly full" in output
+    assert output.endswith("the end\n") and len(output) < 5_000_000
+    assert site.output_of("echo next") == "next\n"

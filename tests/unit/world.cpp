@@ -1,0 +1,267 @@
+#include "world.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "format/config_file.h"
+#include "format/records.h"
+
+namespace muster::testing {
+namespace {
+
+constexpr auto kExact = format::JsonWriter::Style::kExact;
+
+control::Actor actor(const std::string& name) {
+  const auto uid = static_cast<std::uint32_t>(name == "root" ? 0 : 1000 + name[0]);
+  return {.user = {.uid = Uid{uid}, .gid = Gid{uid}, .name = name}, .admin = uid == 0};
+}
+
+template <class T>
+T through_json(const T& value) {
+  return format::from_json<T>(format::to_json(value, kExact)).value();
+}
+
+}  // namespace
+
+std::string gpu_nodes(int count) {
+  return fmt::format("nodes:\n- {{names: 'n[1-{}]', cpus: 64, memory: 512G, gpus: 'h100:8'}}\n", count);
+}
+
+World::World(const std::string& config_yaml)
+    : config_(format::parse_config(config_yaml, "test").value()), cluster_(config_, {}, now_) {
+  for (const NodeEntry& entry : config_.nodes) {
+    for (const std::string& name : entry.names.names) connect(name);
+  }
+}
+
+Result<JobId> World::try_submit(const std::string& job_yaml, const std::string& user) {
+  control::Submission submission{.owner = actor(user).user};
+  JobSpec& spec = submission.spec;
+  MUSTER_TRY(format::decode(format::Reader(format::Reader::From::kPerson),
+                            format::parse_yaml("{" + job_yaml + "}", "job").value(), spec));
+  if (spec.groups.empty()) spec.groups.emplace_back();
+  for (TaskGroup& group : spec.groups) group.command.words = {"true"};
+  for (const auto& [id, job] : stored_jobs_) {
+    if (job.ended()) submission.history.emplace(job.ref(), job.state);
+  }
+  return settled(cluster_.submit(std::move(submission), now_));
+}
+
+JobId World::submit(const std::string& job_yaml, const std::string& user) {
+  const Result<JobId> id = try_submit(job_yaml, user);
+  EXPECT_TRUE(id) << id.error().message;
+  return id.value();
+}
+
+Result<JobId> World::cancel(const JobRef& job, const std::string& user, const control::CancelOptions& how) {
+  return settled(cluster_.cancel(job, actor(user), how, now_));
+}
+
+Result<JobId> World::hold(const JobRef& job, const std::string& user) {
+  return settled(cluster_.hold(job, actor(user), now_));
+}
+Result<JobId> World::release(const JobRef& job, const std::string& user) {
+  return settled(cluster_.release(job, actor(user), now_));
+}
+Result<> World::drain(const std::string& node, const std::string& user) {
+  return settled(cluster_.drain(node, "test", actor(user), now_));
+}
+Result<> World::resume(const std::string& node) {
+  return settled(cluster_.resume(node, actor("root"), now_));
+}
+Result<> World::remove(const std::string& node) {
+  return settled(cluster_.remove_node(node, actor("root"), now_));
+}
+
+Result<> World::reconfigure(const std::string& config_yaml) {
+  MUSTER_TRY(cluster_.reconfigure(format::parse_config(config_yaml, "test").value(), now_));
+  config_ = cluster_.config();
+  settle();
+  return {};
+}
+
+void World::exit(const TaskId& task, int code, Ending cause) {
+  for (auto& [name, machine] : machines_) {
+    const auto process = machine.tasks.find(task);
+    if (process == machine.tasks.end() || process->second) continue;
+    const TaskEnd end{.cause = stops_.contains(task) ? Ending::kStopped : cause,
+                      .at = now_,
+                      .exit_code = code,
+                      .message = code == 0 ? "" : fmt::format("exited with code {}", code)};
+    process->second = end;
+    if (machine.connected) cluster_.task_ended(name, task, end, now_);
+    settle();
+    return;
+  }
+  ADD_FAILURE() << "task " << to_text(task) << " is not running";
+}
+
+void World::exit_all(JobId job, int code) {
+  const int attempt = static_cast<int>(this->job(job).attempts.size());
+  for (const TaskId& task : processes()) {
+    if (task.job == job && task.attempt == attempt) exit(task, code);
+  }
+}
+
+void World::pass(Duration time) {
+  const Instant until = now_ + time;
+  while (now_ < until) {
+    now_ = std::min(until, cluster_.next_timer().value_or(until));
+    settle();
+  }
+}
+
+void World::disconnect(const std::string& node) {
+  machines_.at(node).connected = false;
+  cluster_.node_disconnected(node, now_);
+  settle();
+}
+
+void World::connect(const std::string& node) {
+  Machine& machine = machines_[node];
+  machine.connected = true;
+  std::vector<control::TaskStatus> tasks;
+  tasks.reserve(machine.tasks.size());
+  for (const auto& [task, end] : machine.tasks) tasks.push_back({.task = task, .end = end});
+  NodeReport report{.agent_id = node,
+                    .boot_id = std::to_string(machine.boots),
+                    .hardware = {.cpus = kOneCpu * 4, .memory = kGibibyte * 16},
+                    .address = node + ".test",
+                    .interfaces = {{"ib0", node + ".fabric"}}};
+  cluster_.node_connected(node, std::move(report), tasks, now_);
+  settle();
+}
+
+void World::reboot(const std::string& node) {
+  disconnect(node);
+  ++machines_.at(node).boots;
+  std::erase_if(machines_.at(node).tasks, [](const auto& task) { return !task.second; });
+  connect(node);
+}
+
+void World::restart_server() {
+  SavedCluster saved{.next_job = next_job_};
+  for (const auto& [id, job] : stored_jobs_) {
+    if (job.ended()) continue;
+    saved.jobs.push_back(through_json(job));
+    saved.jobs.back().spec = std::make_shared<const JobSpec>(through_json(*job.spec));
+  }
+  for (const auto& [name, node] : stored_nodes_) saved.nodes.push_back(through_json(node));
+  cluster_ = control::Cluster(config_, std::move(saved), now_);
+  for (auto& [name, machine] : machines_) machine.connected = false;
+  settle();
+}
+
+Reason World::reason(JobId id) {
+  return cluster_.snapshot().reason(job(id), now_).value_or(Reason{.text = "none"});
+}
+
+std::vector<std::string> World::nodes_of(JobId id) const {
+  std::vector<std::string> names;
+  if (job(id).attempts.empty()) return names;
+  for (const Task& task : job(id).attempts.back().tasks) names.push_back(task.node);
+  return names;
+}
+
+std::vector<std::string> World::node_names() const {
+  std::vector<std::string> names;
+  names.reserve(machines_.size());
+  for (const auto& [name, machine] : machines_) names.push_back(name);
+  return names;
+}
+
+std::vector<TaskId> World::processes() const {
+  std::vector<TaskId> running;
+  for (const auto& [name, machine] : machines_) {
+    for (const auto& [task, end] : machine.tasks) {
+      if (!end) running.push_back(task);
+    }
+  }
+  return running;
+}
+
+void World::settle() {
+  while (cluster_.decide(now_, 3)) {
+  }
+  const control::Output output = cluster_.take_output();
+  store(output.changes);
+  for (const control::Effect& effect : output.effects) deliver(effect);
+  check_allocations();
+  check_jobs();
+}
+
+void World::store(const Changes& changes) {
+  next_job_ = changes.next_job;
+  for (const JobPtr& job : changes.jobs) {
+    const auto before = stored_jobs_.find(job->id);
+    EXPECT_TRUE(before == stored_jobs_.end() || !before->second.ended()) << "an ended job has changed";
+    stored_jobs_.insert_or_assign(job->id, *job);
+    transcript_ += format::to_json(*job, kExact);
+    if (job->ended()) cluster_.retire(job->id);
+  }
+  for (const NodePtr& node : changes.nodes) stored_nodes_.insert_or_assign(node->name, *node);
+  for (const std::string& name : changes.removed_nodes) stored_nodes_.erase(name);
+}
+
+void World::deliver(const control::Effect& effect) {
+  transcript_ += fmt::format("{} {} {}\n", effect.node, to_text(effect.task), effect.order.index());
+  Machine& machine = machines_.at(effect.node);
+  if (!machine.connected) return;
+  if (const auto* stop = std::get_if<control::StopTask>(&effect.order)) {
+    stops_.insert_or_assign(effect.task, *stop);
+  } else if (std::holds_alternative<control::ForgetTask>(effect.order)) {
+    machine.tasks.erase(effect.task);
+  } else if (machine.tasks.try_emplace(effect.task).second) {
+    EXPECT_TRUE(ever_started_.insert(effect.task).second) << to_text(effect.task) << " started twice";
+  }
+}
+
+// Judged twice: by the records, and by the processes that really run, which may be ones that were given up.
+void World::check_allocations() const {
+  std::map<std::string, Resources> recorded;
+  for (const auto& [id, job] : stored_jobs_) {
+    if (job.live_attempt() == nullptr) continue;
+    for (const Task& task : job.attempts.back().tasks)
+      recorded[task.node] = recorded[task.node] + task.resources();
+  }
+  for (const control::NodeStatus& status : cluster_.nodes("", SIZE_MAX)) {
+    const std::string& name = status.node->name;
+    EXPECT_EQ(status.held, recorded[name]) << name;
+    const auto machine = machines_.find(name);
+    if (machine == machines_.end()) continue;
+    Resources used;
+    GpuSet cards;
+    for (const auto& [id, end] : machine->second.tasks) {
+      if (end) continue;
+      const Task& task = *job(id.job).find_task(id);
+      EXPECT_FALSE(cards.overlaps(task.gpus)) << "two processes share a GPU of " << name;
+      cards = cards + task.gpus;
+      used = used + task.resources();
+    }
+    const Hardware& has = status.node->hardware;
+    EXPECT_TRUE((Resources{has.gpus, has.cpus, has.memory}.covers(used))) << name << " is over-committed";
+  }
+}
+
+void World::check_jobs() {
+  const control::Snapshot snapshot = cluster_.snapshot();
+  for (const auto& [id, job] : stored_jobs_) {
+    if (const Attempt* attempt = job.live_attempt()) {
+      const std::vector<std::string> nodes = nodes_of(id);
+      int wanted = 0;
+      for (const TaskGroup& group : job.spec->groups) wanted += group.nodes.value_or(0);
+      EXPECT_EQ(std::ssize(std::set(nodes.begin(), nodes.end())), wanted) << "a gang is not whole";
+      EXPECT_EQ(std::ssize(attempt->tasks), wanted);
+    }
+    if (job.array && job.spec->array->most_running) {
+      EXPECT_LE(job.array->running, job.spec->array->most_running);
+    }
+    if (job.state == JobState::kPending && !job.array && !job.element) {
+      const std::string why = snapshot.reason(job, now_).value_or(Reason{}).text;
+      EXPECT_FALSE(why.empty() || why.contains("next to start"))
+          << "job " << to_text(id) << " waits for nothing";
+    }
+  }
+}
+
+}  // namespace muster::testing
