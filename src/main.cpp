@@ -1,7 +1,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,16 @@ void open_standard_streams() {
   }
 }
 
+// Every user of this machine can read a command line.
+void hide_token(std::span<char*> arguments) {
+  for (std::string_view before; char* argument : arguments) {
+    const std::string_view word = argument;
+    if (before == "--token" || word.starts_with("--token="))
+      std::ranges::fill_n(argument, std::ssize(word), '*');
+    before = word;
+  }
+}
+
 }  // namespace
 }  // namespace muster
 
@@ -38,5 +50,7 @@ int main(int count, char** arguments) {
   // A closed pipe and a file that is too large are errors to handle where they happen.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-  return muster::cli::run(muster::all_commands(), std::vector<std::string>(arguments + 1, arguments + count));
+  const std::vector<std::string> words(arguments + 1, arguments + count);
+  if (!words.empty() && words[0] == "agent") muster::hide_token({arguments, arguments + count});
+  return muster::cli::run(muster::all_commands(), words);
 }

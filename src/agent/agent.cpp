@@ -16,6 +16,7 @@
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/log.h"
+#include "os/process.h"
 #include "os/users.h"
 #include "protocol/endpoint.h"
 
@@ -43,7 +44,8 @@ Result<Folders> make_folders(const std::string& state) {
   return folders;
 }
 
-void survey(Prepared& node, const NodeDeclaration& declared) {
+void survey(Prepared& node) {
+  const NodeDeclaration& declared = node.membership.declared;
   NodeReport& report = node.report;
   report = {.agent_id = node.membership.id,
             .boot_id = node.folders.boot_id,
@@ -67,31 +69,50 @@ void survey(Prepared& node, const NodeDeclaration& declared) {
   }
 }
 
-Result<Prepared> prepare(const Options& options) {
-  MUSTER_TRY(validate_name("node", options.name));
-  MUSTER_TRY(validate(options.declared));
-  Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
-  MUSTER_TRY(lock);
+// What was saved, with what is given now.
+Result<Membership> membership_for(const Options& options, const Folders& folders) {
   Result<Membership> membership = Membership::load(options.state);
   MUSTER_TRY(membership);
-  if (!options.server.empty()) membership->server = options.server;
+  if (!options.server.empty()) {
+    membership->server = options.server;
+    membership->declared = {};
+  }
   if (!options.token.empty()) membership->token = options.token;
   if (membership->server.empty()) {
     return fail(ErrorCode::kInvalid, "this agent has not joined a cluster",
                 "run the command that `muster node join-command` prints on the server");
   }
+  MUSTER_TRY(options.declare(membership->declared));
+  MUSTER_TRY(validate(membership->declared));
+
+  const std::string before = membership->name;
+  if (!options.name.empty() || before.empty())
+    membership->name = options.name.empty() ? os::host_name() : options.name;
+  MUSTER_TRY(validate_name("node", membership->name));
+  if (!before.empty() && before != membership->name && !os::list_folder(folders.records()).empty()) {
+    return fail(ErrorCode::kConflict, fmt::format("this agent has jobs as node {}", before),
+                "keep that name until they have ended");
+  }
+  return membership;
+}
+
+Result<Prepared> prepare(const Options& options) {
+  Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
+  MUSTER_TRY(lock);
+  Result<Folders> folders = make_folders(options.state);
+  MUSTER_TRY(folders);
+  Result<Membership> membership = membership_for(options, *folders);
+  MUSTER_TRY(membership);
   Result<net::Endpoint> server = protocol::parse_endpoint(membership->server, membership->token);
   if (!server && membership->token.empty())
     server.error().hint = "`muster node join-command` on the server prints it";
   MUSTER_TRY(server);
-  Result<Folders> folders = make_folders(options.state);
-  MUSTER_TRY(folders);
 
   Prepared node{.lock = std::move(*lock),
                 .folders = std::move(*folders),
                 .membership = std::move(*membership),
                 .server = std::move(*server)};
-  survey(node, options.declared);
+  survey(node);
   return node;
 }
 
@@ -136,7 +157,7 @@ class Agent::Parts {
   }
 
   void say_hello(const net::Peer& server) {
-    protocol::Hello hello{.node = options_.name, .report = node_.report, .running = tasks_.running()};
+    protocol::Hello hello{.node = node_.membership.name, .report = node_.report, .running = tasks_.running()};
     hello.report.address = server.local_address.empty() ? "127.0.0.1" : server.local_address;
     hello.report.interfaces = net::interface_addresses();
     for (const auto& [task, ended] : tasks_.ended()) hello.ended.emplace_back(ended).sent = os::now();
@@ -173,7 +194,7 @@ class Agent::Parts {
     if (const Result<> saved = membership.save(options_.state); !saved)
       os::warn("{}", to_text(saved.error()));
 
-    if (!joined_ || !trouble_.empty()) os::log("joined {} as node {}", membership.server, options_.name);
+    if (!joined_ || !trouble_.empty()) os::log("joined {} as node {}", membership.server, membership.name);
     joined_ = true;
     trouble_.clear();
     uplink_.settle();
@@ -188,8 +209,8 @@ class Agent::Parts {
 
   void tell_of_end(protocol::Ended ended) {
     ended.sent = os::now();
+    output_.task_ended(ended.task);
     uplink_.send(std::move(ended));
-    output_.wake();
   }
 
   void on_down(const Error& why) {

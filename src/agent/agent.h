@@ -10,11 +10,12 @@
 namespace muster::agent {
 
 struct Options {
-  std::string state;  // An absolute path.
-  std::string name;
+  std::string state;   // An absolute path.
+  std::string name;    // If empty, the one under which it joined before, or else the machine's.
   std::string server;  // If empty, the one that it joined before.
   std::string token;   // Likewise.
-  NodeDeclaration declared;
+  // Adds to what it declared before. Naming a server starts afresh.
+  std::function<Result<>(NodeDeclaration&)> declare;
   // The server refused it before it had ever joined, and trying again won't help.
   std::function<void(const Error&)> on_refused;
 };

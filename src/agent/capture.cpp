@@ -10,21 +10,20 @@
 #include <array>
 #include <utility>
 
-#include "agent/task_start.h"
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/files.h"
-#include "os/users.h"
 
 namespace muster::agent {
 namespace {
 
-constexpr Bytes kCheckDiskEvery = kMebibyte * 4;
+constexpr Bytes kCheckDiskEvery = kMebibyte;
 constexpr Bytes kLeaveFree = kMebibyte * 256;
 
-bool nearly_full(const os::Fd& file) {
+bool nearly_full(const std::string& folder) {
   struct statvfs disk{};
-  return ::fstatvfs(file.get(), &disk) == 0 && std::cmp_less(disk.f_bavail * disk.f_frsize, kLeaveFree.count);
+  return ::statvfs(folder.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 4 &&
+         std::cmp_less(disk.f_bavail * disk.f_frsize, kLeaveFree.count);
 }
 
 }  // namespace
@@ -59,7 +58,8 @@ void Capture::keep(std::string_view bytes) {
   if (why_dropped_.empty()) {
     if (after > limits::kKeptOutput.count) {
       why_dropped_ = fmt::format("a node keeps up to {} of a stream", to_text(limits::kKeptOutput));
-    } else if (after / kCheckDiskEvery.count > before / kCheckDiskEvery.count && nearly_full(file_)) {
+    } else if ((before == 0 || after / kCheckDiskEvery.count > before / kCheckDiskEvery.count) &&
+               nearly_full(os::parent_of(path_))) {
       why_dropped_ = "the node's disk is nearly full";
     } else if (const Result<> appended = append(bytes); !appended) {
       why_dropped_ = appended.error().message;
@@ -92,36 +92,6 @@ OutputTail Capture::finish() {
   // A file that can't even say that it is cut short would mislead. Without it, readers get the tail.
   if (!append(tail.text)) ::unlink(path_.c_str());
   return tail;
-}
-
-Result<os::Fd> open_named(const std::string& path, const User& user) {
-  const std::string resolved = resolve_for(user, path);
-  const os::ActingAs owner(user);
-  if (!owner.succeeded()) return fail(ErrorCode::kForbidden, "the node can't act as " + user.name);
-  // Only looked at first, since merely opening a device or a FIFO has effects.
-  const os::Fd place(::open(resolved.c_str(), O_PATH | O_CLOEXEC));
-  if (!place && errno == ENOENT) {
-    return fail(ErrorCode::kNotFound, fmt::format("the job's output file '{}' does not exist", resolved));
-  }
-  struct stat about{};
-  if (!place || ::fstat(place.get(), &about) != 0) return os::cannot("open", resolved);
-  if (!S_ISREG(about.st_mode) || os::is_in_procfs(place)) {
-    return fail(ErrorCode::kConflict,
-                fmt::format("the job's output went to '{}', which is not a plain file", resolved));
-  }
-  os::Fd file(::open(place.path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return os::cannot("open", resolved);
-  return file;
-}
-
-std::optional<OutputTail> tail_of_named(const std::string& path, OutputStream stream, const User& user) {
-  const Result<os::Fd> file = open_named(path, user);
-  if (!file) return std::nullopt;
-  const std::int64_t offset =
-      std::max<std::int64_t>(::lseek(file->get(), 0, SEEK_END) - OutputTail::kLongest, 0);
-  Result<std::string> text = os::read_at(*file, offset, OutputTail::kLongest);
-  if (!text) return std::nullopt;
-  return OutputTail{.stream = stream, .offset = offset, .text = std::move(*text)};
 }
 
 }  // namespace muster::agent

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "model/ids.h"
@@ -41,12 +40,5 @@ class Capture {
   std::int64_t dropped_ = 0;
   std::string why_dropped_;
 };
-
-// The end of a file that a job named, read with its owner's rights.
-[[nodiscard]] std::optional<OutputTail> tail_of_named(const std::string& path, OutputStream stream,
-                                                      const User& user);
-
-// Opens it for reading with its owner's rights, if it is a regular file.
-[[nodiscard]] Result<os::Fd> open_named(const std::string& path, const User& user);
 
 }  // namespace muster::agent

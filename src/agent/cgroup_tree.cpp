@@ -132,17 +132,19 @@ CgroupTree CgroupTree::from_words(const std::vector<std::string>& words) {
   return tree;
 }
 
-bool CgroupTree::clear_abandoned(const std::function<bool(const std::string&)>& is_alive) const {
-  bool clear = true;
+std::set<std::string> CgroupTree::clear_abandoned(
+    const std::function<bool(const std::string&)>& is_alive) const {
+  std::set<std::string> lingering;
   for (const Hierarchy& hierarchy : hierarchies) {
     for (const std::string& name : children_of(hierarchy.parent)) {
-      if (is_alive(name.substr(0, name.find('-')))) continue;
+      const std::string supervisor = name.substr(0, name.find('-'));
+      if (is_alive(supervisor)) continue;
       const std::string path = hierarchy.parent + "/" + name;
       kill_cgroup(path);
-      clear &= remove_cgroup(path);
+      if (!remove_cgroup(path)) lingering.insert(supervisor);
     }
   }
-  return clear;
+  return lingering;
 }
 
 void CgroupTree::remove_empty_parents() const {

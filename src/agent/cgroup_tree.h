@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,9 +32,9 @@ struct CgroupTree {
   [[nodiscard]] std::vector<std::string> to_words() const;
   [[nodiscard]] static CgroupTree from_words(const std::vector<std::string>& words);
 
-  // Kills and removes the cgroups of supervisors that are gone. Returns whether none is left; if some are,
-  // their processes have yet to die.
-  [[nodiscard]] bool clear_abandoned(
+  // Kills and removes the cgroups of supervisors that are gone. Returns those supervisors
+  // whose tasks' processes have yet to die.
+  [[nodiscard]] std::set<std::string> clear_abandoned(
       const std::function<bool(const std::string& supervisor)>& is_alive) const;
   void remove_empty_parents() const;
 };

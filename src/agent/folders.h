@@ -27,6 +27,9 @@ struct Folders {
   [[nodiscard]] std::string output_of(const TaskId& task, OutputStream stream) const {
     return output() + "/" + to_text(task) + (stream == OutputStream::kStdout ? ".out" : ".err");
   }
+  [[nodiscard]] std::string span_of(const TaskId& task, OutputStream stream) const {
+    return output_of(task, stream) + ".span";
+  }
 };
 
 }  // namespace muster::agent

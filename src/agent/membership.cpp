@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "format/codec.h"
+#include "format/records.h"
 #include "os/files.h"
 #include "os/random.h"
 
@@ -14,8 +14,9 @@ const format::Record& record_of(format::Tag<Membership>) {
   using T = Membership;
   static const format::Record kRecord{
       "Membership",
-      {field<&T::id>("id").as_required(), field<&T::server>("server"), field<&T::token>("token"),
-       field<&T::cluster>("cluster"), field<&T::epoch>("epoch")}};
+      {field<&T::id>("id").as_required(), field<&T::name>("name"), field<&T::declared>("declared"),
+       field<&T::server>("server"), field<&T::token>("token"), field<&T::cluster>("cluster"),
+       field<&T::epoch>("epoch")}};
   return kRecord;
 }
 

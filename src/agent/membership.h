@@ -4,13 +4,16 @@
 #include <string>
 
 #include "model/error.h"
+#include "model/node.h"
 
 namespace muster::agent {
 
 // Who this agent is and which cluster it has joined. Kept in its state folder, so that a restart needs no
-// token.
+// flags.
 struct Membership {
   std::string id;
+  std::string name;
+  NodeDeclaration declared;
   std::string server;
   std::string token;
   std::string cluster;

@@ -11,7 +11,7 @@
 #include <set>
 #include <utility>
 
-#include "agent/capture.h"
+#include "agent/named_output.h"
 #include "agent/task_records.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -21,10 +21,15 @@ namespace {
 
 constexpr std::size_t kChunkBytes = std::size_t{256} << 10;
 
-// While the task runs, its file is made here if need be, so that there is something to watch.
-Result<os::Fd> open_kept(const std::string& path, bool task_runs) {
+Result<OutputFile> open_output(const protocol::ReadOutput& request, const Folders& folders, bool task_runs) {
+  if (!request.path.empty()) {
+    return open_named(
+        {.path = request.path, .user = request.user, .span = folders.span_of(request.task, request.stream)});
+  }
+  // While the task runs, its file is made here if need be, so that there is something to watch.
+  const std::string path = folders.output_of(request.task, request.stream);
   os::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | (task_runs ? O_CREAT : 0), 0600));
-  if (file) return file;
+  if (file) return OutputFile{.file = std::move(file)};
   if (errno == ENOENT) return fail(ErrorCode::kNotFound, "the node no longer has the output");
   return os::cannot("open", path);
 }
@@ -52,7 +57,8 @@ OutputReader::OutputReader(net::Loop& loop, Folders folders, const Tasks& tasks,
       send_(std::move(send)),
       fallback_(loop),
       sweeping_(loop),
-      files_(loop) {
+      files_(loop),
+      named_files_(loop) {
   if (os::Fd inotify(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)); inotify) {
     changes_.emplace(loop, std::move(inotify));
     await_changes();
@@ -69,23 +75,23 @@ void OutputReader::look(Read& read) {
   // Asked before the file is read: if the task had ended by then, the file is whole.
   const bool runs = tasks_.is_running(read.request.task);
   const int inotify = runs && read.request.wait && changes_ ? changes_->fd() : -1;
-  files_.run(
-      [request = read.request, kept = folders_.output_of(read.request.task, read.request.stream), runs,
-       inotify]() -> Piece {
-        const Result<os::Fd> file =
-            request.path.empty() ? open_kept(kept, runs) : open_named(request.path, request.user);
-        if (!file) return {.bytes = std::unexpected(file.error())};
-        const int watch = inotify < 0 ? -1 : ::inotify_add_watch(inotify, file->path().c_str(), IN_MODIFY);
-        return {.bytes = os::read_at(*file, request.offset, kChunkBytes), .watch = watch};
-      },
-      [this, number = read.request.request, serial = read.serial, runs](Piece piece) {
-        const auto asked = reads_.find(number);
-        if (asked != reads_.end() && asked->second.serial == serial) {
-          found(asked->second, runs, std::move(piece));
-        } else {
-          unwatch(piece.watch);
-        }
-      });
+  (read.request.path.empty() ? files_ : named_files_)
+      .run(
+          [request = read.request, folders = folders_, runs, inotify]() -> Piece {
+            const Result<OutputFile> found = open_output(request, folders, runs);
+            if (!found) return {.bytes = std::unexpected(found.error())};
+            const int watch =
+                inotify < 0 ? -1 : ::inotify_add_watch(inotify, found->file.path().c_str(), IN_MODIFY);
+            return {.bytes = found->read(request.offset, kChunkBytes), .watch = watch};
+          },
+          [this, number = read.request.request, serial = read.serial, runs](Piece piece) {
+            const auto asked = reads_.find(number);
+            if (asked != reads_.end() && asked->second.serial == serial) {
+              found(asked->second, runs, std::move(piece));
+            } else {
+              unwatch(piece.watch);
+            }
+          });
 }
 
 void OutputReader::found(Read& read, bool task_ran, Piece piece) {
@@ -97,7 +103,12 @@ void OutputReader::found(Read& read, bool task_ran, Piece piece) {
 
   if (more_may_come && piece.bytes && piece.bytes->empty()) {
     // inotify misses what other machines write, and can't watch a file that is not there.
-    fallback_.after(read.watch < 0 ? 50ms : 1s, [this] { wake(); });
+    if (!std::exchange(fallback_set_, true) || read.watch < 0) {
+      fallback_.after(read.watch < 0 ? 50ms : 1s, [this] {
+        fallback_set_ = false;
+        wake([](const Read&) { return true; });
+      });
+    }
     if (read.woken) look(read);
     return;
   }
@@ -112,8 +123,13 @@ void OutputReader::found(Read& read, bool task_ran, Piece piece) {
   send_(std::move(chunk));
 }
 
-void OutputReader::wake() {
+void OutputReader::task_ended(const TaskId& task) {
+  wake([&](const Read& read) { return read.request.task == task; });
+}
+
+void OutputReader::wake(const std::function<bool(const Read&)>& is_concerned) {
   for (auto& [number, read] : reads_) {
+    if (!is_concerned(read)) continue;
     read.woken = true;
     if (!read.under_way) look(read);
   }
@@ -136,11 +152,12 @@ void OutputReader::unwatch(int watch) {
 
 void OutputReader::await_changes() {
   changes_->when_readable([this] {
-    std::array<char, 4096> events;
-    while (::read(changes_->fd(), events.data(), events.size()) > 0) {
-    }
+    std::set<int> changed;
+    // Only files are watched, so no event has a name after it.
+    for (inotify_event event{}; ::read(changes_->fd(), &event, sizeof event) > 0;) changed.insert(event.wd);
     await_changes();
-    wake();
+    // A read that is under way may have a watch that we have yet to hear of.
+    wake([&](const Read& read) { return read.under_way || changed.contains(read.watch); });
   });
 }
 

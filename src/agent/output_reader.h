@@ -11,8 +11,8 @@
 
 namespace muster::agent {
 
-// Answers the server's reads of output, and deletes what is too old. Files are touched only on a thread of
-// its own, since a job may name one on a file system that hangs.
+// Answers the server's reads of output, and deletes what is too old. Files are touched only on threads of
+// its own. Those that jobs name have a separate one, since their file system may hang.
 class OutputReader {
  public:
   using Send = std::function<void(protocol::OutputChunk)>;
@@ -22,8 +22,7 @@ class OutputReader {
   void read(const protocol::ReadOutput& request);
   void cancel(std::int64_t request);
   void cancel_all();
-  // Looks again for all who wait. Call it when a task has ended.
-  void wake();
+  void task_ended(const TaskId& task);
   // From now on, output is deleted that long after its task has ended.
   void keep_for(Duration keep);
 
@@ -37,6 +36,7 @@ class OutputReader {
   };
   struct Piece;
 
+  void wake(const std::function<bool(const Read&)>& is_concerned);
   void look(Read& read);
   void found(Read& read, bool task_ran, Piece piece);
   void unwatch(int watch);
@@ -50,7 +50,9 @@ class OutputReader {
   std::optional<net::Watch> changes_;
   net::Timer fallback_;
   net::Timer sweeping_;
+  bool fallback_set_ = false;
   net::Worker files_;
+  net::Worker named_files_;
 };
 
 }  // namespace muster::agent

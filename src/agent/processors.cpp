@@ -19,6 +19,12 @@ Bytes whole_mebibytes(std::uint64_t bytes) {
   return kMebibyte * static_cast<std::int64_t>(bytes / kMebibyte.count);
 }
 
+// Machines of one model differ by a few megabytes, and the scheduler is fastest among equal nodes.
+Bytes coarsely(Bytes memory) {
+  const Bytes step = memory >= kGibibyte * 64 ? kGibibyte : kMebibyte * 64;
+  return std::max(step * (memory.count / step.count), step);
+}
+
 Result<> ask_hwloc(Hardware& hardware) {
   // Its plugins probe OpenCL, CUDA and X displays, which is slow and none of our business.
   ::setenv("HWLOC_PLUGINS_PATH", "", 0);
@@ -57,7 +63,7 @@ Hardware find_processors(std::vector<std::string>& warnings) {
   struct sysinfo system{};
   ::sysinfo(&system);
   Hardware hardware{.cpus = kOneCpu * std::max(1U, std::thread::hardware_concurrency()),
-                    .memory = whole_mebibytes(std::uint64_t{system.totalram} * system.mem_unit)};
+                    .memory = coarsely(whole_mebibytes(std::uint64_t{system.totalram} * system.mem_unit))};
   if (const Result<> asked = ask_hwloc(hardware); !asked) {
     warnings.push_back("its NUMA layout is unknown (install hwloc 2): " + asked.error().message);
   }

@@ -37,16 +37,22 @@ Result<RunningTask> RunningTask::start(protocol::Launch launch, const Folders& f
   RunningTask task(std::move(launch), cgroup);
   const protocol::Launch& what = task.launch_;
   MUSTER_TRY(cgroup.limit(what.cpus, what.memory));
+  std::vector<os::Fd> spans;
 
-  const auto capture_if = [&](bool wanted, OutputStream stream) -> Result<int> {
-    if (!wanted) return -1;
+  const auto outlet_for = [&](OutputStream stream, const std::string& path) -> Result<int> {
+    if (!path.empty()) {
+      task.named_.push_back(
+          {.stream = stream, .path = path, .user = what.user, .span = folders.span_of(what.task, stream)});
+      return spans.emplace_back(begin_span(task.named_.back())).get();
+    }
+    if (stream == OutputStream::kStderr && !what.split_stderr) return -1;
     Result<Capture> capture = Capture::open(folders.output_of(what.task, stream), stream, what.user);
     MUSTER_TRY(capture);
     return task.captures_.emplace_back(std::move(*capture)).inlet().get();
   };
-  const Result<int> out = capture_if(what.output.empty(), OutputStream::kStdout);
+  const Result<int> out = outlet_for(OutputStream::kStdout, what.output);
   MUSTER_TRY(out);
-  const Result<int> err = capture_if(what.split_stderr && what.error.empty(), OutputStream::kStderr);
+  const Result<int> err = outlet_for(OutputStream::kStderr, what.error);
   MUSTER_TRY(err);
 
   Result<StartedProcess> first = start_process(what, cgroup, *out, *err);
@@ -72,6 +78,7 @@ void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
   others.erase(first_.pid);
   if (!status_) ::kill(first_.pid, std::to_underlying(signal));
   for (const pid_t pid : others) ::kill(pid, std::to_underlying(signal));
+  for (const pid_t pid : known) ::kill(pid, SIGCONT);  // One that is suspended should get to save too.
 }
 
 bool RunningTask::advance() {
@@ -117,18 +124,16 @@ protocol::Ended RunningTask::conclude() {
   protocol::Ended ended{.task = id(),
                         .end = {.at = os::now(),
                                 .peak_memory = usage.peak_memory.value_or(largest_process_),
-                                .cpu_time = std::chrono::round<Duration>(cpu_time_)}};
+                                .cpu_ms = cpu_time_ / 1ms}};
   judge(ended.end, usage.memory_kills);
 
   for (Capture& capture : captures_) {
     if (OutputTail tail = capture.finish(); !tail.text.empty()) ended.tails.push_back(std::move(tail));
   }
-  const auto add_tail = [&](const std::string& path, OutputStream stream) {
-    if (path.empty() || ended.end.succeeded() || ended.end.cause == Ending::kNotStarted) return;
-    if (auto tail = tail_of_named(path, stream, launch_.user)) ended.tails.push_back(std::move(*tail));
-  };
-  add_tail(launch_.output, OutputStream::kStdout);
-  add_tail(launch_.error, OutputStream::kStderr);
+  if (ended.end.succeeded()) return ended;
+  for (const NamedOutput& named : named_) {
+    if (std::optional<OutputTail> tail = close_span(named)) ended.tails.push_back(std::move(*tail));
+  }
   return ended;
 }
 

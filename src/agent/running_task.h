@@ -8,6 +8,7 @@
 
 #include "agent/capture.h"
 #include "agent/folders.h"
+#include "agent/named_output.h"
 #include "agent/task_cgroup.h"
 #include "agent/task_start.h"
 #include "protocol/messages.h"
@@ -45,6 +46,7 @@ class RunningTask {
   protocol::Launch launch_;
   TaskCgroup* cgroup_;
   std::vector<Capture> captures_;
+  std::vector<NamedOutput> named_;
   StartedProcess first_;
   std::optional<int> status_;  // Of the first process.
   std::optional<Ending> halted_;

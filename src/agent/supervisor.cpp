@@ -26,11 +26,11 @@ constexpr int kListenerFd = 3;
 // It waits in poll, not on a net::Loop: it forks for every task, so it stays small and has one thread.
 class Supervisor {
  public:
-  Supervisor(std::string name, Folders folders, CgroupTree cgroups, os::Fd child_ended)
+  Supervisor(std::string name, Folders folders, CgroupTree cgroups, os::Fd signals)
       : name_(std::move(name)),
         folders_(std::move(folders)),
         cgroups_(std::move(cgroups)),
-        child_ended_(std::move(child_ended)),
+        signals_(std::move(signals)),
         cgroup_(next_cgroup()) {}
 
   void run() {
@@ -53,7 +53,7 @@ class Supervisor {
   void wait() {
     // A new agent is accepted only when all that the last one said has been heard.
     std::vector<pollfd> watched{{.fd = agent_ ? agent_.get() : listener_.get(), .events = POLLIN},
-                                {.fd = child_ended_.get(), .events = POLLIN}};
+                                {.fd = signals_.get(), .events = POLLIN}};
     const std::span<Capture> captures = task_ ? task_->captures() : std::span<Capture>();
     for (const Capture& capture : captures) watched.push_back({.fd = capture.outlet(), .events = POLLIN});
     ::poll(watched.data(), watched.size(), milliseconds_to_deadline());
@@ -61,9 +61,14 @@ class Supervisor {
     for (std::size_t at = 0; at < captures.size(); ++at) {
       if (watched[at + 2].revents != 0) captures[at].pump();
     }
-    if (signalfd_siginfo which{}; watched[1].revents != 0)
-      std::ignore = ::read(child_ended_.get(), &which, sizeof which);
+    if (watched[1].revents != 0) take_signals();
     if (watched[0].revents != 0) agent_ ? hear_agent() : accept_agent();
+  }
+
+  void take_signals() {
+    for (signalfd_siginfo which{}; ::read(signals_.get(), &which, sizeof which) > 0;) {
+      if (which.ssi_signo == SIGTERM) terminated_at_ = os::now();
+    }
   }
 
   [[nodiscard]] int milliseconds_to_deadline() const {
@@ -76,7 +81,7 @@ class Supervisor {
   void accept_agent() {
     agent_ = os::Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     frames_ = {};
-    if (task_) tell(protocol::Supervising{.task = task_->id()});
+    if (task_) std::ignore = tell(protocol::Supervising{.task = task_->id()});
     if (unheard_ && tell(protocol::Supervising{.task = unheard_->task}) && tell(*unheard_)) unheard_.reset();
   }
 
@@ -97,7 +102,7 @@ class Supervisor {
     }
   }
 
-  bool tell(const protocol::Message& message) const {
+  [[nodiscard]] bool tell(const protocol::Message& message) const {
     return agent_ && os::write_all(agent_.get(), protocol::frame(message));
   }
 
@@ -121,7 +126,12 @@ class Supervisor {
     return {};
   }
 
-  void finish(const protocol::Ended& ended) {
+  void finish(protocol::Ended ended) {
+    // A machine that shuts down sends TERM to every process. That is no failure of the job's.
+    if (ended.end.cause == Ending::kExited && !ended.end.succeeded() && os::now() < terminated_at_ + 2min) {
+      ended.end.cause = Ending::kLost;
+      ended.end.message = "its node was shutting down, and it " + ended.end.message;
+    }
     task_.reset();
     const bool recorded = finish_record(std::exchange(record_, {}), ended);
     if (!tell(ended) && !recorded) unheard_ = ended;
@@ -132,11 +142,12 @@ class Supervisor {
   Folders folders_;
   CgroupTree cgroups_;
   os::Fd listener_{kListenerFd};
-  os::Fd child_ended_;
+  os::Fd signals_;
   os::Fd agent_;
   protocol::FrameReader frames_;
   int cgroups_made_ = 0;
   Result<TaskCgroup> cgroup_;
+  Instant terminated_at_;
   os::Fd record_;
   std::optional<RunningTask> task_;
   std::optional<protocol::Ended> unheard_;  // An end that neither an agent nor the disk has taken.
@@ -151,6 +162,7 @@ os::Fd take_over_signals() {
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
+  sigaddset(&signals, SIGTERM);
   return os::Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
@@ -167,13 +179,13 @@ Result<int> supervise(const std::vector<std::string>& arguments) {
   if (arguments.size() < 3 || ::fcntl(kListenerFd, F_SETFD, FD_CLOEXEC) != 0) {
     return fail(ErrorCode::kInvalid, "only an agent starts a supervisor");
   }
-  os::Fd child_ended = take_over_signals();
-  if (!child_ended || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || ::chdir("/") != 0)
+  os::Fd signals = take_over_signals();
+  if (!signals || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || ::chdir("/") != 0)
     return os::cannot("supervise");
   ::prctl(PR_SET_NAME, "muster-task");
   raise_task_limits();
   Supervisor(arguments[0], {.state = arguments[1], .boot_id = arguments[2]},
-             CgroupTree::from_words({arguments.begin() + 3, arguments.end()}), std::move(child_ended))
+             CgroupTree::from_words({arguments.begin() + 3, arguments.end()}), std::move(signals))
       .run();
   return 0;
 }

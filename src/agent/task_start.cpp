@@ -15,6 +15,7 @@
 #include <csignal>
 #include <utility>
 
+#include "agent/named_output.h"
 #include "format/units.h"
 #include "model/text.h"
 #include "os/files.h"
@@ -67,21 +68,23 @@ Result<> become_user(const User& user, const Plan& plan) {
   return {};
 }
 
-Result<> redirect(int stream, const std::string& path, int otherwise) {
+Result<> redirect(int stream, const std::string& path, int pipe_or_span) {
   if (path.empty()) {
-    ::dup2(otherwise, stream);
+    ::dup2(pipe_or_span, stream);
     return {};
   }
   std::ignore = os::make_folders(os::parent_of(path), 0777);
   const os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666));
   if (!file) return os::cannot("write output to", path);
+  note_start(pipe_or_span, file);
   ::dup2(file.get(), stream);
   return {};
 }
 
 // The script lives in memory, so it needs no shared folder and leaves nothing behind. We read its #! line
 // ourselves, since a kernel may forbid executing such a file.
-Result<std::vector<std::string>> script_command(std::string_view script) {
+Result<std::vector<std::string>> script_command(std::string_view script,
+                                                const std::vector<std::string>& arguments) {
   const os::Fd file(::memfd_create("script", MFD_CLOEXEC));
   if (!file || !os::write_all(file.get(), script) || ::dup2(file.get(), kScriptFd) < 0) {
     return os::cannot("hold the script");
@@ -93,6 +96,7 @@ Result<std::vector<std::string>> script_command(std::string_view script) {
   std::vector<std::string> words{std::string(line.substr(0, space))};
   if (space < line.size()) words.emplace_back(format::trimmed(line.substr(space)));
   words.push_back(fmt::format("/proc/{}/fd/{}", ::getpid(), kScriptFd));
+  words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
 
@@ -130,7 +134,8 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out));
   MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO));
 
-  const auto words = launch.script.empty() ? launch.command.words : script_command(launch.script);
+  const auto words =
+      launch.script.empty() ? launch.command.words : script_command(launch.script, launch.arguments);
   MUSTER_TRY(words);
   std::vector<char*> variables = os::c_strings(plan.variables);
   environ = variables.data();  // So that the program is sought on the job's PATH.
@@ -184,12 +189,6 @@ bool raise_task_limits() {
   // Higher would slow the programs that close every possible descriptor. They can raise it themselves.
   raise_limit(RLIMIT_NOFILE, 131'072, 1'048'576);
   return raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
-}
-
-std::string resolve_for(const User& user, const std::string& path) {
-  if (path.starts_with('/')) return path;
-  const std::optional<os::Account> account = os::find_account(user.uid);
-  return (account ? account->home : "") + "/" + path;
 }
 
 }  // namespace muster::agent

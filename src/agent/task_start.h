@@ -19,7 +19,8 @@ struct StartedProcess {
 
 // Forks the task's first process, which becomes the user and then the program. All that may hang, such as
 // opening a path on a network file system, happens there, where it can be killed.
-// `out` and `err` take the streams for which the job names no file. Requires: the caller has one thread.
+// `out` and `err` take the streams, or where the job names a file, its span. Requires: the caller has one
+// thread.
 [[nodiscard]] Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup& cgroup,
                                                    int out, int err);
 
@@ -33,8 +34,5 @@ struct Complaint {
 
 // Raises the limits that tasks inherit as far as we may. Returns whether locked memory is unlimited.
 bool raise_task_limits();
-
-// A path that a job named. A relative one is in its owner's home, where such a job runs.
-[[nodiscard]] std::string resolve_for(const User& user, const std::string& path);
 
 }  // namespace muster::agent

@@ -69,7 +69,7 @@ void Tasks::finish_adopting() {
     if (ended) {
       ended_.emplace(task, std::move(*ended));
     } else {
-      running_.emplace(task, nullptr);
+      running_.emplace(task, "");
     }
   }
   bury_orphans();
@@ -114,6 +114,11 @@ void Tasks::keep_one_idle() {
 
 void Tasks::launch(const protocol::Launch& launch) {
   if (running_.contains(launch.task) || ended_.contains(launch.task)) return;
+  // A store that was restored from a backup gives ids out again.
+  for (const OutputStream stream : {OutputStream::kStdout, OutputStream::kStderr}) {
+    ::unlink(folders_.output_of(launch.task, stream).c_str());
+    ::unlink(folders_.span_of(launch.task, stream).c_str());
+  }
   const Result<Supervisor*> chosen = idle_.empty() ? start_supervisor() : idle_.back();
   if (!chosen) {
     end_without_status(launch.task, Ending::kNodeFault, chosen.error().message);
@@ -122,13 +127,14 @@ void Tasks::launch(const protocol::Launch& launch) {
   if (!idle_.empty()) idle_.pop_back();
   (*chosen)->task = launch.task;
   (*chosen)->channel.send(launch);
-  running_.emplace(launch.task, *chosen);
+  running_.emplace(launch.task, (*chosen)->name);
   keep_one_idle();
 }
 
 void Tasks::halt(const protocol::Halt& halt) {
   const auto task = running_.find(halt.task);
-  if (task != running_.end() && task->second != nullptr) task->second->channel.send(halt);
+  if (task != running_.end() && supervisors_.contains(task->second))
+    supervisors_.at(task->second)->channel.send(halt);
 }
 
 void Tasks::forget(const TaskId& task) {
@@ -145,7 +151,7 @@ std::vector<TaskId> Tasks::running() const {
 void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
   if (const auto* supervising = std::get_if<protocol::Supervising>(&message)) {
     supervisor.task = supervising->task;
-    running_[supervising->task] = &supervisor;
+    running_[supervising->task] = supervisor.name;
     if (awaited_.erase(supervisor.name) > 0 && awaited_.empty()) finish_adopting();
   }
   auto* ended = std::get_if<protocol::Ended>(&message);
@@ -165,7 +171,6 @@ void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
 
 void Tasks::lose(Supervisor& supervisor) {
   const std::string name = supervisor.name;
-  if (supervisor.task) running_[*supervisor.task] = nullptr;
   dismiss(supervisor);
   ::unlink(folders_.socket_of(name).c_str());
   if (awaited_.empty()) {
@@ -181,13 +186,15 @@ void Tasks::dismiss(Supervisor& supervisor) {
 }
 
 // An orphan's end is told only when its last process is gone, since that frees its GPUs for others.
-void Tasks::bury_orphans() {
-  if (!cgroups_.clear_abandoned([this](const std::string& name) { return supervisors_.contains(name); })) {
-    burying_.after(50ms, [this] { bury_orphans(); });
-    return;
-  }
-  for (const TaskId& task : running()) {
-    if (running_.at(task) != nullptr) continue;
+void Tasks::bury_orphans(Duration pause) {
+  const std::set<std::string> lingering =
+      cgroups_.clear_abandoned([this](const std::string& name) { return supervisors_.contains(name); });
+  if (!lingering.empty())
+    burying_.after(pause, [this, pause] { bury_orphans(std::min<Duration>(pause * 2, 5s)); });
+  for (const auto& [task, supervisor] : std::map(running_)) {
+    // Of one that was found at our start, we don't know whose it was.
+    const bool may_linger = supervisor.empty() ? !lingering.empty() : lingering.contains(supervisor);
+    if (supervisors_.contains(supervisor) || may_linger) continue;
     if (std::optional<protocol::Ended> recorded = read_record(folders_, task)) {
       end(std::move(*recorded));
     } else if (os::exists(folders_.record_of(task))) {

@@ -48,7 +48,7 @@ class Tasks {
   void receive(Supervisor& supervisor, protocol::Message message);
   void lose(Supervisor& supervisor);
   void dismiss(Supervisor& supervisor);
-  void bury_orphans();
+  void bury_orphans(Duration pause = 20ms);
   void end(protocol::Ended ended);
   void end_without_status(const TaskId& task, Ending cause, std::string message);
 
@@ -60,7 +60,7 @@ class Tasks {
   std::vector<Supervisor*> idle_;
   std::set<std::string> awaited_;          // Found at start, and yet to say whether they have a task.
   std::map<pid_t, net::Watch> children_;   // To reap.
-  std::map<TaskId, Supervisor*> running_;  // Null for an orphan, whose supervisor has died.
+  std::map<TaskId, std::string> running_;  // To its supervisor's name. If that one is gone, it is an orphan.
   std::map<TaskId, protocol::Ended> ended_;
   net::Timer adopting_;
   net::Timer burying_;

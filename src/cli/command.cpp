@@ -27,6 +27,11 @@ int refuse_unknown(std::span<const Command> commands, std::span<const std::strin
     print(overview(commands, arguments[0]));
     return arguments.size() == 1 ? kBadUsage : 0;
   }
+  if (arguments[0].starts_with('-')) {
+    report({.message = in_quotes(arguments[0]) + " is no command",
+            .hint = "flags go after the command: muster jobs --json"});
+    return kBadUsage;
+  }
   const std::string typed = joined(arguments.first(family.empty() ? 1 : 2), " ");
   report({.message = "unknown command " + in_quotes(typed),
           .hint = suggest(typed, family.empty() ? all : family)});

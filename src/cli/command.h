@@ -48,6 +48,7 @@ enum class Words : std::uint8_t {
   kOptional,
   kOne,
   kOneOrMore,
+  kAny,
   kProgram,  // The first word that is no flag begins a command line, and ends ours.
 };
 

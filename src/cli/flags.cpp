@@ -91,7 +91,8 @@ Result<> check_words(const Command& command, const std::vector<std::string>& wor
   const bool needs_one = command.words == Words::kOne || command.words == Words::kOneOrMore;
   if (needs_one && words.empty())
     return fail(ErrorCode::kInvalid, fmt::format("{} is missing", command.usage), usage);
-  const bool takes_many = command.words == Words::kOneOrMore || command.words == Words::kProgram;
+  const bool takes_many =
+      command.words == Words::kOneOrMore || command.words == Words::kAny || command.words == Words::kProgram;
   const std::size_t most = command.words == Words::kNone ? 0 : 1;
   if (takes_many || words.size() <= most) return {};
   return fail(ErrorCode::kInvalid, "unexpected " + in_quotes(words[most]), usage);

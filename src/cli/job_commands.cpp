@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "cli/commands.h"
@@ -28,9 +29,8 @@ Result<int> list(Client& client, const Invocation& invocation) {
   if (invocation.has("json")) {
     print_json(*jobs);
   } else if (jobs->empty()) {
-    note(query.all || !query.state.empty()
-             ? "there are no such jobs"
-             : "no such job is waiting or running; --all adds those that have ended");
+    const bool only_live = !query.all && !query.array && query.state.empty();
+    note(only_live ? "found no job that waits or runs; --all adds those that have ended" : "found no job");
   } else {
     print(jobs_table(*jobs, os::now(), terminal_width()));
   }
@@ -168,7 +168,26 @@ Result<int> change_each(Client& client, const Invocation& invocation, std::strin
 Result<int> cancel(Client& client, const Invocation& invocation) {
   api::CancelRequest how;
   MUSTER_TRY(invocation.apply_to(how));
-  return change_each(client, invocation, "cancel", client::body_of(how));
+  api::JobQuery filter;
+  MUSTER_TRY(invocation.apply_to(filter));
+  const bool filtered = !filter.user.empty() || !filter.name.empty();
+  if (filtered != invocation.words.empty())
+    return fail(ErrorCode::kInvalid, "name the jobs either by id, or with --user or --name");
+
+  Invocation by_id = invocation;
+  if (filtered) {
+    const Result<api::Status> caller = client.call<api::Status>("GET", "/v1/status");
+    MUSTER_TRY(caller);
+    if (filter.user.empty()) filter.user = caller->user;
+    const Result<std::vector<api::Job>> jobs = client.jobs(filter);
+    MUSTER_TRY(jobs);
+    // The last first, so that none gets to start in the room that an earlier one leaves.
+    for (const api::Job& job : *jobs | std::views::reverse) {
+      if (!job.ref.index) by_id.words.push_back(to_text(job.id));
+    }
+    if (by_id.words.empty()) note("found no job that waits or runs");
+  }
+  return change_each(client, by_id, "cancel", client::body_of(how));
 }
 
 Result<int> hold(Client& client, const Invocation& invocation) {
@@ -245,11 +264,15 @@ std::vector<Command> job_commands() {
       {.name = "cancel",
        .section = "Jobs",
        .summary = "Cancel jobs",
-       .words = Words::kOneOrMore,
+       .words = Words::kAny,
        .usage = "JOB...",
-       .flags = flags_for(record_of(Tag<api::CancelRequest>{}),
-                          {{.name = "signal", .value = "SIGNAL"}, {.name = "grace", .value = "DURATION"}},
-                          {kJsonFlag, kServerFlag}),
+       .flags = flags_for(
+           record_of(Tag<api::CancelRequest>{}),
+           {{.name = "signal", .value = "SIGNAL"}, {.name = "grace", .value = "DURATION"}},
+           {{.name = "user", .value = "USER", .help = "All this user's jobs", .letter = 'u'},
+            {.name = "name", .value = "NAME", .help = "All jobs of this name: yours, unless --user is given"},
+            kJsonFlag,
+            kServerFlag}),
        .details =
            "A job that runs gets its stop signal, and is killed after its grace. Cancelling an array cancels "
            "all its elements.",

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "format/records.h"
 #include "model/text.h"
 #include "os/files.h"
@@ -14,9 +16,12 @@
 namespace muster::cli {
 namespace {
 
-// Less our credential, and if we are in a job ourselves, less what describes that job.
+constexpr std::array kSetByMuster{"CUDA_VISIBLE_DEVICES", "MASTER_ADDR", "MASTER_PORT"};
+
+// Less our credential and what muster sets, and if we are in a job ourselves, less what describes that job.
 Environment inherited_environment() {
   Environment env = os::environment();
+  for (const char* name : kSetByMuster) env.erase(name);
   const bool in_job = env.contains("MUSTER_JOB_ID");
   std::erase_if(env, [&](const auto& variable) {
     const std::string& name = variable.first;
@@ -60,19 +65,25 @@ Result<> apply_program(const Invocation& invocation, JobSpec& spec) {
   if (words.empty() && !invocation.has("script")) return {};
   if (spec.groups.size() > 1)
     return fail(ErrorCode::kInvalid, "the job has `groups`, so its commands belong in each of them");
-  if (words.size() == 1 && (words[0].ends_with(".yaml") || words[0].ends_with(".yml"))) {
+  if (!invocation.has("script") && words.size() == 1 &&
+      (words[0].ends_with(".yaml") || words[0].ends_with(".yml"))) {
     return fail(ErrorCode::kInvalid, in_quotes(words[0]) + " looks like a job file, not a program",
                 "put -f before it");
   }
   TaskGroup& group = spec.groups.empty() ? spec.groups.emplace_back() : spec.groups.front();
   group.command.words = words;
   group.script.clear();
+  group.arguments.clear();
   if (!invocation.has("script")) return {};
+
+  std::swap(group.command.words, group.arguments);
 
   const std::string path = invocation.text("script");
   const Result<std::string> text = read_input(path);
   MUSTER_TRY(text);
   group.script = format::plain_text(*text);
+  if (group.script.empty())
+    return fail(ErrorCode::kInvalid, fmt::format("the script {} is empty", in_quotes(path)));
   if (spec.name.empty() && path != "-") spec.name = path.substr(path.rfind('/') + 1);
   return {};
 }
@@ -80,36 +91,37 @@ Result<> apply_program(const Invocation& invocation, JobSpec& spec) {
 }  // namespace
 
 std::vector<Flag> job_flags() {
-  std::vector<Flag> flags =
-      flags_for(record_of(format::Tag<JobSpec>{}),
-                {{.name = "gpus", .value = "N", .letter = 'g'},
-                 {.name = "gpu_type", .value = "MODEL,..."},
-                 {.name = "nodes", .value = "N", .letter = 'N'},
-                 {.name = "cpus", .value = "N", .letter = 'c'},
-                 {.name = "memory", .value = "SIZE", .letter = 'm'},
-                 {.name = "time", .value = "DURATION", .letter = 't'},
-                 {.name = "name", .value = "NAME"},
-                 {.name = "queue", .value = "QUEUE", .letter = 'q'},
-                 {.name = "after", .value = "JOB,..."},
-                 {.name = "array", .value = "INDICES"},
-                 {.name = "hold"},
-                 {.name = "retries", .value = "N"},
-                 {.name = "retry_delay", .value = "DURATION"},
-                 {.name = "stop_signal", .value = "SIGNAL"},
-                 {.name = "grace", .value = "DURATION"},
-                 {.name = "directory", .value = "PATH"},
-                 {.name = "env",
-                  .value = "NAME=VALUE",
-                  .help = "Set a variable besides those that you have; may be repeated",
-                  .letter = 'e'},
-                 {.name = "umask", .value = "MASK"},
-                 {.name = "output", .value = "PATH", .letter = 'o'},
-                 {.name = "error", .value = "PATH"},
-                 {.name = "split_stderr"},
-                 {.name = "script",
-                  .value = "FILE",
-                  .help = "Run this script, as it is now, instead of a command; - is standard input"}},
-                {kJsonFlag, kServerFlag});
+  std::vector<Flag> flags = flags_for(
+      record_of(format::Tag<JobSpec>{}),
+      {{.name = "gpus", .value = "N", .letter = 'g'},
+       {.name = "gpu_type", .value = "MODEL,..."},
+       {.name = "nodes", .value = "N", .letter = 'N'},
+       {.name = "cpus", .value = "N", .letter = 'c'},
+       {.name = "memory", .value = "SIZE", .letter = 'm'},
+       {.name = "time", .value = "DURATION", .letter = 't'},
+       {.name = "name", .value = "NAME"},
+       {.name = "queue", .value = "QUEUE", .letter = 'q'},
+       {.name = "after", .value = "JOB,..."},
+       {.name = "array", .value = "INDICES"},
+       {.name = "hold"},
+       {.name = "retries", .value = "N"},
+       {.name = "retry_delay", .value = "DURATION"},
+       {.name = "stop_signal", .value = "SIGNAL"},
+       {.name = "grace", .value = "DURATION"},
+       {.name = "directory", .value = "PATH"},
+       {.name = "env",
+        .value = "NAME=VALUE",
+        .help = "Set a variable besides those that you have; may be repeated",
+        .letter = 'e'},
+       {.name = "umask", .value = "MASK"},
+       {.name = "output", .value = "PATH", .letter = 'o'},
+       {.name = "error", .value = "PATH"},
+       {.name = "split_stderr"},
+       {.name = "script",
+        .value = "FILE",
+        .help =
+            "Run this script as it is now, with the words after -- as its arguments; - is standard input"}},
+      {kJsonFlag, kServerFlag});
   flags.insert(
       flags.begin(),
       {.name = "file", .value = "FILE", .help = "A job file in YAML, which flags override", .letter = 'f'});
@@ -121,6 +133,13 @@ Result<JobSpec> requested_job(const Invocation& invocation) {
   if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
   MUSTER_TRY(invocation.apply_to(spec, {"script"}));
   MUSTER_TRY(apply_program(invocation, spec));
+  for (const char* name : kSetByMuster) {
+    if (spec.env.erase(name) > 0)
+      note(fmt::format("{} is left out, since muster sets it for each job", name));
+  }
+  for (std::string* path : {&spec.directory, &spec.output, &spec.error}) {
+    if (*path == "~" || path->starts_with("~/")) path->replace(0, 1, os::variable("HOME"));
+  }
   Result<std::string> directory = os::absolute_path(spec.directory);
   MUSTER_TRY(directory);
   spec.directory = std::move(*directory);

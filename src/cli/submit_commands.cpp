@@ -117,6 +117,14 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
   if (spec->array)
     return fail(ErrorCode::kInvalid, "run follows one job, and an array is many",
                 "use `muster submit`, then `muster wait`");
+  if (!os::variable("MUSTER_JOB_TOKEN").empty() &&
+      client.call<api::Status>("GET", "/v1/status").value_or(api::Status{}).job) {
+    return fail(ErrorCode::kForbidden,
+                "here you have only this job's token, which can submit another job but not follow it",
+                "use `muster submit`, or put a token of your own in MUSTER_TOKEN");
+  }
+  if (!spec->output.empty()) note("the output goes to " + spec->output);
+  if (!spec->error.empty()) note("standard error goes to " + spec->error);
   spec->split_stderr |= spec->output.empty();
   os::raise_open_file_limit();  // Each stream of each rank is a connection.
 

@@ -68,7 +68,8 @@ net::HttpMessage Client::request(std::string_view method, std::string target, st
 
 Result<std::string> Client::interpret(Result<net::HttpMessage> answer) {
   if (!answer) {
-    const Error& error = answer.error();
+    Error& error = answer.error();
+    if (error.message == os::errno_text(EACCES)) error.hint = "its state folder must let you in";
     return fail(error.code, fmt::format("cannot reach the server at {}: {}", address_, error.message),
                 error.hint.empty() && !reached_ ? kHowToFindAServer : error.hint);
   }

@@ -47,7 +47,9 @@ std::string default_name(const TaskGroup& group) {
   const std::vector<std::string>& words = group.command.words;
   const bool shell_line = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c";
   const std::string program = shell_line ? words[2].substr(0, words[2].find_first_of(" \t\n;", 1)) : words[0];
-  return program.substr(program.rfind('/') + 1, 64);
+  // Everyone sees the name, and an assignment may hold a secret.
+  const std::string& shown = program.contains('=') ? words[0] : program;
+  return shown.contains('=') ? "job" : shown.substr(shown.rfind('/') + 1, 64);
 }
 
 // How a dependency ended, or nothing if it has not.

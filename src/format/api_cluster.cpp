@@ -159,6 +159,7 @@ const Record& record_of(Tag<api::Status>) {
       "Status",
       {field<&T::version>("version"), field<&T::address>("address", "Where the server takes TCP"),
        field<&T::user>("user", "Who the server takes the caller for"), field<&T::admin>("admin"),
+       field<&T::job>("job", "If the caller has only this job's token"),
        field<&T::storage_error>("storage_error", "Why writes are refused, if they are")}};
   return kRecord;
 }

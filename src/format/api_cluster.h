@@ -87,6 +87,7 @@ struct Status {
   std::string address;
   std::string user;
   bool admin = false;
+  std::optional<JobId> job;
   std::string storage_error;
 };
 

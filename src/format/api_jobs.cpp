@@ -19,7 +19,7 @@ Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
   view.exit_code = task.end->exit_code;
   view.signal = task.end->signal;
   view.message = task.end->message;
-  view.cpu_ms = task.end->cpu_time.count();
+  view.cpu_ms = task.end->cpu_ms;
   if (task.end->peak_memory) view.peak_memory_bytes = task.end->peak_memory->count;
   return view;
 }
@@ -169,7 +169,7 @@ const Record& record_of(Tag<api::JobQuery>) {
        field<&T::state>("state", "Only jobs in these states"),
        field<&T::user>("user", "Only this user's jobs"), field<&T::queue>("queue", "Only this queue's jobs"),
        field<&T::name>("name", "Only jobs of this name"),
-       field<&T::array>("array", "Only this array and its elements"),
+       field<&T::array>("array", "Only this array and its elements, also those that have ended"),
        field<&T::after>("after", "Only jobs with a higher id"),
        field<&T::limit>("limit", "Jobs on a page, up to 5000")}};
   return kRecord;

@@ -246,12 +246,13 @@ template <class T>
   return reader.result();
 }
 
+// For what muster has written.
 template <class T>
-[[nodiscard]] Result<T> from_json(std::string_view json, Reader::From from = Reader::From::kMuster) {
-  const Result<Value> value = parse_json(json);
+[[nodiscard]] Result<T> from_json(std::string_view json) {
+  const Result<Value> value = parse_json(json, kAnyNumberOfValues);
   MUSTER_TRY(value);
   T decoded{};
-  MUSTER_TRY(decode(Reader(from), *value, decoded));
+  MUSTER_TRY(decode(Reader(Reader::From::kMuster), *value, decoded));
   return decoded;
 }
 

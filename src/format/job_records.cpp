@@ -68,7 +68,7 @@ const Record& record_of(Tag<TaskEnd>) {
       "TaskEnd",
       {field<&T::cause>("cause"), field<&T::at>("at"), field<&T::exit_code>("exit_code"),
        field<&T::signal>("signal"), field<&T::message>("message"), field<&T::peak_memory>("peak_memory"),
-       field<&T::cpu_time>("cpu_time")}};
+       field<&T::cpu_ms>("cpu_ms")}};
   return kRecord;
 }
 

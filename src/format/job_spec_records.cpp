@@ -18,6 +18,11 @@ void* only_group(void* spec) {
 void check_spec(Reader& reader, const Value& value, void* record) {
   auto& spec = *static_cast<JobSpec*>(record);
   std::ranges::for_each(spec.groups, tidy);
+  // These name the streams that the job would have had anyway.
+  spec.split_stderr |= spec.error == "/dev/stderr";
+  for (std::string* path : {&spec.output, &spec.error}) {
+    if (*path == "/dev/stdout" || *path == "/dev/stderr") path->clear();
+  }
   const Value* groups = value.find("groups");
   if (spec.groups.size() <= 1 && (groups == nullptr || groups->kind == Value::Kind::kNull)) return;
   for (const Field& shorthand : record_of(Tag<JobSpec>{}).fields) {
@@ -37,6 +42,7 @@ const Record& record_of(Tag<TaskGroup>) {
       {field<&T::name>("name", "Given to the group's tasks as MUSTER_GROUP"),
        field<&T::command>("command", "A program and its arguments, or one line for bash"),
        field<&T::script>("script", "A script's text, instead of a command; bash runs one without a #! line"),
+       field<&T::arguments>("arguments", "For the script"),
        field<&T::gpus>("gpus", "GPUs in total, split evenly over the nodes"),
        field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
        field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),

@@ -23,6 +23,8 @@ class Builder {
   static constexpr std::size_t max_string_size = max_object_size;
   // NOLINTEND(readability-identifier-naming)
 
+  explicit Builder(std::size_t most_values) : most_values_(most_values) {}
+
   bool on_object_begin(Code& code) { return open(Value::Kind::kMap, code); }
   bool on_array_begin(Code& code) { return open(Value::Kind::kList, code); }
   bool on_object_end(std::size_t, Code&) { return close(); }
@@ -50,7 +52,7 @@ class Builder {
     return true;
   }
   bool add(Value::Kind kind, Code& code) {
-    if (++values_ > limits::kDocumentValues) {
+    if (++values_ > most_values_) {
       code = boost::json::error::array_too_large;
       return false;
     }
@@ -69,6 +71,7 @@ class Builder {
     return true;
   }
 
+  std::size_t most_values_;
   Value top_;
   std::vector<Value*> open_{&top_};
   std::string key_;
@@ -78,16 +81,16 @@ class Builder {
 
 }  // namespace
 
-Result<Value> parse_json(std::string_view text) {
+Result<Value> parse_json(std::string_view text, std::size_t most_values) {
   boost::json::parse_options options;
   options.max_depth = limits::kNesting;
   options.allow_invalid_utf8 = true;  // Arguments, variables and output are bytes.
-  boost::json::basic_parser<Builder> parser(options);
+  boost::json::basic_parser<Builder> parser(options, most_values);
   Code code;
   const std::size_t used = parser.write_some(false, text.data(), text.size(), code);
   if (code == boost::json::error::too_deep || code == boost::json::error::array_too_large) {
     return fail(ErrorCode::kTooLarge, fmt::format("the JSON is beyond the limits of {} levels and {} values",
-                                                  limits::kNesting, limits::kDocumentValues));
+                                                  limits::kNesting, most_values));
   }
   if (code || used < text.size()) {
     return fail(ErrorCode::kInvalid, fmt::format("not valid JSON at byte {}: {}", used,

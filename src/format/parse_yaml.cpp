@@ -40,6 +40,7 @@ void apply_merges(Value& map) {
 
 class Builder final : public YAML::EventHandler {
  public:
+  explicit Builder(std::size_t most_values) : most_values_(most_values) {}
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -83,8 +84,8 @@ class Builder final : public YAML::EventHandler {
     copied_bytes_ += value.text.size() + value.key.size();
     if (depth > limits::kNesting)
       throw TooLarge(mark, fmt::format("nested beyond the limit of {} levels", limits::kNesting));
-    if (++values_ > limits::kDocumentValues || copied_bytes_ > 4 * limits::kFileBytes) {
-      throw TooLarge(mark, fmt::format("expands beyond the limit of {} values", limits::kDocumentValues));
+    if (++values_ > most_values_ || copied_bytes_ > 4 * limits::kFileBytes) {
+      throw TooLarge(mark, fmt::format("expands beyond the limit of {} values", most_values_));
     }
     for (const Value& item : value.items) charge(item, depth + 1, mark);
   }
@@ -125,6 +126,7 @@ class Builder final : public YAML::EventHandler {
     parent.value.items.push_back(std::move(value));
   }
 
+  std::size_t most_values_;
   Value root_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Value> anchors_;
@@ -133,19 +135,28 @@ class Builder final : public YAML::EventHandler {
 };
 
 std::string hint_for(std::string_view text, int line) {
+  const bool has_no_break_space = text.contains("\xC2\xA0");
   for (; line > 0 && text.contains('\n'); --line) text.remove_prefix(text.find('\n') + 1);
-  return text.substr(0, text.find('\n')).contains('\t')
-             ? "YAML is indented with spaces, and this line has a tab"
-             : "check the indentation, and put text that has `: ` or starts with a symbol in quotes";
+  const std::string_view faulty = text.substr(0, text.find('\n'));
+  if (faulty.contains('\t')) return "YAML is indented with spaces, and this line has a tab";
+  if (has_no_break_space)
+    return "the file has no-break spaces, as text from a web page does; make them plain ones";
+  if (faulty.contains('{') && faulty.contains('['))
+    return "inside {braces}, put a name like 'n[1-4]' in quotes";
+  return "check the indentation, and put text that has `: ` or starts with a symbol in quotes";
 }
 
 }  // namespace
 
-Result<Value> parse_yaml(std::string_view text, std::string_view source) {
-  std::istringstream stream{std::string(text)};  // yaml-cpp itself handles byte-order marks, UTF-16 and CRLF.
+Result<Value> parse_yaml(std::string_view text, std::string_view source, std::size_t most_values) {
+  // yaml-cpp itself handles byte-order marks, UTF-16 and CRLF, but not CR alone.
+  const bool only_cr = text.contains('\r') && text.find('\n') >= text.size() - 1;
+  std::string lines(text);
+  if (only_cr) std::ranges::replace(lines, '\r', '\n');
+  std::istringstream stream{lines};
   try {
     YAML::Parser parser(stream);
-    Builder builder;
+    Builder builder(most_values);
     parser.HandleNextDocument(builder);
     Value document = builder.take();
     // A last `---` with nothing after it is harmless.
@@ -161,7 +172,7 @@ Result<Value> parse_yaml(std::string_view text, std::string_view source) {
   } catch (const YAML::Exception& problem) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("{}:{}: not valid YAML: {}", source, problem.mark.line + 1, problem.msg),
-                hint_for(text, problem.mark.line));
+                hint_for(lines, problem.mark.line));
   }
 }
 

@@ -18,7 +18,9 @@ std::string plain_text(std::string_view saved) {
     text += saved.substr(0, end);
     saved.remove_prefix(end + 1);
   }
-  return text += saved;
+  text += saved;
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 }  // namespace muster::format

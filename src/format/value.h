@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/error.h"
+#include "model/limits.h"
 
 namespace muster::format {
 
@@ -24,12 +25,17 @@ struct Value {
 };
 
 // Both refuse documents beyond the limits on nesting and on the number of values.
-[[nodiscard]] Result<Value> parse_json(std::string_view text);
+[[nodiscard]] Result<Value> parse_json(std::string_view text,
+                                       std::size_t most_values = limits::kDocumentValues);
 
 // `source` names the file in errors. A byte-order mark and CRLF line ends make no difference.
-[[nodiscard]] Result<Value> parse_yaml(std::string_view text, std::string_view source);
+[[nodiscard]] Result<Value> parse_yaml(std::string_view text, std::string_view source,
+                                       std::size_t most_values = limits::kDocumentValues);
 
-// Without a UTF-8 byte-order mark, and with LF for CRLF.
+// For what muster itself has written. It adds fields to what it accepted, and must always read that back.
+inline constexpr std::size_t kAnyNumberOfValues = SIZE_MAX;
+
+// Without a UTF-8 byte-order mark, and with LF for CRLF, or for CR in a file that has no LF.
 [[nodiscard]] std::string plain_text(std::string_view saved);
 
 }  // namespace muster::format

@@ -11,8 +11,10 @@ namespace muster {
 // Rises with the order of submission, and is never used twice.
 enum class JobId : std::uint64_t {};
 
+// NOLINTBEGIN(performance-enum-size): any number is a value.
 enum class Uid : std::uint32_t { kRoot = 0 };
 enum class Gid : std::uint32_t { kRoot = 0 };
+// NOLINTEND(performance-enum-size)
 
 // A job as people name it: `12`, or `12_3` for index 3 of array 12.
 struct JobRef {

@@ -41,7 +41,7 @@ struct TaskEnd {
   std::optional<Signal> signal;
   std::string message;
   std::optional<Bytes> peak_memory;
-  Duration cpu_time{};
+  std::int64_t cpu_ms = 0;  // No Duration: over many cores, it can pass the limit on those.
 
   [[nodiscard]] bool succeeded() const { return cause == Ending::kExited && exit_code == 0; }
 };

@@ -37,12 +37,19 @@ Result<> check_program(const TaskGroup& group, const Environment& env) {
   if (!words.empty() && !group.script.empty()) {
     return fail(ErrorCode::kInvalid, "the job has both a command and a script", "keep one of them");
   }
-  std::size_t bytes = 0;
-  for (const std::string& word : words) {
-    MUSTER_TRY(check_text("an argument of the command", word, kExecStringBytes));
-    bytes += word.size() + 1;
+  if (!words.empty() && !group.arguments.empty()) {
+    return fail(ErrorCode::kInvalid, "arguments are for a script", "add them to the command");
   }
-  for (const auto& [name, value] : env) bytes += name.size() + value.size() + 2;
+  if (std::string_view(group.script).substr(0, group.script.find('\n')).contains('\0')) {
+    return fail(ErrorCode::kInvalid, "the script is not text", "give a program as the command");
+  }
+  // As Linux counts them, with a pointer to each.
+  std::size_t bytes = 0;
+  for (const std::string& word : words.empty() ? group.arguments : words) {
+    MUSTER_TRY(check_text("an argument of the command", word, kExecStringBytes));
+    bytes += word.size() + 1 + sizeof(char*);
+  }
+  for (const auto& [name, value] : env) bytes += name.size() + value.size() + 2 + sizeof(char*);
   MUSTER_TRY(at_most("the command with its environment", bytes, limits::kCommandAndEnvBytes, "bytes",
                      "pass large inputs in a file"));
   return at_most("the script", group.script.size(), limits::kScriptBytes, "bytes", "keep its data in a file");
@@ -81,6 +88,10 @@ Result<> check_paths(const JobSpec& spec) {
   for (const std::string& pattern : {spec.output, spec.error}) {
     MUSTER_TRY(check_text("an output path", pattern, limits::kPathBytes));
     MUSTER_TRY(expand_output_path(pattern, {}));
+    if (pattern.starts_with('~')) {
+      return fail(ErrorCode::kInvalid, in_quotes(pattern) + " begins with ~, which only a shell understands",
+                  "write the whole path");
+    }
   }
   return {};
 }
@@ -108,6 +119,9 @@ Result<> validate(const JobSpec& spec) {
   if (spec.groups.empty()) return check_program({}, {});
   for (const TaskGroup& group : spec.groups) {
     MUSTER_TRY(check_text("a group's name", group.name, limits::kNameBytes));
+    if (!group.name.empty() && std::ranges::count(spec.groups, group.name, &TaskGroup::name) > 1) {
+      return fail(ErrorCode::kInvalid, "there are two groups named " + in_quotes(group.name));
+    }
     MUSTER_TRY(check_program(group, spec.env));
     MUSTER_TRY(check_size(group));
   }

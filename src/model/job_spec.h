@@ -31,10 +31,11 @@ struct Command {
 // Tasks that are alike, one on each of `nodes` nodes.
 struct TaskGroup {
   std::string name;
-  Command command;           // Exactly one of these two.
-  std::string script;        //
-  std::optional<int> nodes;  // Settled at submission if absent.
-  Gpus gpus;                 // For the whole group.
+  Command command;
+  std::string script;                  // Instead of a command.
+  std::vector<std::string> arguments;  // For the script.
+  std::optional<int> nodes;            // Settled at submission if absent.
+  Gpus gpus;                           // For the whole group.
   std::vector<std::string> gpu_type;
   std::optional<MilliCpus> cpus;  // For each node; if absent, the share that goes with the GPUs.
   std::optional<Bytes> memory;    // Likewise.

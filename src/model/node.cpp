@@ -26,8 +26,7 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
     found.gpu_type = declared.gpus->type;
     found.gpu_memory = {};
     found.cards.clear();
-    std::vector<int> all(found.gpus.count);
-    std::iota(all.begin(), all.end(), 0);
+    const std::vector<int> all = found.usable_gpus().indices();
     found.gpu_links = all.empty() ? GpuIslands{} : GpuIslands{all};
   }
   found.gpu_memory = declared.gpu_memory.value_or(found.gpu_memory);

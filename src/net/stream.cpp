@@ -11,11 +11,13 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "net/socket_peer.h"
 #include "os/unix_socket.h"
+#include "os/users.h"
 
 namespace muster::net {
 namespace {
@@ -281,7 +283,8 @@ struct Listener::State : std::enable_shared_from_this<State> {
 
   void take(Socket socket) {
     if (!tls) {
-      on_stream(stream_over(std::move(socket)));
+      if (StreamPtr stream = stream_over(std::move(socket)); within_share(stream))
+        on_stream(std::move(stream));
       return;
     }
     const auto ready = [weak = weak_from_this()](Result<StreamPtr> stream) {
@@ -290,7 +293,19 @@ struct Listener::State : std::enable_shared_from_this<State> {
     std::make_shared<SetUp>(loop, std::move(socket), ready)->answer(tls);
   }
 
+  // So that one user can't use up our descriptors. Root has the agents' connections too.
+  bool within_share(const StreamPtr& stream) {
+    const Uid uid = stream->peer().user.value_or(User{}).uid;
+    if (uid == Uid::kRoot || uid == os::own_uid()) return true;
+    std::vector<std::weak_ptr<Stream>>& open = streams_of[uid];
+    std::erase_if(open, [](const auto& known) { return known.expired(); });
+    if (std::ssize(open) >= ::sysconf(_SC_OPEN_MAX) / 4) return false;
+    open.emplace_back(stream);
+    return true;
+  }
+
   Loop& loop;
+  std::map<Uid, std::vector<std::weak_ptr<Stream>>> streams_of;
   asio::basic_socket_acceptor<Protocol> acceptor;
   Timer pause;
   OnStream on_stream;

@@ -5,9 +5,11 @@
 #include <fmt/core.h>
 #include <ftw.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,9 +58,13 @@ Result<std::string> read_at(const Fd& file, std::int64_t offset, std::size_t mos
   return bytes;
 }
 
-bool is_in_procfs(const Fd& file) {
+Fd find_outside_procfs(const std::string& path) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+  Fd place(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
   struct statfs system{};
-  return ::fstatfs(file.get(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+  if (!place || ::fstatfs(place.get(), &system) != 0 || system.f_type != PROC_SUPER_MAGIC) return place;
+  errno = EACCES;
+  return {};
 }
 
 Result<> write_to(const std::string& path, std::string_view text) {
@@ -110,7 +116,7 @@ void remove_tree(const std::string& path) {
 bool exists(const std::string& path) { return ::faccessat(AT_FDCWD, path.c_str(), F_OK, AT_EACCESS) == 0; }
 
 Result<std::string> working_directory() {
-  const std::string named = variable("PWD");
+  std::string named = variable("PWD");
   struct stat here{};
   struct stat there{};
   if (named.starts_with('/') && ::stat(".", &here) == 0 && ::stat(named.c_str(), &there) == 0 &&
@@ -136,7 +142,10 @@ std::string parent_of(const std::string& path) {
 
 Result<Fd> claim_folder(const std::string& path, std::string_view role) {
   const std::string lock_path = path + "/lock";
+  // Whatever the umask: users reach the socket through it, and what is private has modes of its own.
+  const mode_t mask = ::umask(022);
   const Result<> made = make_folders(path, 0755);
+  ::umask(mask);
   Result<Fd> lock =
       made ? open_file(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600) : std::unexpected(made.error());
   if (!lock) return fail(ErrorCode::kSystem, lock.error().message, "choose another folder with --state");

@@ -21,8 +21,9 @@ namespace muster::os {
 
 // Up to `most` bytes; fewer at the end of the file.
 [[nodiscard]] Result<std::string> read_at(const Fd& file, std::int64_t offset, std::size_t most);
-// Such a file shows the reader's own process, whoever named it.
-[[nodiscard]] bool is_in_procfs(const Fd& file);
+// An O_PATH descriptor, or none with errno set. /proc and its links are out of bounds: they show the reader's
+// own process, or pass by folders that the reader may not enter.
+[[nodiscard]] Fd find_outside_procfs(const std::string& path);
 // Writes into a file that exists, such as one of a cgroup's.
 [[nodiscard]] Result<> write_to(const std::string& path, std::string_view text);
 

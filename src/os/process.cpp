@@ -97,7 +97,7 @@ Result<Child> spawn(const Spawn& what) {
     const int cause = errno;
     ::kill(child.pid, SIGKILL);
     reap(child.pid);
-    return cannot("watch a process (which needs Linux 5.3)", {}, cause);
+    return cannot("watch a process", {}, cause);
   }
   return child;
 }

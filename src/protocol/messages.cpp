@@ -41,10 +41,10 @@ MUSTER_MESSAGE(Welcome, "welcome", field<&T::cluster>("cluster"), field<&T::epoc
 MUSTER_MESSAGE(Refusal, "refusal", field<&T::error>("error"))
 MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
-               field<&T::command>("command"), field<&T::script>("script"), field<&T::directory>("directory"),
-               field<&T::env>("env"), field<&T::umask>("umask"), field<&T::cpus>("cpus"),
-               field<&T::memory>("memory"), field<&T::output>("output"), field<&T::error>("error"),
-               field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
+               field<&T::command>("command"), field<&T::script>("script"), field<&T::arguments>("arguments"),
+               field<&T::directory>("directory"), field<&T::env>("env"), field<&T::umask>("umask"),
+               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::output>("output"),
+               field<&T::error>("error"), field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
                field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"))
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
@@ -84,7 +84,7 @@ Message named(std::string_view name) {
 }
 
 Result<Message> decode(std::string_view json) {
-  const Result<format::Value> document = format::parse_json(json);
+  const Result<format::Value> document = format::parse_json(json, format::kAnyNumberOfValues);
   MUSTER_TRY(document);
   if (document->items.size() != 1) return fail(ErrorCode::kInvalid, "a frame holds other than one message");
   const format::Value& body = document->items.front();

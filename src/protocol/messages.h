@@ -62,6 +62,7 @@ struct Launch {
   User user;
   Command command;
   std::string script;
+  std::vector<std::string> arguments;
   std::string directory;  // If empty, the user's home.
   Environment env;
   std::optional<Umask> umask;

@@ -9,7 +9,7 @@ Tunnels::~Tunnels() {
 }
 
 void Tunnels::attach(std::int64_t tunnel, net::StreamPtr stream) {
-  if (ends_.try_emplace(tunnel, std::move(stream)).second) read(tunnel);
+  if (ends_.emplace(tunnel, End{.stream = std::move(stream)}).second) read(tunnel);
 }
 
 void Tunnels::receive(const TunnelData& data) {

@@ -16,19 +16,20 @@ Result<agent::Options> agent_options(const cli::Invocation& invocation) {
   MUSTER_TRY(state);
   const std::string token =
       invocation.has("token") ? invocation.text("token") : os::variable("MUSTER_JOIN_TOKEN");
-  agent::Options options{.state = *state,
-                         .name = invocation.has("name") ? invocation.text("name") : os::host_name(),
-                         .server = invocation.text("server"),
-                         .token = std::string(format::trimmed(token))};
-  MUSTER_TRY(invocation.apply_to(options.declared));
-  return options;
+  return agent::Options{
+      .state = *state,
+      .name = invocation.text("name"),
+      .server = invocation.text("server"),
+      .token = std::string(format::trimmed(token)),
+      .declare = [&invocation](NodeDeclaration& declared) { return invocation.apply_to(declared); }};
 }
 
 Result<int> run_agent(const cli::Invocation& invocation) {
   Result<agent::Options> options = agent_options(invocation);
   MUSTER_TRY(options);
   const bool child_of_up = invocation.has("lifeline");
-  os::set_up_log("agent " + options->name, /*quiet=*/child_of_up);
+  os::set_up_log(child_of_up ? "agent " + options->name : "agent", /*quiet=*/child_of_up);
+  os::raise_open_file_limit();
 
   net::Loop loop;
   Result<int> status = 0;
@@ -55,7 +56,7 @@ std::vector<cli::Command> agent_commands() {
        .value = "ADDRESS",
        .help = "HOST[:PORT] or unix:PATH; default: the one joined before"},
       {.name = "token", .value = "TOKEN", .help = "Default: MUSTER_JOIN_TOKEN, else the one used before"},
-      {.name = "name", .value = "NAME", .help = "The node's name; default: the machine's"},
+      {.name = "name", .value = "NAME", .help = "The node's name; default: as before, else the machine's"},
       {.name = "state",
        .value = "DIR",
        .help = "Default: /var/lib/muster-agent for root, else ~/.local/state/muster-agent"},

@@ -69,7 +69,7 @@ struct Search {
 Fit best_fit(const Supply& supply, const Shape& shape, Horizon horizon, std::optional<JobId> in_turn) {
   // The choosiest group goes first, lest a modest one take the only nodes that would suit it.
   std::vector<int> order(shape.groups.size());
-  std::iota(order.begin(), order.end(), 0);
+  for (int index = 0; int& group : order) group = index++;
   std::ranges::sort(order, std::greater{}, [&](int index) {
     const GroupShape& group = shape.groups[index];
     return std::tuple(!group.gpu_type.empty(), group.gpus_per_node, group.cpus, group.memory, -index);

@@ -99,9 +99,16 @@ void Agents::greet(Session& session, protocol::Hello hello) {
 Result<> Agents::check_name(const protocol::Hello& hello) const {
   MUSTER_TRY(validate_name("node", hello.node));
   const auto holder = by_node_.find(hello.node);
-  if (holder == by_node_.end() || holder->second->agent_id == hello.report.agent_id) return {};
-  return fail(ErrorCode::kConflict, fmt::format("another agent is connected as node {}", hello.node),
-              "give this one a name of its own with --name");
+  if (holder != by_node_.end() && holder->second->agent_id != hello.report.agent_id) {
+    return fail(ErrorCode::kConflict, fmt::format("another agent is connected as node {}", hello.node),
+                "give this one a name of its own with --name");
+  }
+  // Its jobs may well be running still, and this agent could neither adopt nor stop them.
+  if (!engine_.cluster().find_node(hello.node)) return {};
+  const control::NodeStatus known = engine_.cluster().node(hello.node).value();
+  if (known.tasks.empty() || known.node->report.agent_id == hello.report.agent_id) return {};
+  return fail(ErrorCode::kUnavailable, fmt::format("node {} has jobs that another agent started", hello.node),
+              "start this one with that agent's --state, or wait until node_grace has passed");
 }
 
 // Keeps the tails, and puts the time on the server's clock.

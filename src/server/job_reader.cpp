@@ -21,7 +21,8 @@ bool matches(const api::JobQuery& query, const Job& job) {
 }
 
 bool wants_ended(const api::JobQuery& query) {
-  return query.all || std::ranges::any_of(query.state, [](JobState state) { return is_final(state); });
+  return query.all || query.array ||
+         std::ranges::any_of(query.state, [](JobState state) { return is_final(state); });
 }
 
 Result<api::JobPage> page_of(api::JobQuery query, const control::Snapshot& live, store::Store& store) {
@@ -77,9 +78,13 @@ Result<JobPtr> JobReader::find(const JobRef& ref) {
 
 Result<JobPtr> JobReader::find_record(JobId id, const JobRef& asked) {
   if (JobPtr job = engine_.durable()->jobs.find(id); job && !job->ended()) return job;
+  const Instant oldest_kept = os::now() - engine_.cluster().config().keep_ended;
+  JobPtr& recent = recent_[std::to_underlying(id) % recent_.size()];
+  if (recent && recent->id == id && recent->end > oldest_kept) return recent;
+
   Result<std::optional<Job>> stored = lookups_.find_job(id);
   MUSTER_TRY(stored);
-  if (std::optional<Job>& job = *stored) return std::make_shared<const Job>(std::move(*job));
+  if (std::optional<Job>& job = *stored) return recent = std::make_shared<const Job>(std::move(*job));
   return fail(ErrorCode::kNotFound, fmt::format("there is no job {}", to_text(asked)),
               fmt::format("`muster jobs --all` lists them; those that have ended are kept for {}",
                           to_text(engine_.cluster().config().keep_ended)));

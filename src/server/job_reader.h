@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 
@@ -30,6 +31,8 @@ class JobReader {
 
   const Engine& engine_;
   store::Store lookups_;
+  // Ended jobs never change, and one is often asked for many times over: once for each rank, or each element.
+  std::array<JobPtr, 61> recent_;
   store::Store listings_;
   net::Worker lister_;
 };

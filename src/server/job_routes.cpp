@@ -106,7 +106,12 @@ Result<> show(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
   api::Job view = services.jobs.view_of(**job);
-  if (may_look_inside(call.caller, **job)) view.spec.emplace(*(*job)->spec).env.clear();
+  if (may_look_inside(call.caller, **job)) {
+    Result<JobSpec> spec =
+        (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : *(*job)->spec;
+    MUSTER_TRY(spec);
+    view.spec.emplace(std::move(*spec)).env.clear();
+  }
   call.reply(view);
   return {};
 }
@@ -157,6 +162,10 @@ Result<> output(Services& services, const Call& call) {
 Result<> events(Services& services, const Call& call) {
   const Result<api::EventQuery> query = call.input<api::EventQuery>();
   MUSTER_TRY(query);
+  if (std::ssize(query->jobs) > limits::kPage) {
+    return fail(ErrorCode::kTooLarge, fmt::format("a stream can follow up to {} named jobs", limits::kPage),
+                "follow them all, or their array");
+  }
   if (call.caller.job) {
     if (query->jobs.empty()) return fail(ErrorCode::kForbidden, "a job's token can follow only that job");
     for (const JobRef& ref : query->jobs) MUSTER_TRY(find_for(services, call.caller, ref));

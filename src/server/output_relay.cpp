@@ -94,13 +94,24 @@ class Relay : public std::enable_shared_from_this<Relay> {
     }
   }
 
+  // By the latest news, since a node tells of a task's end before it says that there is no output.
+  [[nodiscard]] bool still_due() const {
+    const Job* job = services_.engine.cluster().find(read_.task.job);
+    const Task* task = job == nullptr ? nullptr : job->find_task(read_.task);
+    return task != nullptr && !task->end;
+  }
+
   void give_up(const Error& error) {
     if (streaming_) {
       call_.exchange->abort();
       return;
     }
     const auto tail = services_.jobs.store().find_tail(read_.task, read_.stream).value_or(std::nullopt);
-    if (error.code == ErrorCode::kNotFound && (tail || read_.path.empty())) {
+    if (error.code == ErrorCode::kNotFound && still_due()) {
+      // Its launch may be on its way again, after a reconnection.
+      call_.refuse({.code = ErrorCode::kUnavailable,
+                    .message = fmt::format("node {} has yet to start the task", node_)});
+    } else if (error.code == ErrorCode::kNotFound && (tail || read_.path.empty() || follow_)) {
       reply_with_tail(call_, tail.value_or(OutputTail{}), read_.offset);  // A silent task leaves no file.
     } else {
       call_.refuse(error);
@@ -117,7 +128,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
 };
 
 Result<> answer_without_node(Services& services, const Call& call, const Task& task,
-                             const protocol::ReadOutput& read) {
+                             const protocol::ReadOutput& read, bool follow) {
   if (!task.end) return std::unexpected(node_is_away(task.node));
   const auto tail = services.jobs.store().find_tail(read.task, read.stream);
   MUSTER_TRY(tail);
@@ -127,9 +138,10 @@ Result<> answer_without_node(Services& services, const Call& call, const Task& t
   const bool back_soon = node && os::now() - node->since < 3s;
   if (back_soon && (kept.offset > read.offset || !read.path.empty()))
     return std::unexpected(node_is_away(task.node));
-  if (!*tail && !read.path.empty()) {
-    return fail(ErrorCode::kNotFound, fmt::format("node {} is not connected", task.node),
-                fmt::format("the output is in {}", in_quotes(read.path)));
+  // Who follows has seen what there was, and goes on to the next attempt.
+  if (!*tail && !follow && (!read.path.empty() || task.end->cause == Ending::kLost)) {
+    return fail(ErrorCode::kNotFound, node_is_away(task.node).message,
+                read.path.empty() ? "" : fmt::format("look for {}", in_quotes(read.path)));
   }
   reply_with_tail(call, kept, read.offset);
   return {};
@@ -146,7 +158,8 @@ Result<> relay_output(Services& services, const Call& call, const Job& job, cons
                             .path = named_output(job, *id, query.stream),
                             .user = job.owner,
                             .offset = query.offset};
-  if (!services.agents.connected(task.node)) return answer_without_node(services, call, task, read);
+  if (!services.agents.connected(task.node))
+    return answer_without_node(services, call, task, read, query.follow);
   std::make_shared<Relay>(services, call, task.node, std::move(read), query.follow)->start();
   return {};
 }

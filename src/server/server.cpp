@@ -9,6 +9,7 @@
 #include "os/files.h"
 #include "os/log.h"
 #include "os/process.h"
+#include "os/users.h"
 #include "protocol/endpoint.h"
 #include "server/routes.h"
 
@@ -101,6 +102,10 @@ class Server::Parts {
     api::Reloaded reloaded{.file = options_.config_file};
     if (options_.listen.empty() && config->listen != listening_as_configured_) {
       reloaded.warnings.emplace_back("a change of `listen` takes effect at the next start");
+    }
+    for (const std::string& admin : config->admins) {
+      if (!os::find_account(admin))
+        reloaded.warnings.push_back(fmt::format("admins: this machine has no user '{}'", admin));
     }
     MUSTER_TRY(engine_.change().reconfigure(std::move(*config), os::now()));
     advertise();

@@ -19,6 +19,7 @@ Result<> status(Services& services, const Call& call) {
                          .address = services.address,
                          .user = call.caller.actor.user.name,
                          .admin = call.caller.actor.admin,
+                         .job = call.caller.job,
                          .storage_error = writable ? "" : to_text(writable.error())});
   return {};
 }
@@ -84,7 +85,7 @@ Result<> list_tokens(Services& services, const Call& call) {
   for (const auto& [id, token] : services.identity.tokens()) {
     if (may_manage(call.caller.actor, token)) list.tokens.push_back(view_of(token));
   }
-  std::ranges::stable_sort(list.tokens, {}, &api::Token::created);
+  std::ranges::sort(list.tokens, {}, &api::Token::created);
   call.reply(list);
   return {};
 }

@@ -23,8 +23,8 @@ CREATE TABLE specs (
   user TEXT NOT NULL,
   queue TEXT NOT NULL,
   name TEXT NOT NULL,
-  spec TEXT NOT NULL,
-  env TEXT NOT NULL
+  outline TEXT NOT NULL,  -- The spec without its environment and its programs.
+  spec TEXT NOT NULL
 );
 CREATE UNIQUE INDEX specs_by_retry_key ON specs (uid, retry_key) WHERE retry_key IS NOT NULL;
 

@@ -21,7 +21,7 @@ Result<T> restored(const Row& row, int column, std::string_view what) {
       "restore the store from a backup");
 }
 
-// Reads rows of (id, record, spec's id, spec, env or ''), in the order of their ids.
+// Reads rows of (id, record, spec's id, spec or outline), in the order of their ids.
 class JobRows {
  public:
   Result<> operator()(const Row& row) {
@@ -40,11 +40,7 @@ class JobRows {
   Result<> read_spec(const Row& row) {
     Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
     MUSTER_TRY(spec);
-    if (!row.text(4).empty()) {
-      Result<Environment> env = restored<Environment>(row, 4, "job");
-      MUSTER_TRY(env);
-      spec->env = std::move(*env);
-    }
+
     spec_ = std::make_shared<const JobSpec>(std::move(*spec));
     spec_id_ = row.integer(2);
     return {};
@@ -77,7 +73,7 @@ Result<SavedCluster> Store::load() {
   MUSTER_TRY(next_job);
   JobRows rows;
   MUSTER_TRY(database_.run(
-      "SELECT jobs.id, record, specs.id, specs.spec, env FROM jobs LEFT JOIN specs ON specs.id = jobs.spec"
+      "SELECT jobs.id, record, specs.id, specs.spec FROM jobs LEFT JOIN specs ON specs.id = jobs.spec"
       " WHERE ended_ms IS NULL ORDER BY jobs.id",
       {}, std::ref(rows)));
   SavedCluster saved{.next_job = static_cast<JobId>(next_job->value_or(1)), .jobs = std::move(rows.jobs)};
@@ -110,8 +106,8 @@ Result<std::vector<StoredToken>> Store::tokens() {
 Result<std::optional<Job>> Store::find_job(JobId id) {
   JobRows rows;
   MUSTER_TRY(
-      database_.run("SELECT jobs.id, record, specs.id, specs.spec, '' FROM jobs JOIN specs ON specs.id = "
-                    "jobs.spec WHERE jobs.id = ?",
+      database_.run("SELECT jobs.id, record, specs.id, outline FROM jobs JOIN specs ON specs.id = jobs.spec"
+                    " WHERE jobs.id = ?",
                     {number(id)}, std::ref(rows)));
   if (rows.jobs.empty()) return std::nullopt;
   return std::move(rows.jobs.front());
@@ -124,15 +120,25 @@ Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
   JobRows rows;
   // CROSS JOIN keeps `jobs` outermost, so that a page costs what it skips and returns, with no sorting.
   MUSTER_TRY(database_.run(
-      "SELECT jobs.id, record, specs.id, specs.spec, '' FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state)) AND (?3 = '' OR user "
-      "= ?3)"
-      " AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5) AND (?6 = 0 OR jobs.spec = ?6) ORDER BY "
-      "jobs.id LIMIT ?7",
+      "SELECT jobs.id, record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
+      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state))"
+      " AND (?3 = '' OR user = ?3) AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5)"
+      " AND (?6 = 0 OR jobs.spec = ?6) ORDER BY jobs.id LIMIT ?7",
       {std::max(number(query.after), array - 1), states, query.user, query.queue, query.name, array,
        query.limit},
       std::ref(rows)));
   return std::move(rows.jobs);
+}
+
+Result<JobSpec> Store::whole_spec(JobId submission) {
+  Result<JobSpec> spec =
+      fail(ErrorCode::kNotFound, fmt::format("job {} is no longer kept", to_text(submission)));
+  MUSTER_TRY(database_.run("SELECT id, spec FROM specs WHERE id = ?", {number(submission)},
+                           [&](const Row& row) -> Result<> {
+                             spec = restored<JobSpec>(row, 1, "job");
+                             return {};
+                           }));
+  return spec;
 }
 
 Result<std::optional<JobId>> Store::find_retry_key(Uid owner, const std::string& key) {

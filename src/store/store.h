@@ -51,10 +51,11 @@ class Store {
   [[nodiscard]] Result<SavedCluster> load();
   [[nodiscard]] Result<std::vector<StoredToken>> tokens();
 
-  // These give jobs without their environment.
+  // These give jobs without their environment and programs, which are most of their size.
   [[nodiscard]] Result<std::optional<Job>> find_job(JobId id);
   [[nodiscard]] Result<std::vector<Job>> ended_jobs(const api::JobQuery& query);
 
+  [[nodiscard]] Result<JobSpec> whole_spec(JobId submission);
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);
 

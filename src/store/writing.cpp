@@ -18,13 +18,18 @@ std::string stored(const T& value) {
   return format::to_json(value, format::JsonWriter::Style::kExact);
 }
 
-// The environment is most of a spec, and only a launch needs it, so it has a column of its own.
+// Most readers need only the outline, which is small whatever the job.
 Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
   JobSpec spec = *job.spec;
-  const Environment env = std::exchange(spec.env, {});
+  spec.env.clear();
+  for (TaskGroup& group : spec.groups) {
+    group.command = {};
+    group.script = {};
+    group.arguments = {};
+  }
   return database.run("INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                       {number(job.id), number(job.owner.uid), retry_key, job.owner.name, spec.queue,
-                       spec.name, stored(spec), stored(env)});
+                       spec.name, stored(spec), stored(*job.spec)});
 }
 
 Result<> write_job(Database& database, const Job& job) {

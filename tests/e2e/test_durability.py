@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import eventually, is_alive, stopped
+from harness import Daemon, eventually, is_alive, stopped
 
 
 def restart_server(site):
@@ -126,11 +126,36 @@ def test_a_time_limit_holds_without_server_and_agent(site):
 def test_a_job_whose_supervisor_is_killed_is_ended_whole(cluster, limits_enforced):
     job = cluster.submit(f"({cluster.gate()}) & echo $PPID $! > pids; wait")
     supervisor, child = map(int, cluster.await_lines("pids")[0].split())
-    os.kill(supervisor, signal.SIGTERM)
     os.kill(supervisor, signal.SIGKILL)
     assert "supervisor was killed" in cluster.ended(job)["message"]
     assert not is_alive(child)
     cluster.output_of("true", "--gpus=16")
+
+
+def test_a_shutdown_is_not_the_jobs_failure(cluster):
+    job = cluster.submit(f"echo $PPID $$ >> pids; {cluster.gate()}")
+    for pid in cluster.await_lines("pids")[0].split():
+        os.kill(int(pid), signal.SIGTERM)
+    cluster.await_lines("pids", 2)
+    cluster.open_gate()
+    assert [attempt["outcome"] for attempt in cluster.ended(job)["attempts"]] == ["node_failed", "completed"]
+
+
+def test_a_node_with_jobs_is_neither_renamed_nor_taken_over(site):
+    site.start_cluster(1)
+    job = site.submit(f"echo >> ran; {site.gate()}")
+    site.await_lines("ran")
+    site.agents["n1"].kill()
+    assert "has jobs as node n1" in site.refusal("agent", "--state", site.folder / "n1", "--name=other")
+    joining = [site.binary, "agent", "--name=n1", "--server", site.env["MUSTER_SERVER"]]
+    stranger = Daemon(site, "stranger", [*joining, "--state", site.folder / "fresh"])
+    eventually(lambda: "jobs that another agent started" in stranger.log.read_text())
+    stranger.stop()
+
+    Daemon(site, "again", [site.binary, "agent", "--state", site.folder / "n1"])
+    assert site.await_node("n1", "busy")["gpus"] == 8
+    site.open_gate()
+    assert len(site.ended(job)["attempts"]) == 1
 
 
 def test_a_lost_nodes_job_moves_and_its_old_attempt_is_killed(site):

@@ -4,6 +4,7 @@ import json
 import pwd
 import re
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,31 @@ def test_paths_are_opened_with_the_owners_rights(cluster):
     assert secret.read_text() == "root's\n"
 
 
+def test_output_is_not_read_through_procfs(cluster):
+    job = cluster.submit("rm mine; ln -s /proc/self/fd/1 mine", "--output=mine")
+    cluster.ended(job)
+    assert "cannot open" in cluster.refusal("logs", job)
+
+
+def test_secrets_stay_out_of_listings_and_command_lines(site):
+    site.start_cluster(1, tcp=True)
+    assert "join-" not in Path(f"/proc/{site.agents['n1'].process.pid}/cmdline").read_text()
+    assert site.job(site.submit("PASSWORD=hunter2 true"))["name"] == "bash"
+
+
+def test_one_user_cannot_take_all_of_the_servers_descriptors(site):
+    site.start_server(prefix=["prlimit", "--nofile=128"])
+    site.await_server()
+    hoard = "import socket, sys\nheld = [socket.socket(socket.AF_UNIX) for _ in range(200)]\n"
+    hoard += (
+        "for each in held: each.connect(sys.argv[1])\nprint(held[-1].recv(1), flush=True); sys.stdin.read()"
+    )
+    command = [*as_user("nobody"), "/usr/bin/python3", "-c", hoard, site.socket]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as hoarder:
+        assert hoarder.stdout.readline() == "b''\n"
+        site.run("status", user="daemon")
+
+
 def test_a_user_can_touch_only_their_own_jobs(cluster):
     job = cluster.submit("echo $PASSWORD", "--hold", user="nobody", env={"PASSWORD": "hunter2"})
     for command in ("cancel", "hold", "release"):
@@ -146,6 +172,7 @@ def test_a_jobs_token_is_good_for_itself_and_for_submitting(cluster):
     assert cluster.job(cluster.submit("true", env=inside))["user"] == "nobody"
     for command in (["show", other], ["cancel", other], ["wait", other], ["jobs"], ["token", "create"]):
         assert "token" in cluster.refusal(*command, env=inside)
+    assert "not follow it" in cluster.refusal("run", "true", env=inside)
     forged = {**inside, "MUSTER_JOB_TOKEN": token.replace(f"job-{job}.", f"job-{other}.")}
     assert "token is wrong" in cluster.refusal("status", env=forged)
     cluster.open_gate()

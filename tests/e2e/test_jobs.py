@@ -107,7 +107,7 @@ def test_a_script_runs_as_it_was_when_submitted(cluster):
     assert cluster.job(job)["reason"]["code"] == "held"
     cluster.run("release", job)
     assert cluster.run("logs", "-f", job).stdout == "first\n"
-    assert cluster.run("run", "--script", "-", input="[[ a ]] && echo bash").stdout == "bash\n"
+    assert cluster.run("run", "--script", "-", "--", "a b", input='[[ a ]] && echo "$1"').stdout == "a b\n"
 
 
 def test_nothing_that_a_job_started_survives_it(cluster):
@@ -211,6 +211,18 @@ def test_run_cancels_its_job_when_nobody_reads(cluster):
         run.stdout.close()
         assert run.wait() == 141
     assert cluster.ended(1)["state"] == "cancelled"
+
+
+def test_jobs_can_be_cancelled_by_name_even_while_suspended(cluster):
+    line = "trap 'exit 5' TERM; echo $$ > pid; kill -STOP $$"
+    doomed = [
+        cluster.submit(line, "--name=sweep"),
+        cluster.submit("true", "--name=sweep", "--hold", "--array=1-9"),
+    ]
+    spared = cluster.submit("true", "--hold")
+    eventually(lambda: " T " in open(f"/proc/{cluster.await_lines('pid')[0]}/stat").read())
+    assert sorted(job["id"] for job in cluster.json("cancel", "--name=sweep")) == doomed
+    assert cluster.ended(doomed[0])["exit_code"] == 5 and cluster.job(spared)["state"] == "pending"
 
 
 def test_a_drained_node_takes_no_work(cluster):

@@ -47,7 +47,7 @@ TEST(Flags, MistakesNameTheFlagAndTheNearest) {
 TEST(Flags, ExistForEveryFieldOfAJob) {
   const std::vector<Flag> flags = submit_commands().front().flags;
   for (const format::Field& field : record_of(format::Tag<JobSpec>{}).fields) {
-    if (field.name == "command" || field.name == "groups") continue;
+    if (field.name == "command" || field.name == "arguments" || field.name == "groups") continue;
     EXPECT_EQ(std::ranges::count(flags, field.name, &Flag::name), 1) << field.name;
   }
 }

@@ -117,6 +117,20 @@ TEST(JobFile, AByteOrderMarkAndCrlfMakeNoDifference) {
             understood("name: a\nscript: |\n  #!/bin/sh\n  true\n"));
 }
 
+TEST(JobFile, LinesMayEndInCrAlone) {
+  EXPECT_EQ(job_file("# a job\rname: a\rcommand: b\r").value().name, "a");
+  EXPECT_EQ(plain_text("#!/bin/sh\rtrue\r"), "#!/bin/sh\ntrue\n");
+  EXPECT_EQ(plain_text("printf 'a\rb'\n"), "printf 'a\rb'\n");
+}
+
+TEST(Records, WhatMusterWroteIsReadBackBeyondTheLimitsOnInput) {
+  JobSpec spec{.groups = std::vector<TaskGroup>(10, {.command = {std::vector<std::string>(100'000)}})};
+  ASSERT_TRUE(validate(spec));
+  EXPECT_TRUE(from_json<JobSpec>(to_json(spec, JsonWriter::Style::kExact)));
+  const TaskEnd century{.cpu_ms = Duration(24h * 36'500).count()};
+  EXPECT_EQ(from_json<TaskEnd>(to_json(century, JsonWriter::Style::kExact)).value().cpu_ms, century.cpu_ms);
+}
+
 TEST(Documents, BombsAreRefused) {
   std::string aliases = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
   for (char level = '1'; level <= '9'; ++level) {
