@@ -9,6 +9,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
+add_subdirectory(bench)
 if(MUSTER_TESTS)
   add_subdirectory(tests)
 endif()

@@ -7,6 +7,7 @@ find_package(Boost 1.81 REQUIRED CONFIG)
 find_library(BOOST_JSON_LIBRARY libboost_json.a REQUIRED)
 find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
 find_library(YAML_LIBRARY libyaml-cpp.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 

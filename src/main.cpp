@@ -17,9 +17,9 @@ namespace {
 std::vector<cli::Command> all_commands() {
   std::vector<cli::Command> all;
   for (const std::vector<cli::Command>& part :
-       {cli::submit_commands(), cli::job_commands(), cli::node_commands(), cli::site_commands(),
-        std::vector{roles::up_command(), roles::server_command()}, roles::agent_commands(),
-        std::vector{cli::completion_command()}}) {
+       {cli::submit_commands(), cli::job_commands(), cli::sharing_commands(), cli::node_commands(),
+        cli::site_commands(), std::vector{roles::up_command(), roles::server_command()},
+        roles::agent_commands(), std::vector{roles::sim_command(), cli::completion_command()}}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

@@ -32,6 +32,7 @@ Result<int> with_client(const Invocation& invocation) {
 
 [[nodiscard]] std::vector<Command> submit_commands();
 [[nodiscard]] std::vector<Command> job_commands();
+[[nodiscard]] std::vector<Command> sharing_commands();
 [[nodiscard]] std::vector<Command> node_commands();
 [[nodiscard]] std::vector<Command> site_commands();
 

@@ -25,7 +25,7 @@ std::string term_for(const Flag& flag) {
 }  // namespace
 
 std::string overview(std::span<const Command> commands, std::string_view family) {
-  constexpr std::size_t kNameWidth = 17;
+  constexpr std::size_t kNameWidth = 18;
   std::string text =
       "muster queues, places and runs work on GPU clusters.\n\nUsage: muster COMMAND [FLAGS]\n";
   std::string_view section;

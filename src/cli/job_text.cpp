@@ -48,14 +48,6 @@ std::string time_of(const api::Job& job, Instant now) {
   return span_text(job.attempts.empty() ? *job.start : job.attempts.back().start, job.end.value_or(now));
 }
 
-std::string remark_on(const api::Job& job) {
-  if (job.reason)
-    return job.array ? fmt::format("array of {}: {}", job.array->size, job.reason->text) : job.reason->text;
-  if (job.array) return progress_of(*job.array);
-  if (job.ended() && !job.message.empty()) return job.message;
-  return job.attempts.empty() ? "" : "on " + nodes_of(job.attempts.back());
-}
-
 std::string shell_word(const std::string& word) {
   if (!word.empty() && word.find_first_of(" \t\n'\"\\$`;&|<>()*?[]{}#~!") == std::string::npos) return word;
   std::string quoted = "'";
@@ -77,6 +69,9 @@ void add_spec(Details& details, const JobSpec& spec) {
       .add("Output", spec.output)
       .add("Errors", spec.error)
       .add("After", listed(after));
+  details.add("Node set", spec.node_set);
+  if (spec.checkpoint) details.add("Checkpoint", "every " + to_text(*spec.checkpoint));
+  if (!spec.is_preemptible()) details.add("Preemptible", "no");
   if (spec.retries > 0) details.add("Retries", fmt::format("up to {}", spec.retries));
 }
 
@@ -103,12 +98,24 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
   }
   const std::string length = span_text(attempt.start, attempt.end.value_or(now));
   return fmt::format(
-      "\nAttempt {}, from {}: {} {}\n{}", number, os::local_time(attempt.start),
+      "\nAttempt {}, from {}: {} {}\n{}{}", number, os::local_time(attempt.start),
       attempt.outcome ? fmt::format("{} after", format::name_of(*attempt.outcome)) : "running for", length,
+      Details()
+          .add("Preempted", attempt.displaced.value_or(Displacement{}).text)
+          .add("Last saved", attempt.saved ? os::local_time(*attempt.saved) : "")
+          .text(),
       tasks.render(terminal_width()));
 }
 
 }  // namespace
+
+std::string remark_on(const api::Job& job) {
+  if (job.reason)
+    return job.array ? fmt::format("array of {}: {}", job.array->size, job.reason->text) : job.reason->text;
+  if (job.array) return progress_of(*job.array);
+  if (job.ended() && !job.message.empty()) return job.message;
+  return job.attempts.empty() ? "" : "on " + nodes_of(job.attempts.back());
+}
 
 std::string jobs_table(std::span<const api::Job> jobs, Instant now, std::optional<std::size_t> width) {
   Table table({{.title = "JOB", .right = true},
@@ -139,7 +146,12 @@ std::string job_details(const api::Job& job, Instant now) {
   details.add("Size",
               fmt::format("{} on {}", job.gpus == Gpus{0} ? "no GPUs" : counted(job.gpus.count, "GPU"),
                           counted(job.nodes, "node")));
-  if (job.time) details.add("Time limit", to_text(*job.time));
+  if (job.priority != 0) details.add("Priority", std::to_string(job.priority));
+  const std::string expected = job.expected_time ? fmt::format("; by earlier jobs it should take about {}",
+                                                               rounded(*job.expected_time))
+                                                 : "";
+  if (job.time || job.expected_time)
+    details.add("Time limit", (job.time ? to_text(*job.time) : "none") + expected);
   if (job.spec) add_spec(details, *job.spec);
   details.add("Submitted", os::local_time(job.submit));
   if (job.start)

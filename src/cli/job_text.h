@@ -12,6 +12,8 @@ namespace muster::cli {
 [[nodiscard]] std::string jobs_table(std::span<const api::Job> jobs, Instant now,
                                      std::optional<std::size_t> width);
 [[nodiscard]] std::string job_details(const api::Job& job, Instant now);
+// Where it runs, or why it waits or has ended.
+[[nodiscard]] std::string remark_on(const api::Job& job);
 // "job 12 failed: exited with code 3". Requires: it has ended.
 [[nodiscard]] std::string fate_of(const api::Job& job);
 // As a shell would have it, and 124 for a timeout. Requires: it has ended.

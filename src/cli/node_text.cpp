@@ -111,6 +111,8 @@ std::string node_details(const api::Node& node, Instant now) {
     details.add(fmt::format("NUMA {}", numa.index),
                 fmt::format("CPUs {}, {}", numa.cpus, rounded(numa.memory)));
   }
+  for (const auto& [name, amount] : node.resources) details.add("Resource", amount_of(name, amount));
+  details.add("Node sets", joined(node.node_sets, ", "));
   for (const auto& [key, value] : node.labels) details.add("Label", fmt::format("{}={}", key, value));
   std::vector<std::string> jobs(node.jobs.size());
   std::ranges::transform(node.jobs, jobs.begin(), [](JobId id) { return to_text(id); });

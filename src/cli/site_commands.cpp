@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "format/config_file.h"
+#include "model/policy.h"
 #include "model/text.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -68,7 +69,7 @@ Result<int> check_config(const Invocation& invocation) {
     print_json(*config);
   } else {
     print(fmt::format("{} is valid: {} and {}\n", file, counted(nodes, "declared node"),
-                      counted(std::ssize(config->queues), "queue")));
+                      counted(static_cast<std::int64_t>(count_queues(config->queues)), "queue")));
   }
   return 0;
 }

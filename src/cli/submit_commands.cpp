@@ -7,6 +7,7 @@
 #include "cli/job_output.h"
 #include "cli/job_request.h"
 #include "cli/job_text.h"
+#include "cli/sharing_text.h"
 #include "cli/terminal.h"
 #include "format/records.h"
 #include "os/process.h"
@@ -16,11 +17,25 @@ namespace {
 
 using client::Client;
 
+void note_warnings(const api::Job& job) {
+  for (const std::string& warning : job.warnings) note("warning: " + warning);
+}
+
+Result<int> dry_run(Client& client, const JobSpec& spec, bool as_json) {
+  const Result<api::Job> job = client.call<api::Job>("POST", "/v1/dry-run", client::body_of(spec));
+  MUSTER_TRY(job);
+  as_json ? print_json(*job) : print(outlook_of(*job, job->submit, /*supposed=*/true));
+  note_warnings(*job);
+  return 0;
+}
+
 Result<int> submit(Client& client, const Invocation& invocation) {
   const Result<JobSpec> spec = requested_job(invocation);
   MUSTER_TRY(spec);
+  if (invocation.has("dry_run")) return dry_run(client, *spec, invocation.has("json"));
   const Result<api::Job> job = client.submit(*spec);
   MUSTER_TRY(job);
+  note_warnings(*job);
   invocation.has("json") ? print_json(*job) : print(to_text(job->id) + "\n");
   if (job->state == JobState::kCancelled) note(fate_of(*job));
   return 0;
@@ -37,6 +52,7 @@ class Foreground {
   Result<api::Job> run(const JobSpec& spec) {
     Result<api::Job> job = client_.submit(spec);
     MUSTER_TRY(job);
+    note_warnings(*job);
     ref_ = job->ref;
     if (interruptions_ > 0) cancel({});
     output_.update(*job);
@@ -126,6 +142,7 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
   if (!spec->output.empty()) note("the output goes to " + spec->output);
   if (!spec->error.empty()) note("standard error goes to " + spec->error);
   spec->split_stderr |= spec->output.empty();
+  spec->interactive |= !spec->checkpoint;
   os::raise_open_file_limit();  // Each stream of each rank is a connection.
 
   int signal = 0;
@@ -156,13 +173,15 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
 std::vector<Command> submit_commands() {
   std::vector<Flag> run_flags = job_flags();
   run_flags.push_back(kLabelFlag);
+  std::vector<Flag> submit_flags = job_flags();
+  submit_flags.push_back({.name = "dry_run", .help = "Only say when it would start, and what would help"});
   return {
       {.name = "submit",
        .section = "Jobs",
        .summary = "Queue a job, and print its id",
        .words = Words::kProgram,
        .usage = "[-- COMMAND...]",
-       .flags = job_flags(),
+       .flags = std::move(submit_flags),
        .details = "The job runs as you, in this directory and with this environment. Once its id is printed, "
                   "it is on disk. "
                   "Sizes are binary (512M, 64G), and durations have a unit (90s, 1h30m, 2d).",

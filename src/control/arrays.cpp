@@ -66,9 +66,11 @@ void feed_array(State& state, JobId array) {
   }
   if (next == run.queued) return;
 
-  const sched::Shape shape = shape_of(state.job(array));
-  if (run.queued) state.scheduler.withdraw(*run.queued, shape);
-  if (next) state.scheduler.enqueue(*next, shape);
+  if (run.queued) state.scheduler.withdraw(*run.queued);
+  const Job& parent = state.job(array);
+  if (next)
+    stand_in_line(state, state.job(*next),
+                  parent.spec->array->size() - parent.array->ended() - parent.array->running);
   run.queued = next;
 }
 

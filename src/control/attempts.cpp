@@ -16,25 +16,32 @@ TaskId task_id(const Job& job, int rank) {
   return {.job = job.id, .attempt = static_cast<int>(job.attempts.size()), .rank = rank};
 }
 
-std::optional<Timer> limit_timer(const Job& job) {
-  if (!job.spec->time) return std::nullopt;
-  return Timer{
-      .at = job.attempts.back().start + *job.spec->time, .kind = Timer::Kind::kTimeLimit, .job = job.id};
+std::vector<Timer> timers_of(const Job& job) {
+  const Attempt& attempt = job.attempts.back();
+  std::vector<Timer> timers;
+  if (job.spec->time)
+    timers.push_back({.at = attempt.start + *job.spec->time, .kind = Timer::Kind::kTimeLimit, .job = job.id});
+  if (attempt.leave_by)
+    timers.push_back({.at = *attempt.leave_by - job.spec->stop_grace(),
+                      .kind = Timer::Kind::kLeaveBooking,
+                      .job = job.id});
+  return timers;
 }
 
 void register_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
   state.ports.hold(attempt.master_address, attempt.master_port);
-  if (const auto timer = limit_timer(job)) state.timers.insert(*timer);
+  state.scheduler.hold(job);
+  for (const Timer& timer : timers_of(job)) state.timers.insert(timer);
   for (int rank = 0; const Task& task : attempt.tasks)
     state.nodes.at(task.node).tasks.insert(task_id(job, rank++));
 }
 
 void release_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
-  state.scheduler.release(attempt.tasks);
+  state.scheduler.release(job.id);
   state.ports.release(attempt.master_address, attempt.master_port);
-  if (const auto timer = limit_timer(job)) state.timers.erase(*timer);
+  for (const Timer& timer : timers_of(job)) state.timers.erase(timer);
   for (int rank = 0; const Task& task : attempt.tasks)
     state.nodes.at(task.node).tasks.erase(task_id(job, rank++));
   if (job.element) count_running(state, job, -1);
@@ -57,18 +64,19 @@ void judge(Attempt& attempt) {
   };
   attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
 
-  // The server may learn late, after an outage, of tasks that had ended by themselves within the limit.
+  // The server may learn late of tasks that had ended by themselves, before they were told to stop.
   const auto interrupted = [](const TaskEnd& end) {
     return end.cause == Ending::kStopped || end.cause == Ending::kTimedOut;
   };
-  if (attempt.outcome == Outcome::kTimeout && !first_where(interrupted)) {
+  const bool was_cut_short = attempt.outcome == Outcome::kTimeout || attempt.outcome == Outcome::kPreempted;
+  if (was_cut_short && !first_where(interrupted)) {
     attempt.failed_rank = first_where([](const TaskEnd& end) { return !end.succeeded(); });
     attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
   }
   // Ranks fail when a peer's node dies, long before that node is declared lost.
   const auto lost =
       first_where([](const TaskEnd& end) { return outcome_for(end.cause) == Outcome::kNodeFailed; });
-  if (attempt.outcome == Outcome::kFailed && lost) {
+  if ((attempt.outcome == Outcome::kFailed || attempt.outcome == Outcome::kPreempted) && lost) {
     attempt.outcome = Outcome::kNodeFailed;
     attempt.failed_rank = lost;
   }
@@ -101,8 +109,15 @@ void finish_attempt(State& state, Job& job) {
     end_job(state, job.id, JobState::kCancelled, end);
   } else if (attempt.outcome == Outcome::kCompleted) {
     end_job(state, job.id, JobState::kCompleted, end);
-  } else if (attempt.outcome == Outcome::kNodeFailed) {
-    requeue(state, job, std::nullopt);
+  } else if (attempt.outcome == Outcome::kNodeFailed || attempt.outcome == Outcome::kPreempted) {
+    if (job.spec->interactive) {
+      job.message = attempt.outcome == Outcome::kPreempted
+                        ? "preempted: " + attempt.displaced.value_or(Displacement{}).text
+                        : failure_message(attempt);
+      end_job(state, job.id, JobState::kCancelled, end);
+    } else {
+      requeue(state, job, std::nullopt);
+    }
   } else if (attempt.outcome == Outcome::kTimeout) {
     job.message = fmt::format("reached its time limit of {}", to_text(job.spec->time.value_or(Duration{})));
     end_job(state, job.id, JobState::kTimeout, end);
@@ -123,8 +138,10 @@ void start_attempt(State& state, sched::Start start) {
   const std::uint64_t seed = state.now.time_since_epoch().count() + (std::to_underlying(job.id) << 20);
   job.state = JobState::kRunning;
   job.attempts.push_back({.start = state.now,
+                          .fills = std::move(start.fills),
+                          .leave_by = start.leave_by,
                           .master_address = address,
-                          .master_port = state.ports.pick(address, state.config.ports, seed),
+                          .master_port = state.ports.pick(address, state.config().ports, seed),
                           .tasks = std::move(start.tasks)});
   register_attempt(state, job);
   for (int rank = 0; const Task& task : job.attempts.back().tasks) {
@@ -136,10 +153,35 @@ void start_attempt(State& state, sched::Start start) {
   }
 }
 
-void restore_attempt(State& state, const Job& job) {
-  state.scheduler.hold(job.attempts.back().tasks);
-  register_attempt(state, job);
+Stop usual_stop(const Job& job, Outcome outcome) {
+  return {.outcome = outcome, .signal = job.spec->stop_signal, .grace = job.spec->stop_grace()};
 }
+
+void displace(State& state, JobId id, Displacement why) {
+  Job& job = state.edit(id);
+  job.attempts.back().displaced = std::move(why);
+  stop_attempt(state, id, usual_stop(job, Outcome::kPreempted));
+}
+
+void leave_booking(State& state, JobId id) {
+  const Attempt& attempt = state.job(id).attempts.back();
+  const auto booking = std::ranges::find(state.bookings, attempt.leave_by, &Booking::start);
+  if (attempt.stop) return;
+  if (booking != state.bookings.end()) {
+    displace(state, id,
+             {.claim = Claim::kBooking,
+              .text = fmt::format("it was using room of the reservation '{}', which was about to begin",
+                                  booking->name)});
+    return;
+  }
+  // The booking has been deleted, so the job may stay.
+  state.scheduler.release(id);
+  Job& job = state.edit(id);
+  job.attempts.back().leave_by.reset();
+  state.scheduler.hold(job);
+}
+
+void restore_attempt(State& state, const Job& job) { register_attempt(state, job); }
 
 void stop_attempt(State& state, JobId id, const Stop& stop) {
   Job& job = state.edit(id);
@@ -148,6 +190,7 @@ void stop_attempt(State& state, JobId id, const Stop& stop) {
   const Outcome outcome = attempt.stop.value_or(stop).outcome;
   attempt.stop = stop;
   attempt.stop->outcome = outcome;
+  state.scheduler.note_stop(job);
   for (int rank = 0; rank < std::ssize(attempt.tasks); ++rank) {
     if (attempt.tasks[rank].end) continue;
     state.effects.push_back({.node = attempt.tasks[rank].node,
@@ -163,9 +206,7 @@ void end_task(State& state, const TaskId& task, TaskEnd end) {
   const TaskEnd& recorded = attempt.tasks[task.rank].end.emplace(std::move(end));
   if (!recorded.succeeded() && !attempt.stop) {
     attempt.failed_rank = task.rank;
-    stop_attempt(
-        state, job.id,
-        {.outcome = outcome_for(recorded.cause), .signal = job.spec->stop_signal, .grace = job.spec->grace});
+    stop_attempt(state, job.id, usual_stop(job, outcome_for(recorded.cause)));
   }
   if (std::ranges::all_of(attempt.tasks, [](const Task& member) { return member.end.has_value(); })) {
     finish_attempt(state, job);

@@ -13,6 +13,13 @@ void restore_attempt(State& state, const Job& job);
 // Tells every live task to stop. The first order settles the outcome; a later one can still hurry them.
 void stop_attempt(State& state, JobId id, const Stop& stop);
 
+// With the job's own signal and grace.
+[[nodiscard]] Stop usual_stop(const Job& job, Outcome outcome);
+// Stops it to make room. It runs again afterwards, unless it is interactive.
+void displace(State& state, JobId id, Displacement why);
+// The booking whose room it has been using is about to begin.
+void leave_booking(State& state, JobId id);
+
 // Records a task's end. Requires: the task is live.
 void end_task(State& state, const TaskId& task, TaskEnd end);
 

@@ -3,23 +3,29 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
-#include "control/arrays.h"
 #include "control/attempts.h"
+#include "control/bookings.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
-#include "control/state.h"
+#include "control/reasons.h"
+#include "control/rebuild.h"
+#include "control/submission.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
 namespace muster::control {
 namespace {
 
+constexpr Duration kStoreLearnedEvery = 1min;
+
 // The span of one command: it runs at `now`, and leaves no end of a job unpropagated.
 class Step {
  public:
-  Step(State& state, Instant now) : state_(state) { state.now = now; }
+  Step(State& state, Instant now) : state_(state) {
+    state.now = now;
+    state.scheduler.set_time(now);
+  }
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
   ~Step() { settle(state_); }
@@ -28,35 +34,39 @@ class Step {
   State& state_;
 };
 
+std::unique_ptr<State> empty_state(const std::shared_ptr<const Policy>& policy,
+                                   const std::vector<Booking>& bookings, const Learned& learned,
+                                   Instant now) {
+  auto state =
+      std::make_unique<State>(now, policy, bookings, sched::Scheduler(policy, bookings, learned, now));
+  for (const Booking& booking : bookings) set_booking_timer(*state, booking);
+  return state;
+}
+
 void fire(State& state, const Timer& timer) {
   switch (timer.kind) {
-    case Timer::Kind::kNodeGrace: give_up_on(state, timer.node); break;
+    case Timer::Kind::kNodeGrace:
+      give_up_on(state, timer.name, "was silent for " + rounded(state.config().node_grace));
+      break;
+    case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
+    case Timer::Kind::kAgeing: age(state, timer.job); break;
+    case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
     case Timer::Kind::kRetry:
       state.edit(timer.job).retry_at.reset();
       reconsider(state, timer.job);
       break;
     case Timer::Kind::kTimeLimit:
-      if (const Job& job = state.job(timer.job); !job.attempts.back().stop) {
-        stop_attempt(
-            state, job.id,
-            {.outcome = Outcome::kTimeout, .signal = job.spec->stop_signal, .grace = job.spec->grace});
-      }
+      if (const Job& job = state.job(timer.job); !job.attempts.back().stop)
+        stop_attempt(state, job.id, usual_stop(job, Outcome::kTimeout));
       break;
   }
 }
 
-void restore_jobs(State& state, std::vector<Job> saved) {
-  std::vector<JobId> unqueued;
-  for (Job& record : saved) {
-    const Job& job = state.jobs.insert(std::move(record));
-    const bool running = job.live_attempt() != nullptr;
-    track(state, job);
-    if (running) restore_attempt(state, job);
-    if (job.element) mark_ready(state, job, !running && gate_of(job) == Gate::kOpen);
-    if (!running && !job.element) unqueued.push_back(job.id);
+void carry_out(State& state, sched::Decision decision) {
+  if (auto* start = std::get_if<sched::Start>(&decision)) start_attempt(state, std::move(*start));
+  if (auto* evict = std::get_if<sched::Evict>(&decision)) {
+    for (sched::Victim& victim : evict->victims) displace(state, victim.job, std::move(victim.why));
   }
-  // An array chooses among its elements, so it waits until they are all back.
-  for (const JobId id : unqueued) reconsider(state, id);
 }
 
 NodeStatus status_of(const State& state, const NodeState& slot) {
@@ -67,14 +77,27 @@ NodeStatus status_of(const State& state, const NodeState& slot) {
 
 }  // namespace
 
-Cluster::Cluster(Config config, SavedCluster saved, Instant now) : state_(std::make_unique<State>()) {
+Cluster::Cluster(Config config, SavedCluster saved, Instant now)
+    : state_(empty_state(std::make_shared<const Policy>(std::move(config)), saved.bookings, saved.learned,
+                         now)) {
   const Step step(*state_, now);
   state_->next_job = saved.next_job;
-  state_->config.node_grace = config.node_grace;
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
-  configure_nodes(*state_, std::move(config));
+  configure_nodes(*state_);
   state_->changed_nodes.clear();
   restore_jobs(*state_, std::move(saved.jobs));
+}
+
+Cluster::Cluster(const Picture& picture)
+    : state_(empty_state(picture.policy, picture.bookings, picture.learned, picture.at)) {
+  const Step step(*state_, picture.at);
+  state_->next_job = picture.next_job;
+  for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
+  std::vector<Job> live;
+  for (JobPtr job = picture.jobs.next({}); job; job = picture.jobs.next(job->id)) {
+    if (!job->ended()) live.push_back(*job);
+  }
+  restore_jobs(*state_, std::move(live));
 }
 
 Cluster::Cluster(Cluster&&) noexcept = default;
@@ -84,6 +107,10 @@ Cluster::~Cluster() = default;
 Result<JobId> Cluster::submit(Submission submission, Instant now) {
   const Step step(*state_, now);
   return control::submit(*state_, std::move(submission));
+}
+
+JobId Cluster::skip_id() {
+  return std::exchange(state_->next_job, JobId{std::to_underlying(state_->next_job) + 1});
 }
 
 Result<JobId> Cluster::cancel(const JobRef& job, const Actor& actor, const CancelOptions& options,
@@ -102,6 +129,16 @@ Result<JobId> Cluster::release(const JobRef& job, const Actor& actor, Instant no
   return control::release(*state_, job, actor);
 }
 
+Result<JobId> Cluster::update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now) {
+  const Step step(*state_, now);
+  return control::update(*state_, job, change, actor);
+}
+
+Result<JobId> Cluster::checkpointed(const JobRef& job, const Actor& actor, Instant now) {
+  const Step step(*state_, now);
+  return control::checkpointed(*state_, job, actor);
+}
+
 void Cluster::node_connected(const std::string& name, NodeReport report, std::span<const TaskStatus> tasks,
                              Instant now) {
   const Step step(*state_, now);
@@ -111,6 +148,12 @@ void Cluster::node_connected(const std::string& name, NodeReport report, std::sp
 void Cluster::node_disconnected(const std::string& name, Instant now) {
   const Step step(*state_, now);
   control::node_disconnected(*state_, name);
+}
+
+void Cluster::node_failed(const std::string& name, Instant now) {
+  const Step step(*state_, now);
+  control::node_disconnected(*state_, name);
+  give_up_on(*state_, name, "failed");
 }
 
 void Cluster::task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now) {
@@ -135,45 +178,59 @@ Result<> Cluster::remove_node(const std::string& node, const Actor& actor, Insta
 
 Result<> Cluster::reconfigure(Config config, Instant now) {
   const Step step(*state_, now);
-  const auto has_queue = [](const Config& in, const std::string& name) {
-    return std::ranges::count(in.queues, name, &QueueConfig::name) > 0;
-  };
+  auto policy = std::make_shared<const Policy>(std::move(config));
   for (const auto& [queue, live] : state_->live_in_queue) {
-    if (has_queue(config, queue) || !has_queue(state_->config, queue)) continue;
-    return fail(ErrorCode::kConflict,
-                fmt::format("the new configuration has no queue '{}', which still holds {}", queue,
-                            counted(live, "job")),
-                "keep the queue until they have ended");
+    if (policy->leaf_for(queue, {}) || !state_->policy->leaf_for(queue, {})) continue;
+    return fail(
+        ErrorCode::kConflict,
+        fmt::format("in the new configuration no job can be in queue '{}', which still holds {}", queue,
+                    counted(live, "job")),
+        "keep it as a leaf until they have ended, or move those that wait with `muster update --queue`");
   }
-  configure_nodes(*state_, std::move(config));
+  rebuild_scheduler(*state_, std::move(policy));
   return {};
+}
+
+Result<Booking> Cluster::book(const BookingRequest& request, const Actor& actor, Instant now) {
+  const Step step(*state_, now);
+  return control::book(*state_, request, actor);
+}
+
+Result<Booking> Cluster::unbook(const std::string& name, Instant now) {
+  const Step step(*state_, now);
+  return control::unbook(*state_, name);
 }
 
 bool Cluster::decide(Instant now, int work) {
   State& state = *state_;
-  const auto timer_due = [&] { return !state.timers.empty() && state.timers.begin()->at <= now; };
-  for (; work > 0 && (timer_due() || state.scheduler.awake()); --work) {
+  for (; work > 0; --work) {
     const Step step(state, now);
-    if (timer_due()) {
+    if (!state.timers.empty() && state.timers.begin()->at <= now) {
       fire(state, state.timers.extract(state.timers.begin()).value());
-    } else if (auto start = state.scheduler.try_next()) {
-      start_attempt(state, std::move(*start));
+    } else if (state.scheduler.awake()) {
+      carry_out(state, state.scheduler.try_next());
+    } else if (!state.last_chances.empty() && state.last_chances.begin()->first <= now) {
+      stop_waiting(state, state.last_chances.extract(state.last_chances.begin()).value().second);
+    } else {
+      return false;
     }
   }
-  return timer_due() || state.scheduler.awake();
+  return true;
 }
 
 std::optional<Instant> Cluster::next_timer() const {
-  return state_->timers.empty() ? std::nullopt : std::optional(state_->timers.begin()->at);
+  Instant next = state_->scheduler.next_wake().value_or(sched::kSomeDay);
+  if (!state_->timers.empty()) next = std::min(next, state_->timers.begin()->at);
+  if (!state_->last_chances.empty()) next = std::min(next, state_->last_chances.begin()->first);
+  return next == sched::kSomeDay ? std::nullopt : std::optional(next);
 }
 
 Output Cluster::take_output() {
   State& state = *state_;
   Output output{.changes = {.next_job = state.next_job}, .effects = std::exchange(state.effects, {})};
   Changes& changes = output.changes;
-  const JobTable::Snapshot jobs = state.jobs.snapshot();
-  for (const JobId id : std::exchange(state.submitted, {})) changes.submitted.push_back(jobs.find(id));
-  for (const JobId id : std::exchange(state.changed_jobs, {})) changes.jobs.push_back(jobs.find(id));
+  for (const JobId id : std::exchange(state.submitted, {})) changes.submitted.push_back(state.jobs.share(id));
+  for (const JobId id : std::exchange(state.changed_jobs, {})) changes.jobs.push_back(state.jobs.share(id));
   for (const std::string& name : std::exchange(state.changed_nodes, {})) {
     if (const auto slot = state.nodes.find(name); slot != state.nodes.end()) {
       changes.nodes.push_back(slot->second.node);
@@ -181,7 +238,14 @@ Output Cluster::take_output() {
       changes.removed_nodes.push_back(name);
     }
   }
+  if (std::exchange(state.changed_bookings, false)) changes.bookings = state.bookings;
   return output;
+}
+
+std::optional<Learned> Cluster::take_learned(bool at_once) {
+  if (!at_once && state_->now < state_->learned_stored + kStoreLearnedEvery) return std::nullopt;
+  state_->learned_stored = state_->now;
+  return state_->scheduler.take_newly_learned();
 }
 
 void Cluster::retire(JobId job) {
@@ -189,11 +253,34 @@ void Cluster::retire(JobId job) {
   state_->jobs.erase(job);
 }
 
-const Config& Cluster::config() const { return state_->config; }
-
+const Policy& Cluster::policy() const { return *state_->policy; }
 const Job* Cluster::find(JobId job) const { return state_->jobs.find(job); }
-
 bool Cluster::knows(const JobRef& job) const { return record_of(*state_, job) != nullptr; }
+
+std::optional<Reason> Cluster::reason(const Job& job, Instant now) const {
+  const Step step(*state_, now);
+  return reason_for(*state_, job);
+}
+
+std::optional<Duration> Cluster::expected_time(const Job& job) const {
+  return job.ended() ? std::nullopt : state_->scheduler.expected_time(job);
+}
+
+std::optional<Instant> Cluster::reserved_start(JobId job) const {
+  return state_->scheduler.reserved_start(job);
+}
+
+bool Cluster::would_start(const Job& job, const JobChange& change) const {
+  Result<JobSpec> spec = accept_change(*state_, job, change);
+  if (!spec) return false;
+  Job changed = job;
+  changed.spec = std::make_shared<const JobSpec>(std::move(*spec));
+  return state_->scheduler.would_start(changed);
+}
+
+std::vector<std::string> Cluster::warnings(const JobSpec& accepted) const {
+  return warnings_for(*state_->policy, accepted);
+}
 
 NodePtr Cluster::find_node(const std::string& name) const {
   const auto slot = state_->nodes.find(name);
@@ -214,8 +301,28 @@ std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t mos
   return page;
 }
 
-Snapshot Cluster::snapshot() {
-  return {.jobs = state_->jobs.snapshot(), .supply = state_->scheduler.supply()};
+std::vector<QueueStatus> Cluster::queues(Instant now) const {
+  const Step step(*state_, now);
+  return state_->scheduler.queues();
+}
+
+const std::vector<Booking>& Cluster::bookings() const { return state_->bookings; }
+std::vector<JobId> Cluster::jobs_in_the_way(const Booking& booking) const {
+  return control::jobs_in_the_way(*state_, booking);
+}
+JobTable::Snapshot Cluster::snapshot() const { return state_->jobs.snapshot(); }
+
+Picture Cluster::picture(Instant now) const {
+  const Step step(*state_, now);
+  Picture picture{.at = now,
+                  .policy = state_->policy,
+                  .next_job = state_->next_job,
+                  .jobs = snapshot(),
+                  .bookings = state_->bookings,
+                  .learned = state_->scheduler.learned()};
+  picture.nodes.reserve(state_->nodes.size());
+  for (const auto& [name, slot] : state_->nodes) picture.nodes.push_back(slot.node);
+  return picture;
 }
 
 }  // namespace muster::control

@@ -8,21 +8,22 @@
 
 #include "control/commands.h"
 #include "control/job_table.h"
-#include "model/config.h"
-#include "model/error.h"
-#include "sched/supply.h"
+#include "model/policy.h"
+#include "model/queue_status.h"
 
 namespace muster::control {
 
 struct State;
 
-// The jobs and what they wait for, at one instant. Immutable, so any thread may read it.
-struct Snapshot {
+// A cluster at one instant, from which a copy can be made and run on. Immutable, so any thread may do that.
+struct Picture {
+  Instant at;
+  std::shared_ptr<const Policy> policy;
+  JobId next_job{};
   JobTable::Snapshot jobs;
-  sched::Supply supply;
-
-  // Nothing unless the job is pending.
-  [[nodiscard]] std::optional<Reason> reason(const Job& job, Instant now) const;
+  std::vector<NodePtr> nodes;
+  std::vector<Booking> bookings;
+  Learned learned;
 };
 
 struct NodeStatus {
@@ -35,62 +36,87 @@ struct NodeStatus {
 // It does no I/O, reads no clock and starts no thread, so the same input gives the same decisions.
 //
 // A driver gives commands, calls `decide`, stores what `take_output` returns, then carries out the effects
-// and retires the jobs that ended. A refused command changes nothing. Not thread-safe.
+// and retires the jobs that ended. A refused command changes nothing. Not thread-safe, even its questions.
 class Cluster {
  public:
   // Every node starts as down, and has the configured grace to come back.
   Cluster(Config config, SavedCluster saved, Instant now);
+  // O(nodes and jobs).
+  explicit Cluster(const Picture& picture);
   Cluster(Cluster&&) noexcept;
   Cluster& operator=(Cluster&&) noexcept;
   ~Cluster();
 
   [[nodiscard]] Result<JobId> submit(Submission submission, Instant now);
-
+  // Uses up an id, as a simulation does for a job that was refused.
+  JobId skip_id();
   // Each returns the id behind the reference. Repeating one is harmless.
   Result<JobId> cancel(const JobRef& job, const Actor& actor, const CancelOptions& options, Instant now);
   Result<JobId> hold(const JobRef& job, const Actor& actor, Instant now);
   Result<JobId> release(const JobRef& job, const Actor& actor, Instant now);
+  // Only while it waits. It keeps its id, and so its place.
+  Result<JobId> update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now);
+  // The job has just saved its work.
+  Result<JobId> checkpointed(const JobRef& job, const Actor& actor, Instant now);
 
   // `tasks` is all that the agent knows of. Orders that it missed are repeated, and tasks that the
   // cluster has given up on are killed before the node takes new work.
   void node_connected(const std::string& name, NodeReport report, std::span<const TaskStatus> tasks,
                       Instant now);
   void node_disconnected(const std::string& name, Instant now);
+  // It is known to be dead, so its tasks are given up without the grace.
+  void node_failed(const std::string& name, Instant now);
   void task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now);
 
   Result<> drain(const std::string& node, std::string reason, const Actor& actor, Instant now);
   Result<> resume(const std::string& node, const Actor& actor, Instant now);
   Result<> remove_node(const std::string& node, const Actor& actor, Instant now);
 
+  // These three cost O(nodes and jobs). Jobs that run already are never stopped for them.
   // Refused if a job that has not ended would lose its queue.
   Result<> reconfigure(Config config, Instant now);
+  Result<Booking> book(const BookingRequest& request, const Actor& actor, Instant now);
+  Result<Booking> unbook(const std::string& name, Instant now);
 
   // Fires due timers and starts what fits, for at most `work` tries. Returns whether more is to do.
   bool decide(Instant now, int work);
   [[nodiscard]] std::optional<Instant> next_timer() const;
 
   [[nodiscard]] Output take_output();
-
+  // What is to be stored of usage and run times: once a minute, unless it is asked for at once.
+  [[nodiscard]] std::optional<Learned> take_learned(bool at_once = false);
   // Drops an ended job, once the store has it. From then on it is history.
   void retire(JobId job);
 
-  [[nodiscard]] const Config& config() const;
-
+  [[nodiscard]] const Policy& policy() const;
+  [[nodiscard]] const Config& config() const { return policy().config(); }
   // Valid until the next command.
   [[nodiscard]] const Job* find(JobId job) const;
-
   // Whether the job, or for an element that is yet to be made its array, is held here.
   [[nodiscard]] bool knows(const JobRef& job) const;
+  // Nothing unless the job is pending.
+  [[nodiscard]] std::optional<Reason> reason(const Job& job, Instant now) const;
+  [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
+  [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
+  // Whether the waiting job, so changed, would be accepted and could start at once without evicting anyone.
+  [[nodiscard]] bool would_start(const Job& job, const JobChange& change) const;
+  // What its owner should know before relying on it.
+  [[nodiscard]] std::vector<std::string> warnings(const JobSpec& accepted) const;
 
   // Null if there is none.
   [[nodiscard]] NodePtr find_node(const std::string& name) const;
   [[nodiscard]] Result<NodeStatus> node(const std::string& name) const;
-
   // Up to `most` nodes whose names come after `after`.
   [[nodiscard]] std::vector<NodeStatus> nodes(const std::string& after, std::size_t most) const;
+  [[nodiscard]] std::vector<QueueStatus> queues(Instant now) const;
+  [[nodiscard]] const std::vector<Booking>& bookings() const;
+  // Running jobs that it is not for, and that may still be there when it begins.
+  [[nodiscard]] std::vector<JobId> jobs_in_the_way(const Booking& booking) const;
 
-  // O(classes of equal nodes).
-  [[nodiscard]] Snapshot snapshot();
+  // O(1).
+  [[nodiscard]] JobTable::Snapshot snapshot() const;
+  // O(nodes and accounts).
+  [[nodiscard]] Picture picture(Instant now) const;
 
  private:
   std::unique_ptr<State> state_;

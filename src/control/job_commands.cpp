@@ -8,16 +8,17 @@
 
 #include "control/arrays.h"
 #include "control/attempts.h"
+#include "control/reasons.h"
 #include "control/waiting.h"
 #include "model/text.h"
-#include "sched/admission.h"
 
 namespace muster::control {
 namespace {
 
 bool is_unmade(const Job& record, const JobRef& ref) { return ref.index && record.array; }
 
-// Requires: record_of finds it.
+}  // namespace
+
 JobId materialize(State& state, const JobRef& ref) {
   const Job& record = *record_of(state, ref);
   if (!is_unmade(record, ref)) return record.id;
@@ -32,35 +33,6 @@ Result<const Job*> find_own(const State& state, const JobRef& ref, const Actor& 
   MUSTER_TRY(check_owner(*job, ref, actor));
   return job;
 }
-
-Result<> choose_queue(const Config& config, JobSpec& spec) {
-  if (spec.queue.empty()) spec.queue = config.queues.front().name;
-  if (std::ranges::count(config.queues, spec.queue, &QueueConfig::name) > 0) return {};
-  std::vector<std::string> names;
-  names.reserve(config.queues.size());
-  for (const QueueConfig& queue : config.queues) names.push_back(queue.name);
-  return fail(ErrorCode::kInvalid, "there is no queue " + in_quotes(spec.queue), suggest(spec.queue, names));
-}
-
-std::string default_name(const TaskGroup& group) {
-  if (group.command.words.empty()) return "script";
-  const std::vector<std::string>& words = group.command.words;
-  const bool shell_line = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c";
-  const std::string program = shell_line ? words[2].substr(0, words[2].find_first_of(" \t\n;", 1)) : words[0];
-  // Everyone sees the name, and an assignment may hold a secret.
-  const std::string& shown = program.contains('=') ? words[0] : program;
-  return shown.contains('=') ? "job" : shown.substr(shown.rfind('/') + 1, 64);
-}
-
-// How a dependency ended, or nothing if it has not.
-Result<std::optional<JobState>> fate_of(const State& state, const Submission& submission, const JobRef& ref) {
-  if (const Job* job = record_of(state, ref)) return job->ended() ? std::optional(job->state) : std::nullopt;
-  if (const auto past = submission.history.find(ref); past != submission.history.end()) return past->second;
-  return fail(ErrorCode::kInvalid, fmt::format("after names job {}, which does not exist", to_text(ref)),
-              "`muster jobs --all` lists the jobs that are kept");
-}
-
-}  // namespace
 
 Result<> check_owner(const Job& job, const JobRef& ref, const Actor& actor) {
   if (actor.admin || job.owner.uid == actor.user.uid) return {};
@@ -77,43 +49,6 @@ const Job* record_of(const State& state, const JobRef& ref) {
   return job->cancelling || job->ended() ? nullptr : job;
 }
 
-Result<JobId> submit(State& state, Submission submission) {
-  JobSpec& spec = submission.spec;
-  MUSTER_TRY(validate(spec));
-  MUSTER_TRY(choose_queue(state.config, spec));
-  MUSTER_TRY(sched::admit(state.scheduler.supply(), spec, submission.owner.uid));
-  if (spec.name.empty()) spec.name = default_name(spec.groups.front());
-
-  std::vector<JobRef> awaited;
-  std::optional<std::string> doom;
-  for (const JobRef& ref : spec.after) {
-    const auto fate = fate_of(state, submission, ref);
-    MUSTER_TRY(fate);
-    if (!*fate) awaited.push_back(ref);
-    if (fate->value_or(JobState::kCompleted) != JobState::kCompleted) doom = unmet_dependency(ref, **fate);
-  }
-
-  Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
-  for (const JobRef& ref : awaited) job.waiting_for.push_back(materialize(state, ref));
-  std::ranges::sort(job.waiting_for);
-  job.waiting_for.erase(std::ranges::unique(job.waiting_for).begin(), job.waiting_for.end());
-  if (spec.hold) job.hold = Hold{.by = job.owner.name};
-  if (spec.array) job.array.emplace();
-  state.next_job = JobId{std::to_underlying(job.id) + 1 + (spec.array ? spec.array->size() : 0)};
-  job.spec = std::make_shared<const JobSpec>(std::move(spec));
-
-  const JobId id = job.id;
-  track(state, state.jobs.insert(std::move(job)));
-  state.submitted.push_back(id);
-  state.changed_jobs.insert(id);
-  if (doom) {
-    cancel_job(state, id, *doom, {});
-  } else {
-    reconsider(state, id);
-  }
-  return id;
-}
-
 void cancel_job(State& state, JobId id, const std::string& why, const CancelOptions& options) {
   Job& job = state.edit(id);
   if (!job.cancelling) job.message = why;
@@ -127,7 +62,7 @@ void cancel_job(State& state, JobId id, const std::string& why, const CancelOpti
     stop_attempt(state, id,
                  {.outcome = Outcome::kCancelled,
                   .signal = options.signal.value_or(job.spec->stop_signal),
-                  .grace = options.grace.value_or(job.spec->grace)});
+                  .grace = options.grace.value_or(job.spec->stop_grace())});
   } else {
     end_job(state, id, JobState::kCancelled, state.now);
   }
@@ -177,6 +112,32 @@ Result<JobId> release(State& state, const JobRef& ref, const Actor& actor) {
     reconsider(state, id);
   }
   return id;
+}
+
+Result<JobId> checkpointed(State& state, const JobRef& ref, const Actor& actor) {
+  const auto found = find_own(state, ref, actor);
+  MUSTER_TRY(found);
+  if ((*found)->live_attempt() == nullptr)
+    return fail(ErrorCode::kConflict, fmt::format("job {} is not running", to_text(ref)));
+  Job& job = state.edit((*found)->id);
+  job.attempts.back().saved = state.now;
+  state.scheduler.note_save(job);
+  return job.id;
+}
+
+void stop_waiting(State& state, JobId id) {
+  const Job* job = state.jobs.find(id);
+  if (job == nullptr || job->state != JobState::kPending || !job->attempts.empty()) return;
+  // Others are being stopped for it, which must not be for nothing.
+  if (state.scheduler.has_claim(id)) {
+    state.last_chances.emplace(state.now + 1s, id);
+    return;
+  }
+  const std::string why = reason_for(state, *job).value_or(Reason{}).text;
+  cancel_job(state, id,
+             fmt::format("it had not started within its max_wait of {}: {}",
+                         to_text(job->spec->max_wait.value_or(0s)), why),
+             {});
 }
 
 }  // namespace muster::control

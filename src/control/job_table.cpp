@@ -82,6 +82,12 @@ void JobTable::erase(JobId id) {
   erase_below(own_root(), now_.height_ - 1, std::to_underlying(id));
 }
 
+JobPtr JobTable::share(JobId id) {
+  Slot& slot = own_slot(id);
+  slot.era = 0;
+  return std::static_pointer_cast<const Job>(slot.child);
+}
+
 JobTable::Snapshot JobTable::snapshot() {
   ++era_;
   return now_;

@@ -38,6 +38,8 @@ class JobTable {
   Job& edit(JobId id);
   void erase(JobId id);
 
+  // As snapshot().find(id), but the next write copies only this record. Requires: the job is there.
+  [[nodiscard]] JobPtr share(JobId id);
   [[nodiscard]] Snapshot snapshot();
 
  private:
@@ -49,7 +51,7 @@ class JobTable {
   bool erase_below(Branch& branch, int level, std::uint64_t key);
 
   Snapshot now_;
-  std::uint64_t era_ = 0;  // What was made in an earlier era may be shared with a snapshot.
+  std::uint64_t era_ = 1;  // What was made in an earlier era may be shared with a snapshot.
   std::uint64_t root_era_ = 0;
 };
 

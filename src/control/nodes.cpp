@@ -25,7 +25,7 @@ void derive(const State& state, Node& node) {
   node.address = declared.address.empty() ? report.declared_address : declared.address;
   if (!node.address.empty()) return;
 
-  const std::string& interface = state.config.interface;
+  const std::string& interface = state.config().interface;
   const auto chosen = report.interfaces.find(interface);
   node.address = chosen == report.interfaces.end() ? report.address : chosen->second;
   if (!interface.empty() && chosen == report.interfaces.end() && !report.agent_id.empty()) {
@@ -47,12 +47,7 @@ std::optional<sched::Absence> absence_of(const Node& node) {
 // Every change to a node goes through here, which keeps the scheduler's picture of it true.
 void put(State& state, Node node) {
   derive(state, node);
-  const GpuSet usable = node.hardware.usable_gpus();
-  const sched::NodeKind kind{
-      .capacity = {.gpus = usable.size(), .cpus = node.hardware.cpus, .memory = node.hardware.memory},
-      .gpu_type = node.hardware.gpu_type,
-      .only_user = node.report.only_user};
-  state.scheduler.set_node(node.name, kind, usable, absence_of(node));
+  state.scheduler.set_node(node, absence_of(node));
   state.changed_nodes.insert(node.name);
   NodeState& slot = state.nodes[node.name];
   slot.node = std::make_shared<const Node>(std::move(node));
@@ -60,7 +55,7 @@ void put(State& state, Node node) {
 
 void set_grace_timer(State& state, const std::string& name, std::optional<Instant> at) {
   const auto timer = [&](Instant when) {
-    return Timer{.at = when, .kind = Timer::Kind::kNodeGrace, .node = name};
+    return Timer{.at = when, .kind = Timer::Kind::kNodeGrace, .name = name};
   };
   if (const auto before = std::exchange(state.nodes.at(name).give_up_at, at))
     state.timers.erase(timer(*before));
@@ -73,7 +68,7 @@ void put_with_presence(State& state, Node node, Presence presence) {
   node.since = state.now;
   put(state, std::move(node));
   const bool down = presence == Presence::kDown;
-  set_grace_timer(state, name, down ? std::optional(state.now + state.config.node_grace) : std::nullopt);
+  set_grace_timer(state, name, down ? std::optional(state.now + state.config().node_grace) : std::nullopt);
 }
 
 void erase_node(State& state, const std::string& name) {
@@ -115,10 +110,14 @@ Result<> check_may_change(const State& state, const std::string& name, const Act
 
 void restore_node(State& state, Node node) { put_with_presence(state, std::move(node), Presence::kDown); }
 
-void configure_nodes(State& state, Config config) {
-  state.config = std::move(config);
+void copy_node(State& state, const NodePtr& node) {
+  state.nodes.emplace_hint(state.nodes.end(), node->name, NodeState{.node = node});
+  state.scheduler.set_node(*node, absence_of(*node));
+}
+
+void configure_nodes(State& state) {
   state.declared.clear();
-  for (const NodeEntry& entry : state.config.nodes) {
+  for (const NodeEntry& entry : state.config().nodes) {
     for (const std::string& name : entry.names.names) {
       state.declared.emplace(name, &entry.declared);
       if (!state.nodes.contains(name)) restore_node(state, {.name = name});
@@ -180,11 +179,10 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
   end_task(state, task, std::move(end));
 }
 
-void give_up_on(State& state, const std::string& name) {
-  NodeState& slot = state.nodes.at(name);
-  slot.give_up_at.reset();
-  const std::string message =
-      fmt::format("node {} was silent for {}", name, rounded(state.now - slot.node->since));
+void give_up_on(State& state, const std::string& name, const std::string& what_happened) {
+  const NodeState& slot = state.nodes.at(name);
+  set_grace_timer(state, name, std::nullopt);
+  const std::string message = fmt::format("node {} {}", name, what_happened);
   for (const TaskId& task : std::set(slot.tasks)) {
     if (is_live(state, name, task))
       end_task(state, task, {.cause = Ending::kLost, .at = state.now, .message = message});
@@ -221,10 +219,10 @@ Result<> remove_node(State& state, const std::string& name, const Actor& actor) 
                 "drain it and stop its agent first");
   }
   if (!slot.tasks.empty()) {
-    return fail(
-        ErrorCode::kConflict,
-        fmt::format("node {} still holds job {}", name, to_text(slot.tasks.begin()->job)),
-        fmt::format("its jobs are requeued once it has been down for {}", to_text(state.config.node_grace)));
+    return fail(ErrorCode::kConflict,
+                fmt::format("node {} still holds job {}", name, to_text(slot.tasks.begin()->job)),
+                fmt::format("its jobs are requeued once it has been down for {}",
+                            to_text(state.config().node_grace)));
   }
   erase_node(state, name);
   return {};

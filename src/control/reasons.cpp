@@ -1,38 +1,37 @@
+#include "control/reasons.h"
+
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "control/arrays.h"
-#include "control/cluster.h"
 #include "control/waiting.h"
 #include "model/text.h"
-#include "sched/explain.h"
 
 namespace muster::control {
 namespace {
 
-Reason awaiting(const Snapshot& snapshot, const Job& job) {
+Reason awaiting(const State& state, const Job& job) {
   constexpr std::size_t kMostNamed = 5;
+  Reason reason{.code = ReasonCode::kDependency};
   std::vector<std::string> names(job.waiting_for.size());
   for (std::size_t i = 0; i < std::min(names.size(), kMostNamed); ++i) {
-    const JobPtr other = snapshot.jobs.find(job.waiting_for[i]);
-    names[i] = to_text(other ? other->ref() : JobRef{.id = job.waiting_for[i]});
+    const Job* other = state.jobs.find(reason.jobs.emplace_back(job.waiting_for[i]));
+    names[i] = to_text(other != nullptr ? other->ref() : JobRef{.id = job.waiting_for[i]});
   }
-  return {.code = ReasonCode::kDependency,
-          .text = fmt::format("waits for {} {} to complete", names.size() == 1 ? "job" : "jobs",
-                              listed(names, kMostNamed))};
+  reason.text = fmt::format("waits for {} {} to complete", names.size() == 1 ? "job" : "jobs",
+                            listed(names, kMostNamed));
+  return reason;
 }
 
-std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job, Instant now) {
+std::optional<Reason> closed_gate(const State& state, const Job& job) {
   switch (gate_of(job)) {
     case Gate::kOpen: break;
-    case Gate::kDependency: return awaiting(snapshot, job);
+    case Gate::kDependency: return awaiting(state, job);
     case Gate::kHeld:
       return Reason{.code = ReasonCode::kHeld,
                     .text = fmt::format("held by {}; {}`muster release {}` lets it start", job.hold->by,
                                         job.hold->by_admin ? "an administrator's " : "", to_text(job.ref()))};
     case Gate::kBackoff:
-      const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - now, 1ms));
+      const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - state.now, 1ms));
       return Reason{.code = ReasonCode::kBackoff,
                     .text = fmt::format("attempt {} failed; retry {} of {} is due in {}", job.attempts.size(),
                                         job.failures, job.spec->retries, rounded(left))};
@@ -42,18 +41,26 @@ std::optional<Reason> closed_gate(const Snapshot& snapshot, const Job& job, Inst
 
 }  // namespace
 
-std::optional<Reason> Snapshot::reason(const Job& job, Instant now) const {
+std::optional<Reason> reason_for(const State& state, const Job& job) {
   if (job.state != JobState::kPending) return std::nullopt;
-  if (auto own = closed_gate(*this, job, now)) return own;
-  if (const JobPtr array = job.element ? jobs.find(job.element->array) : nullptr) {
-    if (auto shared = closed_gate(*this, *array, now)) return shared;
-    if (at_cap(*array)) {
-      return Reason{.code = ReasonCode::kQuota,
-                    .text = fmt::format("array {} may run only {} at once", to_text(array->id),
-                                        counted(array->spec->array->most_running.value_or(0), "element"))};
-    }
+  // The caller's record may be a commit behind.
+  if (const Job* latest = state.jobs.find(job.id); latest != nullptr && latest->state == JobState::kRunning) {
+    return Reason{.code = ReasonCode::kPriority, .text = "it is starting"};
   }
-  return sched::explain(supply, job.id, shape_of(job), now);
+  if (auto own = closed_gate(state, job)) return own;
+  const Job* array = job.array || job.element ? state.jobs.find(job.submission()) : nullptr;
+  if (array == nullptr) return state.scheduler.explain(job);
+
+  if (auto shared = closed_gate(state, *array)) return shared;
+  if (at_cap(*array)) {
+    return Reason{.code = ReasonCode::kQuota,
+                  .text = fmt::format("array {} may run only {} at once", to_text(array->id),
+                                      counted(array->spec->array->most_running.value_or(0), "element"))};
+  }
+  // One element stands in line for them all.
+  const auto run = state.arrays.find(array->id);
+  return state.scheduler.explain(
+      run != state.arrays.end() && run->second.queued ? state.job(*run->second.queued) : job);
 }
 
 }  // namespace muster::control

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,19 +9,19 @@
 #include "control/commands.h"
 #include "control/job_table.h"
 #include "control/ports.h"
-#include "model/config.h"
+#include "model/policy.h"
 #include "sched/scheduler.h"
 
 // The inside of Cluster, shared by the files that each keep one part of its rules.
 namespace muster::control {
 
 struct Timer {
-  enum class Kind : std::uint8_t { kTimeLimit, kRetry, kNodeGrace };
+  enum class Kind : std::uint8_t { kTimeLimit, kRetry, kNodeGrace, kAgeing, kLeaveBooking, kBookingOver };
 
   Instant at;
   Kind kind = Kind::kTimeLimit;
   JobId job{};
-  std::string node;
+  std::string name;  // Of a node or a booking.
 
   friend auto operator<=>(const Timer&, const Timer&) = default;
 };
@@ -42,27 +41,34 @@ struct ArrayRun {
 
 struct State {
   Instant now;
-  Config config;
-  std::map<std::string, const NodeDeclaration*> declared;  // Into `config`.
-
+  std::shared_ptr<const Policy> policy;
+  std::vector<Booking> bookings;
+  sched::Scheduler scheduler;
+  std::map<std::string, const NodeDeclaration*> declared;  // Into the policy.
   JobId next_job{1};
   JobTable jobs;
   std::map<std::string, NodeState, NameOrder> nodes;
 
   // All of this is rebuilt from the records after a restart.
-  sched::Scheduler scheduler;
   Ports ports;
   std::set<Timer> timers;
+  std::set<std::pair<Instant, JobId>>
+      last_chances;  // By `max_wait`. They fire after the decisions of their instant.
   std::map<JobId, std::vector<JobId>> dependents;
   std::map<JobId, ArrayRun> arrays;
   std::map<std::string, std::int64_t> live_in_queue;
-  std::deque<JobId> just_ended;  // Whose dependents and arrays have yet to hear of it.
+  std::map<std::string, std::set<JobId>> live_of_user;  // An array counts once.
+  std::deque<JobId> just_ended;                         // Whose dependents and arrays have yet to hear of it.
 
   // Since the last take_output.
   std::vector<JobId> submitted;
   std::set<JobId> changed_jobs;
   std::set<std::string> changed_nodes;
+  bool changed_bookings = false;
   std::vector<Effect> effects;
+  Instant learned_stored;
+
+  [[nodiscard]] const Config& config() const { return policy->config(); }
 
   // Both require that the job exists. Editing may move the record, so don't keep what `job` returns.
   [[nodiscard]] const Job& job(JobId id) const {
@@ -75,9 +81,5 @@ struct State {
     return jobs.edit(id);
   }
 };
-
-[[nodiscard]] inline sched::Shape shape_of(const Job& job) {
-  return sched::shape_of(*job.spec, job.owner.uid);
-}
 
 }  // namespace muster::control

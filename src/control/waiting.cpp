@@ -12,6 +12,11 @@ Timer retry_timer(const Job& job, Instant at) {
   return {.at = at, .kind = Timer::Kind::kRetry, .job = job.id};
 }
 
+void set_ageing_timer(State& state, const Job& job) {
+  if (const std::optional<Instant> at = state.scheduler.next_ageing(job))
+    state.timers.insert({.at = *at, .kind = Timer::Kind::kAgeing, .job = job.id});
+}
+
 void tell_dependents(State& state, JobId ended) {
   const auto dependents = state.dependents.extract(ended);
   if (dependents.empty()) return;
@@ -39,6 +44,9 @@ Gate gate_of(const Job& job) {
 
 void track(State& state, const Job& job) {
   ++state.live_in_queue[job.spec->queue];
+  if (!job.element) state.live_of_user[job.owner.name].insert(job.id);
+  if (job.spec->max_wait && !job.element)
+    state.last_chances.emplace(job.submit + *job.spec->max_wait, job.id);
   for (const JobId other : job.waiting_for) state.dependents[other].push_back(job.id);
   if (job.retry_at) state.timers.insert(retry_timer(job, *job.retry_at));
   if (job.array) state.arrays.try_emplace(job.id);
@@ -54,10 +62,23 @@ void reconsider(State& state, JobId id) {
     mark_ready(state, job, ready);
     feed_array(state, job.element->array);
   } else if (ready) {
-    state.scheduler.enqueue(id, shape_of(job));
+    stand_in_line(state, job);
   } else {
-    state.scheduler.withdraw(id, shape_of(job));
+    state.scheduler.withdraw(id);
   }
+}
+
+void stand_in_line(State& state, const Job& job, std::int64_t stands_for) {
+  state.scheduler.enqueue(job, stands_for);
+  set_ageing_timer(state, job);
+}
+
+// The timer of a job that has started or ended since is left to fire for nothing.
+void age(State& state, JobId id) {
+  const Job* job = state.jobs.find(id);
+  if (job == nullptr || job->state != JobState::kPending) return;
+  state.scheduler.rerank(*job);
+  set_ageing_timer(state, *job);
 }
 
 void end_job(State& state, JobId id, JobState final_state, Instant at) {
@@ -71,6 +92,9 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   job.waiting_for.clear();
   job.cancelling = false;
   if (--state.live_in_queue.at(job.spec->queue) == 0) state.live_in_queue.erase(job.spec->queue);
+  state.live_of_user[job.owner.name].erase(id);
+  if (job.spec->max_wait) state.last_chances.erase({job.submit + *job.spec->max_wait, id});
+  if (!job.attempts.empty()) state.scheduler.learn_from(job);
   state.just_ended.push_back(id);
   if (job.array) {
     state.arrays.erase(id);

@@ -52,6 +52,7 @@ Node view_of(const muster::Node& node, const Resources& held, std::span<const Ta
             .gpu_memory_bytes = hardware.gpu_memory.count,
             .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty(),
             .gpu_links = hardware.gpu_links,
+            .resources = hardware.resources,
             .warnings = node.warnings};
   for (int index = 0; const GpuCard& card : hardware.cards)
     view.cards.push_back(view_of(card, index++, readings));
@@ -103,6 +104,8 @@ const Record& record_of(Tag<api::Node>) {
                                field<&T::gpus_declared>("gpus_declared", "Its GPUs are declared, not found"),
                                field<&T::gpu_links>("gpu_links", "NVLink islands"),
                                field<&T::cards>("cards", "The GPUs that were found"),
+                               field<&T::resources>("resources", "The named ones"),
+                               field<&T::node_sets>("node_sets"),
                                field<&T::jobs>("jobs", "That hold resources here"),
                                field<&T::warnings>("warnings", "What the node can't enforce or find")}};
   return kRecord;
@@ -127,6 +130,28 @@ const Record& record_of(Tag<api::NodeQuery>) {
 const Record& record_of(Tag<api::DrainRequest>) {
   static const Record kRecord{"DrainRequest",
                               {field<&api::DrainRequest::reason>("reason", "Shown beside the node")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::QueueList>) {
+  static const Record kRecord{"QueueList",
+                              {field<&api::QueueList::queues>("queues", "Each before those beneath it")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Reservation>) {
+  using T = api::Reservation;
+  static const Record kRecord =
+      Record{
+          "Reservation",
+          {field<&T::jobs_in_the_way>("jobs_in_the_way", "They ran before it was made, and may run into it")}}
+          .including(record_of(Tag<Booking>{}), MemberOf<&T::booking>::step);
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::ReservationList>) {
+  static const Record kRecord{"ReservationList",
+                              {field<&api::ReservationList::reservations>("reservations")}};
   return kRecord;
 }
 

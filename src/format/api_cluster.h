@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "format/records.h"
+#include "model/booking.h"
 #include "model/node.h"
+#include "model/queue_status.h"
 #include "model/token.h"
 
 // Nodes, tokens and the server itself, as the REST API shows them.
@@ -47,6 +49,8 @@ struct Node {
   bool gpus_declared = false;
   GpuIslands gpu_links;
   std::vector<Gpu> cards;
+  Quantities resources;
+  std::vector<std::string> node_sets;
   std::vector<JobId> jobs;
   std::vector<std::string> warnings;
 };
@@ -63,6 +67,19 @@ struct NodeQuery {
 
 struct DrainRequest {
   std::string reason;
+};
+
+struct QueueList {
+  std::vector<QueueStatus> queues;
+};
+
+struct Reservation {
+  Booking booking;
+  std::vector<JobId> jobs_in_the_way;
+};
+
+struct ReservationList {
+  std::vector<Reservation> reservations;
 };
 
 struct Token {
@@ -117,6 +134,9 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<api::NodePage>);
 [[nodiscard]] const Record& record_of(Tag<api::NodeQuery>);
 [[nodiscard]] const Record& record_of(Tag<api::DrainRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::QueueList>);
+[[nodiscard]] const Record& record_of(Tag<api::Reservation>);
+[[nodiscard]] const Record& record_of(Tag<api::ReservationList>);
 [[nodiscard]] const Record& record_of(Tag<api::Token>);
 [[nodiscard]] const Record& record_of(Tag<api::TokenList>);
 [[nodiscard]] const Record& record_of(Tag<api::TokenRequest>);

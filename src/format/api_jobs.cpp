@@ -30,6 +30,8 @@ Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
                .outcome = attempt.outcome,
                .stopping = attempt.stop && !attempt.outcome,
                .failed_rank = attempt.failed_rank,
+               .displaced = attempt.displaced,
+               .saved = attempt.saved,
                .master_addr = attempt.master_address,
                .master_port = attempt.master_port};
   view.tasks.reserve(attempt.tasks.size());
@@ -58,6 +60,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
            .state = job.state,
            .user = job.owner.name,
            .queue = spec.queue,
+           .priority = spec.priority,
            .time = spec.time,
            .submit = job.submit,
            .end = job.end,
@@ -111,6 +114,8 @@ const Record& record_of(Tag<api::Attempt>) {
        field<&T::outcome>("outcome"),
        field<&T::stopping>("stopping", "It has been told to stop, and has yet to"),
        field<&T::failed_rank>("failed_rank", "The rank that failed first"),
+       field<&T::displaced>("displaced", "For whom it was told to stop, and why"),
+       field<&T::saved>("saved", "When it last said that it had saved its work"),
        field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
        field<&T::tasks>("tasks", "In rank order")}};
   return kRecord;
@@ -138,7 +143,9 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::queue>("queue"),
        field<&T::gpus>("gpus", "In total"),
        field<&T::nodes>("nodes"),
+       field<&T::priority>("priority"),
        field<&T::time>("time", "The limit for each attempt"),
+       field<&T::expected_time>("expected_time", "Its run time, as guessed from its owner's finished jobs"),
        field<&T::submit>("submit", "Like all times, in seconds since the Unix epoch"),
        field<&T::start>("start", "Of the first attempt"),
        field<&T::end>("end"),
@@ -147,6 +154,10 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::peak_memory_bytes>("peak_memory_bytes", "The highest of the last attempt's tasks"),
        field<&T::message>("message", "Why it ended, unless it completed"),
        field<&T::reason>("reason", "Why it waits"),
+       field<&T::estimated_start>("estimated_start",
+                                  "If jobs run to their limits and none arrive; only where it is asked for"),
+       field<&T::advice>("advice", "Changes with which it would start sooner; only where they are asked for"),
+       field<&T::warnings>("warnings", "Only in the answer to a submission"),
        field<&T::attempts>("attempts"),
        field<&T::array>("array", "Only for an array itself"),
        field<&T::spec>("spec", "Only for one job, to its owner or an administrator; never with `env`")}};

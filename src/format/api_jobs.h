@@ -34,6 +34,8 @@ struct Attempt {
   std::optional<Outcome> outcome;
   bool stopping = false;
   std::optional<int> failed_rank;
+  std::optional<Displacement> displaced;
+  std::optional<Instant> saved;
   std::string master_addr;
   int master_port = 0;
   std::vector<Task> tasks;
@@ -58,7 +60,9 @@ struct Job {
   std::string queue;
   Gpus gpus;
   int nodes = 0;
+  int priority = 0;
   std::optional<Duration> time;
+  std::optional<Duration> expected_time;
   Instant submit;
   std::optional<Instant> start;
   std::optional<Instant> end;
@@ -67,6 +71,9 @@ struct Job {
   std::optional<std::int64_t> peak_memory_bytes;
   std::string message;
   std::optional<Reason> reason;
+  std::optional<Instant> estimated_start;
+  std::vector<Advice> advice;
+  std::vector<std::string> warnings;
   std::vector<Attempt> attempts;
   std::optional<ArrayCounts> array;
   std::optional<JobSpec> spec;

@@ -11,8 +11,6 @@
 namespace muster::format {
 namespace {
 
-using TextMap = std::map<std::string, std::string>;
-
 void report_unknown_key(Reader& reader, const Value& member, const std::vector<Field>& fields) {
   std::vector<std::string> names;
   names.reserve(fields.size());
@@ -73,7 +71,7 @@ void Record::write(JsonWriter& json, const void* from) const {
   for (const Field& each : fields) {
     if (each.input_only) continue;
     const void* member = each.locate(const_cast<void*>(from));  // Only input_only fields change their owner.
-    const bool may_omit = json.style() == JsonWriter::Style::kExact && !each.required;
+    const bool may_omit = (is_sparse || json.style() == JsonWriter::Style::kExact) && !each.required;
     if (may_omit && each.type->is_empty != nullptr && each.type->is_empty(member)) continue;
     each.type->write(json.key(each.name), member);
   }
@@ -123,24 +121,6 @@ std::span<const Value> items_of(Reader& reader, const Value& value, std::vector<
     storage.push_back({.kind = Value::Kind::kScalar, .line = value.line, .text = std::string(part)});
   }
   return storage;
-}
-
-void Codec<TextMap>::read(Reader& reader, const Value& value, TextMap& into) {
-  if (!reader.expect(value, Value::Kind::kMap) || !reader.expect_distinct_keys(value)) return;
-  for (const Value& member : value.items) {
-    if (member.kind == Value::Kind::kNull || reader.expect(member, Value::Kind::kScalar))
-      into[member.key] = member.text;
-  }
-}
-
-void Codec<TextMap>::write(JsonWriter& json, const TextMap& from) {
-  json.begin_map();
-  for (const auto& [key, text] : from) json.key(key).string(text);
-  json.end_map();
-}
-
-void Codec<TextMap>::schema(SchemaWriter& out) {
-  out.json.literal(R"({"type":"object","additionalProperties":{"type":"string"}})");
 }
 
 }  // namespace muster::format

@@ -17,6 +17,7 @@ namespace muster {
 struct Command;
 class GpuSet;
 struct HostList;
+struct Quantity;
 }  // namespace muster
 
 // Each field is named once, in a Record. Reading YAML, JSON and flags, writing JSON, the help text and the
@@ -67,6 +68,8 @@ struct Record {
   // Judges the whole, once its fields have been read without a problem.
   void (*check)(Reader& reader, const Value& value, void* record) = nullptr;
 
+  bool is_sparse = false;  // What it leaves out is never written, not even as null.
+
   // Adds another record's fields, as if they were this one's own.
   [[nodiscard]] Record including(const Record& inner, Field::Step step, bool input_only = false) &&;
 
@@ -102,6 +105,7 @@ MUSTER_OWN_CODEC(std::string);
 MUSTER_OWN_CODEC(Command);
 MUSTER_OWN_CODEC(GpuSet);
 MUSTER_OWN_CODEC(HostList);
+MUSTER_OWN_CODEC(Quantity);
 #undef MUSTER_OWN_CODEC
 
 template <IsRecord T>
@@ -186,13 +190,28 @@ template <class T>
 struct Codec<std::set<T>> : ListCodec<std::set<T>> {};
 
 // Reading adds to what is there, so that a flag can set one variable of a job file's many.
-template <>
-struct Codec<std::map<std::string, std::string>> {
+template <class T>
+struct Codec<std::map<std::string, T>> {
   static constexpr Type::Shape kShape = Type::Shape::kMap;
-
-  static void read(Reader& reader, const Value& value, std::map<std::string, std::string>& into);
-  static void write(JsonWriter& json, const std::map<std::string, std::string>& from);
-  static void schema(SchemaWriter& out);
+  static void read(Reader& reader, const Value& value, std::map<std::string, T>& into) {
+    if (!reader.expect(value, Value::Kind::kMap) || !reader.expect_distinct_keys(value)) return;
+    for (const Value& member : value.items) {
+      T& item = into[member.key] = {};
+      // A variable may be empty, but an amount that is left out is a mistake.
+      if (member.kind != Value::Kind::kNull || !std::is_same_v<T, std::string>)
+        Codec<T>::read(reader, member, item);
+    }
+  }
+  static void write(JsonWriter& json, const std::map<std::string, T>& from) {
+    json.begin_map();
+    for (const auto& [key, item] : from) Codec<T>::write(json.key(key), item);
+    json.end_map();
+  }
+  static void schema(SchemaWriter& out) {
+    out.json.begin_map().key("type").string("object").key("additionalProperties");
+    Codec<T>::schema(out);
+    out.json.end_map();
+  }
 };
 
 template <class T>
@@ -209,6 +228,10 @@ template <class T>
   }
   if constexpr (std::is_same_v<T, bool>) type.shape = Type::Shape::kSwitch;
   if constexpr (requires { Codec<T>::kShape; }) type.shape = Codec<T>::kShape;
+  if constexpr (
+      requires { Codec<typename T::value_type>::kShape; } && requires(T value) { value.has_value(); }) {
+    type.shape = Codec<typename T::value_type>::kShape;
+  }
   return type;
 }
 

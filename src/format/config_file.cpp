@@ -7,6 +7,7 @@
 
 #include "format/records.h"
 #include "format/units.h"
+#include "model/config_checks.h"
 #include "model/limits.h"
 #include "model/text.h"
 
@@ -46,30 +47,73 @@ void check_node_names(Reader& reader, const Value& entries, const Config& config
   }
 }
 
-Result<> check_queues(const std::vector<QueueConfig>& queues) {
-  if (queues.empty())
-    return fail(ErrorCode::kInvalid, "the list is empty", "leave the key out for one queue, `default`");
-  std::set<std::string_view> names;
-  for (const QueueConfig& queue : queues) {
-    MUSTER_TRY(validate_name("queue", queue.name));
-    if (!names.insert(queue.name).second)
-      return fail(ErrorCode::kInvalid, fmt::format("there are two queues named '{}'", queue.name));
+// The entry of that name, however deep in the list; of several, the last.
+const Value* entry_named(const Value& list, const std::string& name) {
+  const Value* found = nullptr;
+  for (const Value& entry : list.items) {
+    if (const Value* own = entry.find("name"); own != nullptr && own->text == name) found = &entry;
+    const Value* beneath = entry.find("queues");
+    if (const Value* deeper = beneath == nullptr ? nullptr : entry_named(*beneath, name)) found = deeper;
   }
-  return {};
+  return found;
+}
+
+void report_contradictions(Reader& reader, const Value& document, const Config& config) {
+  for (const Contradiction& found : contradictions_in(config)) {
+    const Reader::InField scope(reader, found.key);
+    const Value* list = document.find(found.key);
+    const Value* entry = list == nullptr ? nullptr : entry_named(*list, found.entry);
+    if (entry == nullptr) entry = list;
+    reader.problem(entry == nullptr ? document : *entry, found.error);
+  }
+}
+
+Result<> check_depth(int depth) {
+  if (depth >= 1 && depth <= limits::kReservationDepth) return {};
+  return fail(ErrorCode::kInvalid, fmt::format("{} is not from 1 to {}", depth, limits::kReservationDepth));
 }
 
 void check_config(Reader& reader, const Value& value, void* record) {
   const auto& config = *static_cast<const Config*>(record);
   report(reader, value, "listen", check_address(config.listen));
   report(reader, value, "advertise", check_address(config.advertise));
-  report(reader, value, "queues", check_queues(config.queues));
+  report_contradictions(reader, value, config);
+  report(reader, value, "reservation_depth", check_depth(config.reservation_depth));
+  report(reader, value, "usage_half_life", at_least(config.usage_half_life, 1s));
   report(reader, value, "env", validate(config.env));
   report(reader, value, "keep_ended", at_least(config.keep_ended, 1s));
   report(reader, value, "node_grace", at_least(config.node_grace, 1s));
   if (const Value* nodes = value.find("nodes")) check_node_names(reader, *nodes, config);
 }
 
-// Counts before anything is kept, since a few lines can name millions of nodes.
+}  // namespace
+
+const Record& record_of(Tag<NodeEntry>) {
+  const auto check = [](Reader& reader, const Value& value, void* record) {
+    if (const Result<> valid = validate(static_cast<NodeEntry*>(record)->declared); !valid)
+      reader.problem(value, valid.error());
+  };
+  static const Record kRecord =
+      Record{"NodeEntry", {field<&NodeEntry::names>("names").as_required()}, check}.including(
+          record_of(Tag<NodeDeclaration>{}), MemberOf<&NodeEntry::declared>::step);
+  return kRecord;
+}
+
+const Record& record_of(Tag<Config>) {
+  using T = Config;
+  static const Record kRecord{
+      "Config",
+      {field<&T::listen>("listen"), field<&T::advertise>("advertise"), field<&T::admins>("admins"),
+       field<&T::topology>("topology"), field<&T::nodes>("nodes"), field<&T::node_sets>("node_sets"),
+       field<&T::resources>("resources"), field<&T::queues>("queues"), field<&T::user_limit>("user_limit"),
+       field<&T::rebalance>("rebalance"), field<&T::reservation_depth>("reservation_depth"),
+       field<&T::usage_half_life>("usage_half_life"), field<&T::env>("env"),
+       field<&T::interface>("interface"), field<&T::ports>("ports"), field<&T::keep_ended>("keep_ended"),
+       field<&T::node_grace>("node_grace")},
+      check_config};
+  return kRecord;
+}
+
 Result<> check_node_count(const Value& document, const std::string& source) {
   const Value* nodes = document.find("nodes");
   if (nodes == nullptr) return {};
@@ -86,36 +130,6 @@ Result<> check_node_count(const Value& document, const std::string& source) {
     }
   }
   return {};
-}
-
-}  // namespace
-
-const Record& record_of(Tag<NodeEntry>) {
-  const auto check = [](Reader& reader, const Value& value, void* record) {
-    if (const Result<> valid = validate(static_cast<NodeEntry*>(record)->declared); !valid)
-      reader.problem(value, valid.error());
-  };
-  static const Record kRecord =
-      Record{"NodeEntry", {field<&NodeEntry::names>("names").as_required()}, check}.including(
-          record_of(Tag<NodeDeclaration>{}), MemberOf<&NodeEntry::declared>::step);
-  return kRecord;
-}
-
-const Record& record_of(Tag<QueueConfig>) {
-  static const Record kRecord{"Queue", {field<&QueueConfig::name>("name").as_required()}};
-  return kRecord;
-}
-
-const Record& record_of(Tag<Config>) {
-  using T = Config;
-  static const Record kRecord{
-      "Config",
-      {field<&T::listen>("listen"), field<&T::advertise>("advertise"), field<&T::admins>("admins"),
-       field<&T::nodes>("nodes"), field<&T::queues>("queues"), field<&T::env>("env"),
-       field<&T::interface>("interface"), field<&T::ports>("ports"), field<&T::keep_ended>("keep_ended"),
-       field<&T::node_grace>("node_grace")},
-      check_config};
-  return kRecord;
 }
 
 Result<Config> parse_config(std::string_view text, const std::string& source) {

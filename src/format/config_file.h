@@ -15,6 +15,9 @@ namespace muster::format {
 
 [[nodiscard]] const Record& record_of(Tag<Config>);
 
+// Counts before anything is kept, since a few lines can name millions of nodes.
+[[nodiscard]] Result<> check_node_count(const Value& document, const std::string& source);
+
 struct HostPort {
   std::string host;  // May be empty.
   std::uint16_t port = 0;

@@ -14,13 +14,14 @@ Names names_of(Tag<ErrorCode>) {
 }
 
 Names names_of(Tag<JobState>) {
-  static constexpr std::array kNames{"pending"sv, "running"sv, "completed"sv,
-                                     "failed"sv,  "timeout"sv, "cancelled"sv};
+  static constexpr std::array kNames{"pending"sv, "running"sv,   "completed"sv, "failed"sv,
+                                     "timeout"sv, "cancelled"sv, "rejected"sv};
   return kNames;
 }
 
 Names names_of(Tag<Outcome>) {
-  static constexpr std::array kNames{"completed"sv, "failed"sv, "timeout"sv, "cancelled"sv, "node_failed"sv};
+  static constexpr std::array kNames{"completed"sv, "failed"sv,      "timeout"sv,
+                                     "cancelled"sv, "node_failed"sv, "preempted"sv};
   return kNames;
 }
 
@@ -31,8 +32,15 @@ Names names_of(Tag<Ending>) {
 }
 
 Names names_of(Tag<ReasonCode>) {
-  static constexpr std::array kNames{"resources"sv,   "priority"sv, "quota"sv,  "dependency"sv,
-                                     "unavailable"sv, "held"sv,     "backoff"sv};
+  static constexpr std::array kNames{"resources"sv,  "priority"sv,    "quota"sv,
+                                     "dependency"sv, "unavailable"sv, "held"sv,
+                                     "backoff"sv,    "deferred"sv,    "rejected"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Claim>) {
+  static constexpr std::array kNames{"filling"sv,   "priority"sv,     "reclaim"sv,
+                                     "rebalance"sv, "time_sharing"sv, "reservation"sv};
   return kNames;
 }
 
@@ -51,7 +59,7 @@ const Record& record_of(Tag<Error>) {
 const Record& record_of(Tag<User>) {
   static const Record kRecord{"User",
                               {field<&User::uid>("uid").as_required(), field<&User::gid>("gid").as_required(),
-                               field<&User::name>("name")}};
+                               field<&User::name>("name"), field<&User::groups>("groups")}};
   return kRecord;
 }
 
@@ -73,7 +81,18 @@ const Record& record_of(Tag<TaskEnd>) {
 }
 
 const Record& record_of(Tag<Reason>) {
-  static const Record kRecord{"Reason", {field<&Reason::code>("code"), field<&Reason::text>("text")}};
+  static const Record kRecord{"Reason",
+                              {field<&Reason::code>("code"), field<&Reason::text>("text"),
+                               field<&Reason::jobs>("jobs", "Some of those in its way")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Displacement>) {
+  using T = Displacement;
+  static const Record kRecord{
+      "Displacement",
+      {field<&T::claim>("claim"), field<&T::by>("by", "The job that it made room for"),
+       field<&T::text>("text")}};
   return kRecord;
 }
 
@@ -97,7 +116,8 @@ const Record& record_of(Tag<Attempt>) {
   static const Record kRecord{
       "StoredAttempt",
       {field<&T::start>("start"), field<&T::end>("end"), field<&T::outcome>("outcome"),
-       field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"),
+       field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"), field<&T::displaced>("displaced"),
+       field<&T::fills>("fills"), field<&T::leave_by>("leave_by"), field<&T::saved>("saved"),
        field<&T::master_address>("master_address"), field<&T::master_port>("master_port"),
        field<&T::tasks>("tasks")}};
   return kRecord;

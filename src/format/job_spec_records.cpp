@@ -47,36 +47,69 @@ const Record& record_of(Tag<TaskGroup>) {
        field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
        field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),
        field<&T::cpus>("cpus", "CPUs on each node; default: the share that goes with its GPUs, or 1"),
-       field<&T::memory>("memory",
-                         "Memory on each node; default: the share that goes with its GPUs or CPUs")}};
+       field<&T::memory>("memory", "Memory on each node; default: the share that goes with its GPUs or CPUs"),
+       field<&T::resources>("resources",
+                            "Named resources: for each node if nodes have them, else for the whole")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<JobChange>) {
+  using T = JobChange;
+  const auto tidy_models = [](Reader&, const Value&, void* record) {
+    auto& models = static_cast<JobChange*>(record)->gpu_type;
+    if (models) std::ranges::transform(*models, models->begin(), lower_case);
+  };
+  static const Record kRecord{
+      .name = "JobChange",
+      .fields = {field<&T::name>("name"), field<&T::queue>("queue"), field<&T::node_set>("node_set"),
+                 field<&T::priority>("priority"), field<&T::gpus>("gpus"), field<&T::gpu_type>("gpu_type"),
+                 field<&T::nodes>("nodes"), field<&T::cpus>("cpus"), field<&T::memory>("memory"),
+                 field<&T::time>("time"), field<&T::checkpoint>("checkpoint"),
+                 field<&T::preemptible>("preemptible")},
+      .check = tidy_models,
+      .is_sparse = true};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Advice>) {
+  static const Record kRecord{
+      "Advice", {field<&Advice::change>("change"), field<&Advice::start>("start", "With that change")}};
   return kRecord;
 }
 
 const Record& record_of(Tag<JobSpec>) {
   using T = JobSpec;
   static const Record kRecord =
-      Record{"JobSpec",
-             {field<&T::name>("name", "A name for listings; default: the program's"),
-              field<&T::queue>("queue", "The queue to wait in; default: the first"),
-              field<&T::groups>("groups", "Several kinds of task that start and end together"),
-              field<&T::time>("time", "Time limit for each attempt; default: none"),
-              field<&T::stop_signal>("stop_signal", "The signal that tells the job to stop; default: TERM"),
-              field<&T::grace>("grace", "From the stop signal to the kill; default: 30s"),
-              field<&T::retries>("retries", "Further attempts after the job's own failure; default: 0"),
-              field<&T::retry_delay>("retry_delay",
-                                     "Wait before the first retry, doubled each time; default: 10s"),
-              field<&T::after>("after", "Jobs that must complete first; if one can't, this job is cancelled"),
-              field<&T::array>("array", "Run once for each index: 0-99, 1,3,5, or 0-99%10 for ten at a time"),
-              field<&T::hold>("hold", "Wait until released"),
-              field<&T::directory>("directory", "Where it runs; default: where it was submitted"),
-              field<&T::env>("env", "Environment variables"),
-              field<&T::umask>("umask", "Default: the submitter's"),
-              field<&T::output>(
-                  "output",
-                  "Append output to this file, such as logs/{id}.{rank}.log; default: kept by the node"),
-              field<&T::error>("error", "Append standard error to this file; default: with the output"),
-              field<&T::split_stderr>("split_stderr", "Keep standard error apart from standard output")},
-             check_spec}
+      Record{
+          "JobSpec",
+          {field<&T::name>("name", "A name for listings; default: the program's"),
+           field<&T::queue>("queue", "The queue to wait in; default: yours, else the first"),
+           field<&T::priority>("priority", "Higher goes first within its queue; default: 0"),
+           field<&T::node_set>("node_set", "Run only on this set of nodes"),
+           field<&T::groups>("groups", "Several kinds of task that start and end together"),
+           field<&T::time>("time", "Time limit for each attempt; default: the queue's, else none"),
+           field<&T::max_wait>("max_wait", "Cancel it if it has not started by then; 0s is now or never"),
+           field<&T::checkpoint>("checkpoint", "It saves its work this often, and when it is told to stop"),
+           field<&T::preemptible>("preemptible", "If false, it is never evicted, and may not borrow"),
+           field<&T::interactive>("interactive",
+                                  "Someone waits for it: it is evicted last, and never run again"),
+           field<&T::stop_signal>("stop_signal", "The signal that tells the job to stop; default: TERM"),
+           field<&T::grace>("grace", "From the stop signal to the kill; default: the queue's, else 30s"),
+           field<&T::retries>("retries", "Further attempts after the job's own failure; default: 0"),
+           field<&T::retry_delay>("retry_delay",
+                                  "Wait before the first retry, doubled each time; default: 10s"),
+           field<&T::after>("after", "Jobs that must complete first; if one can't, this job is cancelled"),
+           field<&T::array>("array", "Run once for each index: 0-99, 1,3,5, or 0-99%10 for ten at a time"),
+           field<&T::hold>("hold", "Wait until released"),
+           field<&T::directory>("directory", "Where it runs; default: where it was submitted"),
+           field<&T::env>("env", "Environment variables"),
+           field<&T::umask>("umask", "Default: the submitter's"),
+           field<&T::output>(
+               "output",
+               "Append output to this file, such as logs/{id}.{rank}.log; default: kept by the node"),
+           field<&T::error>("error", "Append standard error to this file; default: with the output"),
+           field<&T::split_stderr>("split_stderr", "Keep standard error apart from standard output")},
+          check_spec}
           .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true);
   return kRecord;
 }

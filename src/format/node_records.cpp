@@ -24,7 +24,7 @@ const Record& record_of(Tag<Hardware>) {
       "Hardware",
       {field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::numa>("numa"), field<&T::gpus>("gpus"),
        field<&T::gpu_type>("gpu_type"), field<&T::gpu_memory>("gpu_memory"),
-       field<&T::gpu_links>("gpu_links"), field<&T::cards>("cards")}};
+       field<&T::gpu_links>("gpu_links"), field<&T::cards>("cards"), field<&T::resources>("resources")}};
   return kRecord;
 }
 
@@ -37,7 +37,7 @@ const Record& record_of(Tag<NodeDeclaration>) {
        field<&T::gpus>("gpus", "Declared GPUs, such as h100:8; default: those found"),
        field<&T::gpu_memory>("gpu_memory", "Memory of each GPU"),
        field<&T::gpu_links>("gpu_links", "NVLink islands, as lists of GPU indices"),
-       field<&T::labels>("labels", "Labels of the node"),
+       field<&T::resources>("resources"), field<&T::labels>("labels", "Labels of the node"),
        field<&T::address>("address", "Where the other nodes of a gang reach this one")}};
   return kRecord;
 }

@@ -3,9 +3,12 @@
 #include <string_view>
 
 #include "format/codec.h"
+#include "model/booking.h"
 #include "model/config.h"
 #include "model/job.h"
+#include "model/learned.h"
 #include "model/node.h"
+#include "model/queue_status.h"
 
 // The model's own types, as they are typed, stored and sent between muster's processes.
 // Released names are kept for good: programs and stores depend on them.
@@ -18,7 +21,23 @@ namespace muster::format {
 [[nodiscard]] Names names_of(Tag<ReasonCode>);
 [[nodiscard]] Names names_of(Tag<OutputStream>);
 
+[[nodiscard]] Names names_of(Tag<Claim>);
+[[nodiscard]] Names names_of(Tag<Order>);
+
+// policy_records.cpp
+[[nodiscard]] const Record& record_of(Tag<UserLimit>);
+[[nodiscard]] const Record& record_of(Tag<Audience>);
+[[nodiscard]] const Record& record_of(Tag<QueueConfig>);
+[[nodiscard]] const Record& record_of(Tag<NodeSet>);
+[[nodiscard]] const Record& record_of(Tag<QueueStatus>);
+[[nodiscard]] const Record& record_of(Tag<Booking>);
+[[nodiscard]] const Record& record_of(Tag<BookingRequest>);
+[[nodiscard]] const Record& record_of(Tag<PastUsage>);
+[[nodiscard]] const Record& record_of(Tag<RunHistory>);
+
 // job_spec_records.cpp
+[[nodiscard]] const Record& record_of(Tag<JobChange>);
+[[nodiscard]] const Record& record_of(Tag<Advice>);
 [[nodiscard]] const Record& record_of(Tag<TaskGroup>);
 [[nodiscard]] const Record& record_of(Tag<JobSpec>);
 
@@ -28,6 +47,7 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<TaskId>);
 [[nodiscard]] const Record& record_of(Tag<TaskEnd>);
 [[nodiscard]] const Record& record_of(Tag<Reason>);
+[[nodiscard]] const Record& record_of(Tag<Displacement>);
 [[nodiscard]] const Record& record_of(Tag<Job>);
 
 // node_records.cpp

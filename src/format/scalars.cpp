@@ -173,7 +173,25 @@ void Codec<GpuSet>::write(JsonWriter& json, const GpuSet& from) {
 }
 void Codec<GpuSet>::schema(SchemaWriter& out) { Codec<std::vector<int>>::schema(out); }
 
+void Codec<Quantity>::read(Reader& reader, const Value& value, Quantity& into) {
+  if (!reader.expect(value, Value::Kind::kScalar)) return;
+  if (const Result<Quantity> parsed = parse_quantity(value.text)) {
+    into = *parsed;
+  } else {
+    reader.problem(value, parsed.error());
+  }
+}
+
+void Codec<Quantity>::write(JsonWriter& json, const Quantity& from) {
+  from.is_size ? json.string(to_text(from)) : json.literal(to_text(from));
+}
+
+void Codec<Quantity>::schema(SchemaWriter& out) {
+  out.json.literal(R"({"type":["number","string"],"examples":[2,"600G"]})");
+}
+
 void Codec<HostList>::read(Reader& reader, const Value& value, HostList& into) {
+  if (value.kind == Value::Kind::kScalar && value.text.empty() && !reader.strict()) return;
   std::vector<std::string> patterns{value.text};
   if (value.kind != Value::Kind::kScalar) Words::read(reader, value, patterns);
   if (auto names = parse_host_list(joined(patterns, ","))) {

@@ -125,6 +125,18 @@ Result<Instant> parse_instant(std::string_view text) {
   return Instant{Duration{std::llround(*seconds * 1000)}};
 }
 
+Result<Quantity> parse_quantity(std::string_view text) {
+  constexpr double kMost = 1e9;
+  if (const auto number = only_number(text)) {
+    if (*number > kMost) return beyond(text, "a billion");
+    return Quantity{.count = std::llround(*number * Quantity::kOne)};
+  }
+  const Result<Bytes> size = parse_size(text);
+  if (size) return Quantity{.count = size->count, .is_size = true};
+  return size.error().code == ErrorCode::kTooLarge ? std::unexpected(size.error())
+                                                   : not_a("an amount", text, "write it like 2, 0.5 or 600G");
+}
+
 Result<MilliCpus> parse_cpus(std::string_view text) {
   const auto cpus = only_number(text);
   if (!cpus) return not_a("a number of CPUs", text, "write it like 4 or 0.5");

@@ -27,6 +27,8 @@ namespace muster::format {
 [[nodiscard]] Result<MilliCpus> parse_cpus(std::string_view text);
 [[nodiscard]] Result<Gpus> parse_gpus(std::string_view text);
 
+// A number, to a thousandth, or a size.
+[[nodiscard]] Result<Quantity> parse_quantity(std::string_view text);
 // h100:8, or 0 for none.
 [[nodiscard]] Result<DeclaredGpus> parse_declared_gpus(std::string_view text);
 

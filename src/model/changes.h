@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "model/booking.h"
 #include "model/job.h"
+#include "model/learned.h"
 #include "model/node.h"
 
 namespace muster {
@@ -13,17 +15,22 @@ struct SavedCluster {
   JobId next_job{1};
   std::vector<Job> jobs;  // Those that have not ended, by id.
   std::vector<Node> nodes;
+  std::vector<Booking> bookings;
+  Learned learned;
 };
 
 // The records that have changed, each in its latest form. They are stored together or not at all.
 struct Changes {
   JobId next_job{1};
-  std::vector<JobPtr> submitted;  // Also among `jobs`.
+  std::vector<JobPtr> submitted;  // Or given another spec. Also among `jobs`.
   std::vector<JobPtr> jobs;
   std::vector<NodePtr> nodes;
   std::vector<std::string> removed_nodes;
+  std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.
 
-  [[nodiscard]] bool empty() const { return jobs.empty() && nodes.empty() && removed_nodes.empty(); }
+  [[nodiscard]] bool empty() const {
+    return jobs.empty() && nodes.empty() && removed_nodes.empty() && !bookings;
+  }
 };
 
 }  // namespace muster

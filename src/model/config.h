@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@ namespace muster {
 
 struct HostList {
   std::vector<std::string> names;
+
+  [[nodiscard]] bool empty() const { return names.empty(); }
 };
 
 struct NodeEntry {
@@ -18,8 +21,58 @@ struct NodeEntry {
   NodeDeclaration declared;
 };
 
+enum class Order : std::uint8_t { kFair, kFifo, kShortest };
+
+// A waiting job gains a point of priority each `every`.
+struct Ageing {
+  Duration every{};
+  int up_to = 10;
+};
+
+// For each user, over a queue and all beneath it.
+struct UserLimit {
+  std::optional<Gpus> gpus;
+  std::optional<int> running;
+  std::optional<int> waiting;
+};
+
+struct Audience {
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
+  std::vector<std::string> queues;  // With all beneath them.
+
+  [[nodiscard]] bool empty() const { return users.empty() && groups.empty() && queues.empty(); }
+};
+
+// What a queue leaves out of these, it has from its parent.
+struct QueueRules {
+  std::optional<Order> order;
+  std::optional<bool> priority_preemption;
+  std::optional<bool> time_sharing;
+  std::optional<Duration> min_runtime;
+  std::optional<Ageing> ageing;
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
+  std::optional<Duration> grace;
+};
+
 struct QueueConfig {
   std::string name;
+  Quantities guarantee;
+  Quantities limit;
+  Quantity weight{Quantity::kOne};
+  UserLimit user_limit;
+  Audience default_for;
+  QueueRules rules;
+  std::vector<QueueConfig> queues;
+};
+
+struct NodeSet {
+  std::string name;
+  HostList nodes;
+  Audience allow;  // If empty, everyone.
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
 };
 
 struct PortRange {
@@ -32,14 +85,18 @@ struct Config {
   std::string listen;
   std::string advertise;
   std::vector<std::string> admins;
-
+  std::vector<std::string> topology;
   std::vector<NodeEntry> nodes;
+  std::vector<NodeSet> node_sets;
+  Quantities resources;
   std::vector<QueueConfig> queues{{.name = "default"}};
-
+  UserLimit user_limit;
+  bool rebalance = false;
+  int reservation_depth = 8;
+  Duration usage_half_life = 24h * 7;
   Environment env;
   std::string interface;
   PortRange ports;
-
   Duration keep_ended = 24h * 30;
   Duration node_grace = 5min;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace muster {
 
@@ -37,6 +38,7 @@ struct User {
   Uid uid{};
   Gid gid{};
   std::string name;
+  std::vector<std::string> groups;  // Those of the user's Unix groups that the configuration names.
 };
 
 // Orders names as people do: n2 before n10.

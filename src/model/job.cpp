@@ -10,6 +10,12 @@ JobRef Job::ref() const {
   return element ? JobRef{.id = element->array, .index = element->index} : JobRef{.id = id};
 }
 
+Duration Job::time_run() const {
+  Duration total{};
+  for (const Attempt& attempt : attempts) total += attempt.end.value_or(attempt.start) - attempt.start;
+  return total;
+}
+
 const Attempt* Job::live_attempt() const {
   return attempts.empty() || attempts.back().outcome ? nullptr : &attempts.back();
 }

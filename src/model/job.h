@@ -14,13 +14,21 @@
 
 namespace muster {
 
-enum class JobState : std::uint8_t { kPending, kRunning, kCompleted, kFailed, kTimeout, kCancelled };
+enum class JobState : std::uint8_t {
+  kPending,
+  kRunning,
+  kCompleted,
+  kFailed,
+  kTimeout,
+  kCancelled,
+  kRejected,  // Only in a simulation: a live cluster refuses such a job.
+};
 
 [[nodiscard]] constexpr bool is_final(JobState state) {
   return state != JobState::kPending && state != JobState::kRunning;
 }
 
-enum class Outcome : std::uint8_t { kCompleted, kFailed, kTimeout, kCancelled, kNodeFailed };
+enum class Outcome : std::uint8_t { kCompleted, kFailed, kTimeout, kCancelled, kNodeFailed, kPreempted };
 
 // Why a task is over.
 enum class Ending : std::uint8_t {
@@ -58,6 +66,15 @@ struct Task {
   [[nodiscard]] Resources resources() const { return {.gpus = gpus.size(), .cpus = cpus, .memory = memory}; }
 };
 
+// By which right an attempt was stopped for another job.
+enum class Claim : std::uint8_t { kFilling, kPriority, kReclaim, kRebalance, kTimeSharing, kBooking };
+
+struct Displacement {
+  Claim claim = Claim::kPriority;
+  std::optional<JobId> by;
+  std::string text;
+};
+
 // The order to end an attempt, kept so that it can be repeated to an agent that missed it.
 struct Stop {
   Outcome outcome = Outcome::kCancelled;
@@ -71,6 +88,10 @@ struct Attempt {
   std::optional<Outcome> outcome;
   std::optional<Stop> stop;
   std::optional<int> failed_rank;  // The first to fail.
+  std::optional<Displacement> displaced;
+  std::vector<JobId> fills;         // It runs in room that is held for these jobs.
+  std::optional<Instant> leave_by;  // It runs in room that is booked from then.
+  std::optional<Instant> saved;     // When it last said that it had.
   std::string master_address;
   int master_port = 0;
   std::vector<Task> tasks;  // In rank order.
@@ -130,6 +151,9 @@ struct Job {
   [[nodiscard]] JobId submission() const { return element ? element->array : id; }
   [[nodiscard]] JobRef ref() const;
 
+  // How long its ended attempts have run, and how much of that is not lost.
+  [[nodiscard]] Duration time_run() const;
+  [[nodiscard]] Duration work_kept() const { return spec->checkpoint ? time_run() : Duration{}; }
   // The attempt that holds resources now, if any.
   [[nodiscard]] const Attempt* live_attempt() const;
   [[nodiscard]] const Task* find_task(const TaskId& task) const;
@@ -153,13 +177,22 @@ enum class ReasonCode : std::uint8_t {
   kDependency,
   kUnavailable,
   kHeld,
-  kBackoff
+  kBackoff,
+  kDeferred,
+  kRejected
 };
 
 // Why a job waits.
 struct Reason {
   ReasonCode code = ReasonCode::kResources;
   std::string text;
+  std::vector<JobId> jobs;  // Some of those that are in its way.
+};
+
+// A change with which a job would start sooner.
+struct Advice {
+  JobChange change;
+  Instant start;
 };
 
 }  // namespace muster

@@ -98,6 +98,31 @@ Result<> check_paths(const JobSpec& spec) {
 
 }  // namespace
 
+Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
+  const auto replace = [](auto& field, const auto& given) {
+    if (given) field = *given;
+  };
+  replace(spec.name, change.name);
+  replace(spec.queue, change.queue);
+  replace(spec.node_set, change.node_set);
+  replace(spec.priority, change.priority);
+  replace(spec.time, change.time);
+  replace(spec.checkpoint, change.checkpoint);
+  replace(spec.preemptible, change.preemptible);
+  if (!change.gpus && !change.gpu_type && !change.nodes && !change.cpus && !change.memory) return spec;
+  if (spec.groups.size() != 1) {
+    return fail(ErrorCode::kInvalid, "the size of a job with several groups can't be changed",
+                "submit it anew");
+  }
+  TaskGroup& group = spec.groups.front();
+  replace(group.gpus, change.gpus);
+  replace(group.gpu_type, change.gpu_type);
+  replace(group.nodes, change.nodes);
+  replace(group.cpus, change.cpus);
+  replace(group.memory, change.memory);
+  return spec;
+}
+
 Result<> validate(const Environment& env) {
   for (const auto& [name, value] : env) {
     if (name.empty() || name.contains('=') || name.contains('\0')) {
@@ -127,6 +152,12 @@ Result<> validate(const JobSpec& spec) {
   }
   if (spec.time == Duration{0}) {
     return fail(ErrorCode::kInvalid, "time is 0s", "leave it out for a job without a limit");
+  }
+  if (spec.checkpoint == Duration{0})
+    return fail(ErrorCode::kInvalid, "checkpoint is 0s", "give the interval at which the job saves");
+  if (spec.priority < -limits::kPriority || spec.priority > limits::kPriority) {
+    return fail(ErrorCode::kInvalid, fmt::format("priority is {0}, but must be from -{1} to {1}",
+                                                 spec.priority, limits::kPriority));
   }
   if (spec.retries < 0 || spec.retries > limits::kRetries) {
     return fail(ErrorCode::kInvalid,

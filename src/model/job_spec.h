@@ -39,12 +39,15 @@ struct TaskGroup {
   std::vector<std::string> gpu_type;
   std::optional<MilliCpus> cpus;  // For each node; if absent, the share that goes with the GPUs.
   std::optional<Bytes> memory;    // Likewise.
+  Quantities resources;           // For each node if nodes have them, else for the whole group.
 };
 
 // What a user asks for. Immutable once accepted, and shared by the elements of an array.
 struct JobSpec {
   std::string name;
   std::string queue;
+  int priority = 0;
+  std::string node_set;
   std::vector<TaskGroup> groups;
 
   std::string directory;
@@ -56,7 +59,11 @@ struct JobSpec {
 
   std::optional<Duration> time;
   Signal stop_signal = Signal::kTerminate;
-  Duration grace = 30s;
+  std::optional<Duration> grace;  // Settled at submission if absent.
+  std::optional<Duration> max_wait;
+  std::optional<bool> preemptible;  // Unless it says no.
+  std::optional<Duration> checkpoint;
+  bool interactive = false;
   int retries = 0;
   Duration retry_delay = 10s;
 
@@ -64,8 +71,30 @@ struct JobSpec {
   std::optional<ArraySpec> array;
   bool hold = false;
 
+  [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
+  [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
+  // It can be stopped at any time and lose nothing.
+  [[nodiscard]] bool is_resumable() const { return checkpoint && is_preemptible() && !interactive; }
   [[nodiscard]] bool has_own_stderr() const { return split_stderr || !error.empty(); }
 };
+
+// What may be changed while a job waits. It is also the form of advice.
+struct JobChange {
+  std::optional<std::string> name;
+  std::optional<std::string> queue;
+  std::optional<std::string> node_set;
+  std::optional<int> priority;
+  std::optional<Gpus> gpus;
+  std::optional<std::vector<std::string>> gpu_type;
+  std::optional<int> nodes;
+  std::optional<MilliCpus> cpus;
+  std::optional<Bytes> memory;
+  std::optional<Duration> time;
+  std::optional<Duration> checkpoint;
+  std::optional<bool> preemptible;
+};
+
+[[nodiscard]] Result<JobSpec> changed(JobSpec spec, const JobChange& change);
 
 // Checks what can be checked without knowing the cluster.
 [[nodiscard]] Result<> validate(const JobSpec& spec);

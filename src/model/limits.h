@@ -26,6 +26,15 @@ inline constexpr std::size_t kDependencies = 10'000;
 inline constexpr std::size_t kGroups = 16;
 inline constexpr int kRetries = 1000;
 inline constexpr int kPage = 5000;
+inline constexpr int kPriority = 1'000'000;
+inline constexpr std::size_t kQueues = 10'000;
+inline constexpr std::size_t kNodeSets = 64;
+inline constexpr std::size_t kBookings = 64;
+inline constexpr std::size_t kNodeResources = 8;
+inline constexpr int kReservationDepth = 1000;
+inline constexpr std::size_t kTraceBytes = std::size_t{1} << 30;
+inline constexpr std::size_t kScenarioBytes = std::size_t{256} << 20;
+inline constexpr std::size_t kScenarioValues = 30'000'000;
 inline constexpr Bytes kKeptOutput = kGibibyte * 16;
 
 inline constexpr int kNodes = 100'000;

@@ -29,6 +29,7 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
     const std::vector<int> all = found.usable_gpus().indices();
     found.gpu_links = all.empty() ? GpuIslands{} : GpuIslands{all};
   }
+  found.resources = declared.resources;
   found.gpu_memory = declared.gpu_memory.value_or(found.gpu_memory);
   if (!declared.gpu_links.empty()) found.gpu_links = declared.gpu_links;
   return found;

@@ -52,6 +52,7 @@ struct Hardware {
   Bytes gpu_memory;
   GpuIslands gpu_links;
   std::vector<GpuCard> cards;  // One for each GPU, or none if they are only declared.
+  Quantities resources;
 
   [[nodiscard]] GpuSet usable_gpus() const;
 };
@@ -68,6 +69,7 @@ struct NodeDeclaration {
   std::optional<DeclaredGpus> gpus;
   std::optional<Bytes> gpu_memory;
   GpuIslands gpu_links;
+  Quantities resources;
   Labels labels;
   std::string address;
 };

@@ -3,6 +3,8 @@
 #include <bit>
 #include <compare>
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace muster {
@@ -27,6 +29,18 @@ inline constexpr MilliCpus kOneCpu{1000};
 inline constexpr Bytes kKibibyte{1024};
 inline constexpr Bytes kMebibyte = kKibibyte * 1024;
 inline constexpr Bytes kGibibyte = kMebibyte * 1024;
+
+// An amount of something that a site names, such as `2` licences or `600G` of scratch space.
+struct Quantity {
+  static constexpr std::int64_t kOne = 1000;
+
+  std::int64_t count = 0;  // Bytes of a size, else thousandths.
+  bool is_size = false;
+
+  friend constexpr auto operator<=>(Quantity, Quantity) = default;
+};
+
+using Quantities = std::map<std::string, Quantity>;
 
 // Ordered by scarcity: GPUs, then CPUs, then memory.
 struct Resources {

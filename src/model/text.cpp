@@ -58,6 +58,22 @@ std::string to_text(MilliCpus cpus) {
   return fmt::format("{}", static_cast<double>(cpus.count) / static_cast<double>(kOneCpu.count));
 }
 
+std::string to_text(Quantity quantity) {
+  return quantity.is_size ? to_text(Bytes{quantity.count}) : to_text(MilliCpus{quantity.count});
+}
+
+std::string amount_of(std::string_view resource, Quantity quantity) {
+  if (quantity.is_size)
+    return fmt::format("{} of {}", quantity.count == 0 ? "none" : rounded(Bytes{quantity.count}), resource);
+  const std::string_view plural = quantity.count == Quantity::kOne ? "" : "s";
+  if (resource == "cpus") return fmt::format("{} CPU{}", to_text(quantity), plural);
+  if (resource == "gpus") return fmt::format("{} GPU{}", to_text(quantity), plural);
+  if (resource == "jobs") return fmt::format("{} running job{}", to_text(quantity), plural);
+  if (resource.starts_with("gpus."))
+    return fmt::format("{} {} GPU{}", to_text(quantity), resource.substr(5), plural);
+  return fmt::format("{} {}", to_text(quantity), resource);
+}
+
 std::string rounded(Duration duration) {
   // Keep the two largest units.
   for (std::size_t unit = 0; unit + 2 < kTimeUnits.size(); ++unit) {

@@ -15,10 +15,14 @@ namespace muster {
 [[nodiscard]] std::string to_text(Duration duration);
 [[nodiscard]] std::string to_text(Bytes size);
 [[nodiscard]] std::string to_text(MilliCpus cpus);
+[[nodiscard]] std::string to_text(Quantity quantity);
 
 // Rounded for people: 1h30m, 1.5G.
 [[nodiscard]] std::string rounded(Duration duration);
 [[nodiscard]] std::string rounded(Bytes size);
+
+// "8 GPUs", "1 CPU", "4 h100 GPUs", "1.5G of memory", "2 matlab", for a resource as a quota names it.
+[[nodiscard]] std::string amount_of(std::string_view resource, Quantity quantity);
 
 // "1 node", "2 nodes".
 [[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);

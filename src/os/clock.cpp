@@ -15,4 +15,12 @@ std::string local_time(Instant at) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
 }
 
+Instant from_local_time(Instant wall) {
+  const std::time_t seconds = wall.time_since_epoch() / 1s;
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  parts.tm_isdst = -1;
+  return Instant{std::chrono::seconds(std::mktime(&parts))};
+}
+
 }  // namespace muster::os

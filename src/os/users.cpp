@@ -53,6 +53,20 @@ std::vector<gid_t> groups_of(const User& user, const std::optional<Account>& acc
   return groups;
 }
 
+std::vector<std::string> group_names(Uid uid) {
+  std::vector<std::string> names;
+  const std::optional<Account> account = find_account(uid);
+  if (!account) return names;
+  std::vector<char> buffer(std::size_t{1} << 20);  // An entry lists all the group's members.
+  for (const gid_t gid : groups_of(account->user, account)) {
+    group entry{};
+    group* found = nullptr;
+    if (::getgrgid_r(gid, &entry, buffer.data(), buffer.size(), &found) == 0 && found != nullptr)
+      names.emplace_back(entry.gr_name);
+  }
+  return names;
+}
+
 ActingAs::ActingAs(const User& user) : switched_(is_root() && user.uid != Uid::kRoot) {
   if (!switched_) {
     succeeded_ = user.uid == own_uid();

@@ -26,6 +26,8 @@ struct Account {
 // The groups that this machine gives the user, and the one that they act under.
 [[nodiscard]] std::vector<gid_t> groups_of(const User& user, const std::optional<Account>& account);
 
+[[nodiscard]] std::vector<std::string> group_names(Uid uid);
+
 // While it lives, this thread alone opens files with the user's rights instead of root's.
 // Without root it changes nothing: the agent then serves only its own user.
 class ActingAs {

@@ -6,11 +6,12 @@
 #include "cli/command.h"
 #include "server/server.h"
 
-// The commands that make this process a server, an agent or both.
+// The commands that make this process a server, an agent, both, or a simulated cluster.
 namespace muster::roles {
 
 [[nodiscard]] cli::Command up_command();
 [[nodiscard]] cli::Command server_command();
+[[nodiscard]] cli::Command sim_command();
 [[nodiscard]] std::vector<cli::Command> agent_commands();
 
 // What `up` and `server` share.

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "model/error.h"
-#include "model/job_spec.h"
-#include "sched/supply.h"
+#include "sched/board.h"
 
+// Scheduler documents both calls.
 namespace muster::sched {
 
-// Settles each group's number of nodes: where none is given, the fewest that split its GPUs evenly.
-// Refuses a job that no set of the known nodes, up or down, could run, and says what the cluster has.
-[[nodiscard]] Result<> admit(const Supply& supply, JobSpec& spec, Uid user);
+[[nodiscard]] Result<> admit(Board& board, JobSpec& spec, const User& owner);
+[[nodiscard]] int fewest_nodes(Board& board, const JobSpec& spec, const TaskGroup& group, const User& owner);
 
 }  // namespace muster::sched

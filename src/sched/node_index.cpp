@@ -1,127 +1,105 @@
 #include "sched/node_index.h"
 
 #include <algorithm>
-#include <iterator>
-#include <utility>
 
 #include "model/error.h"
 
 namespace muster::sched {
 
-void NodeIndex::set(const std::string& name, const NodeKind& kind, GpuSet usable,
-                    std::optional<Absence> absence) {
-  const auto [it, added] = nodes_.try_emplace(name);
-  Entry& entry = it->second;
-  if (!added) unfile(name, entry);
-  entry.kind = index_of(kind);
-  entry.usable = usable;
-  entry.absence = std::move(absence);
-  file(name, entry);
+NodeSlot& NodeIndex::set(const std::string& name, const NodeKind& kind, GpuSet usable,
+                         std::optional<Absence> absence) {
+  NodeSlot*& node = by_name_[name];
+  if (node == nullptr) {
+    node = &slots_.emplace_back(name, static_cast<int>(slots_.size()));
+  } else {
+    unfile(*node);
+    count(*node, -1);
+  }
+  const auto [known, added] = kinds_.try_emplace(kind, stocks_.size());
+  if (added) stocks_.push_back({.kind = kind});
+  node->kind = known->second;
+  node->usable = usable;
+  node->absence = std::move(absence);
+  count(*node, +1);
+  file(*node);
+  return *node;
 }
 
 void NodeIndex::remove(const std::string& name) {
-  const Entry& entry = nodes_.at(name);
-  invariant(entry.held == Resources{}, "a node is empty when it is removed");
-  unfile(name, entry);
-  nodes_.erase(name);
+  NodeSlot& node = *by_name_.at(name);
+  invariant(node.occupants.empty(), "a node is empty when it is removed");
+  unfile(node);
+  count(node, -1);
+  node.absence = Absence{.node = name, .state = "removed"};
+  by_name_.erase(name);
 }
 
-std::vector<Task> NodeIndex::resolve(std::span<const Pick> picks) const {
-  std::vector<Task> tasks;
-  std::map<std::pair<KindIndex, Resources>, int> taken;  // Two groups may draw on one class.
-  for (const Pick& pick : picks) {
-    int& skip = taken[{pick.kind, pick.free}];
-    auto name = std::next(members_[pick.kind].by_free.at(pick.free).begin(), skip);
-    skip += pick.count;
-    for (int i = 0; i < pick.count; ++i, ++name) {
-      const Entry& entry = nodes_.at(*name);
-      tasks.push_back({.node = *name,
-                       .group = pick.group,
-                       .gpus = (entry.usable - entry.held_gpus).lowest(pick.demand.gpus),
-                       .cpus = pick.demand.cpus,
-                       .memory = pick.demand.memory});
-    }
-  }
-  std::ranges::sort(tasks, [](const Task& a, const Task& b) {
-    return a.group != b.group ? a.group < b.group : NameOrder{}(a.node, b.node);
-  });
-  return tasks;
+void NodeIndex::occupy(NodeSlot& node, const Occupant& occupant) {
+  invariant(!node.held_gpus.overlaps(occupant.gpus), "no GPU is given out twice");
+  unfile(node);
+  node.held_gpus = node.held_gpus + occupant.gpus;
+  node.held += occupant.amounts;
+  node.occupants.push_back(occupant);
+  file(node);
 }
 
-KindIndex NodeIndex::hold(const Task& task) {
-  Entry& entry = nodes_.at(task.node);
-  invariant(!entry.held_gpus.overlaps(task.gpus), "no GPU is given out twice");
-  unfile(task.node, entry);
-  entry.held_gpus = entry.held_gpus + task.gpus;
-  entry.held = entry.held + task.resources();
-  file(task.node, entry);
-  return entry.kind;
+void NodeIndex::vacate(NodeSlot& node, const Running* job) {
+  const auto occupant = std::ranges::find(node.occupants, job, &Occupant::job);
+  invariant(occupant != node.occupants.end(), "only what is held is released");
+  unfile(node);
+  node.held_gpus = node.held_gpus - occupant->gpus;
+  node.held -= occupant->amounts;
+  node.occupants.erase(occupant);
+  file(node);
 }
 
-KindIndex NodeIndex::release(const Task& task) {
-  Entry& entry = nodes_.at(task.node);
-  invariant(entry.held.covers(task.resources()), "only what is held is released");
-  unfile(task.node, entry);
-  entry.held_gpus = entry.held_gpus - task.gpus;
-  entry.held = entry.held - task.resources();
-  file(task.node, entry);
-  return entry.kind;
+void NodeIndex::set_end(NodeSlot& node, const Running* job, Instant end) {
+  unfile(node);
+  std::ranges::find(node.occupants, job, &Occupant::job)->end = end;
+  file(node);
 }
 
-Resources NodeIndex::held_on(const std::string& name) const { return nodes_.at(name).held; }
-
-KindIndex NodeIndex::index_of(const NodeKind& kind) {
-  const auto [it, added] = kinds_.try_emplace(kind, supply_.size());
-  if (added) {
-    supply_.push_back({.kind = kind});
-    members_.emplace_back();
-  }
-  return it->second;
+NodeSlot* NodeIndex::find(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
-Resources NodeIndex::free_on(const Entry& entry) const {
-  Resources free = supply_[entry.kind].kind.capacity - entry.held;
-  free.gpus = (entry.usable - entry.held_gpus).size();  // A held GPU may have failed since.
-  return free;
-}
-
-void NodeIndex::file(const std::string& name, const Entry& entry) {
-  KindSupply& stock = supply_[entry.kind];
-  Members& members = members_[entry.kind];
-  ++stock.total;
-  if (entry.absence) {
-    members.absent.emplace(name, *entry.absence);
-    name_one_absent(entry.kind);
-    return;
-  }
-  const Resources free = free_on(entry);
-  ++stock.available;
-  ++stock.by_free[free];
-  members.by_free[free].insert(name);
-}
-
-void NodeIndex::unfile(const std::string& name, const Entry& entry) {
-  KindSupply& stock = supply_[entry.kind];
-  Members& members = members_[entry.kind];
-  --stock.total;
-  if (entry.absence) {
-    members.absent.erase(name);
-    name_one_absent(entry.kind);
-    return;
-  }
-  const Resources free = free_on(entry);
-  --stock.available;
-  if (--stock.by_free.at(free) > 0) {
-    members.by_free.at(free).erase(name);
+void NodeIndex::count(const NodeSlot& node, int change) {
+  Stock& stock = stocks_[node.kind];
+  stock.total += change;
+  change > 0 ? capacity_ += stock.kind.capacity : capacity_ -= stock.kind.capacity;
+  if (!node.absence) {
+    stock.available += change;
+  } else if (change > 0) {
+    stock.absent.emplace(node.number, *node.absence);
   } else {
-    stock.by_free.erase(free);
-    members.by_free.erase(free);
+    stock.absent.erase(node.number);
   }
 }
 
-void NodeIndex::name_one_absent(KindIndex kind) {
-  const auto& absent = members_[kind].absent;
-  supply_[kind].absent = absent.empty() ? std::nullopt : std::optional(absent.begin()->second);
+void NodeIndex::file(NodeSlot& node) {
+  Stock& stock = stocks_[node.kind];
+  node.free = stock.kind.capacity;
+  node.free -= node.held;
+  node.free.of[0] = (node.usable - node.held_gpus).size().count;  // A held GPU may have failed since.
+  node.first_end = kSomeDay;
+  node.last_end = {};
+  for (const Occupant& occupant : node.occupants) {
+    node.first_end = std::min(node.first_end, occupant.end);
+    node.last_end = std::max(node.last_end, occupant.end);
+  }
+  if (node.absence) return;
+  stock.by_free.emplace(node.free.basic(), node.number);
+  stock.by_last_end.emplace(node.last_end, node.held.basic(), node.number);
+  if (node.first_end != kSomeDay) stock.by_first_end.emplace(node.first_end, node.number);
+}
+
+void NodeIndex::unfile(const NodeSlot& node) {
+  if (node.absence) return;
+  Stock& stock = stocks_[node.kind];
+  stock.by_free.erase({node.free.basic(), node.number});
+  stock.by_last_end.erase({node.last_end, node.held.basic(), node.number});
+  if (node.first_end != kSomeDay) stock.by_first_end.erase({node.first_end, node.number});
 }
 
 }  // namespace muster::sched

@@ -1,65 +1,137 @@
 #pragma once
 
+#include <climits>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
-#include "model/job.h"
-#include "sched/best_fit.h"
-#include "sched/supply.h"
+#include "model/ids.h"
+#include "sched/amounts.h"
 
 namespace muster::sched {
 
-// Every node, filed by its kind and by what it has free. Each change costs O(log nodes).
+struct Running;
+
+// Nodes of one kind differ only in what they have free.
+struct NodeKind {
+  Amounts capacity;
+  std::string gpu_type;
+  std::optional<Uid> only_user;
+  std::uint64_t sets = 0;
+
+  friend auto operator<=>(const NodeKind&, const NodeKind&) = default;
+};
+
+// Why a node takes no work.
+struct Absence {
+  std::string node;
+  std::string state;  // "down", "drained".
+  Instant since;
+};
+
+struct Occupant {
+  Running* job = nullptr;
+  Amounts amounts;
+  GpuSet gpus;
+  Instant end;  // At the latest.
+};
+
+// Room that is kept from other jobs during [from, until). A job heeds only holds whose turn is before its
+// own.
+struct Hold {
+  static constexpr int kBookingsTurn = -2;
+  static constexpr int kClaimsTurn = -1;
+  static constexpr int kLastTurn = INT_MAX;
+
+  int turn = 0;
+  JobId job{};
+  std::uint64_t booking = 0;  // Its bit, if it is one.
+  Amounts amounts;
+  Instant from;
+  Instant until;
+};
+
+using KindIndex = std::size_t;
+
+struct NodeSlot {
+  std::string name;
+  int number = 0;  // Breaks ties.
+  KindIndex kind = 0;
+  GpuSet usable;
+  GpuSet held_gpus;
+  Amounts held;
+  Amounts free;
+  Instant first_end = kSomeDay;
+  Instant last_end;
+  std::optional<Absence> absence;
+  std::vector<Occupant> occupants;
+  std::vector<Hold> holds;
+};
+
+// The nodes of one kind. The three orders hold only those that are available.
+struct Stock {
+  NodeKind kind;
+  int total = 0;
+  int available = 0;
+  std::set<std::pair<Resources, int>> by_free;
+  std::set<std::tuple<Instant, Resources, int>> by_last_end;  // And then by how little they hold.
+  std::set<std::pair<Instant, int>> by_first_end;             // Only where an end is known.
+  std::map<int, Absence> absent;
+};
+
+// Every node, filed by its kind, by what it has free and by when it will have more. A change costs O(log
+// nodes).
 class NodeIndex {
  public:
   // Adds a node or changes it. What its tasks hold stays held, even if the node has shrunk beneath them.
-  void set(const std::string& name, const NodeKind& kind, GpuSet usable, std::optional<Absence> absence);
-
-  // Requires: nothing is held there.
+  NodeSlot& set(const std::string& name, const NodeKind& kind, GpuSet usable, std::optional<Absence> absence);
+  // Requires: nothing runs there.
   void remove(const std::string& name);
 
-  // Turns picks into tasks on named nodes, in rank order, without holding anything yet.
-  // Requires: they were made for Horizon::kNow from the present supply.
-  [[nodiscard]] std::vector<Task> resolve(std::span<const Pick> picks) const;
+  void occupy(NodeSlot& node, const Occupant& occupant);
+  void vacate(NodeSlot& node, const Running* job);
+  void set_end(NodeSlot& node, const Running* job, Instant end);
 
-  // Both return the kind of the task's node.
-  KindIndex hold(const Task& task);
-  KindIndex release(const Task& task);
+  // Null if there is none. A node keeps its address for good, and a kind its index.
+  [[nodiscard]] NodeSlot* find(const std::string& name) const;
+  [[nodiscard]] NodeSlot& operator[](int number) { return slots_[number]; }
+  [[nodiscard]] const std::deque<Stock>& stocks() const { return stocks_; }
+  [[nodiscard]] std::size_t size() const { return by_name_.size(); }
+  // Of all nodes, up or down.
+  [[nodiscard]] const Amounts& capacity() const { return capacity_; }
 
-  [[nodiscard]] Resources held_on(const std::string& name) const;
-
-  // Kinds keep their index for good.
-  [[nodiscard]] const Supply& supply() const { return supply_; }
-  void set_first_in_line(KindIndex kind, std::optional<JobId> job) { supply_[kind].first_in_line = job; }
+  // Calls `visit` for each available node of that kind that has `demand` free, the fullest first, until it
+  // returns false. O(those, and classes of equal nodes).
+  template <class Visit>
+  void each_with_room(KindIndex kind, const Amounts& demand, Visit visit) {
+    const auto& by_free = stocks_[kind].by_free;
+    const Resources need = demand.basic();
+    for (auto next = by_free.lower_bound({need, 0}); next != by_free.end();) {
+      const Resources& free = next->first;
+      if (!free.covers(need)) {
+        next = by_free.lower_bound({{free.gpus, std::max(free.cpus, need.cpus), need.memory}, 0});
+        continue;
+      }
+      NodeSlot& node = slots_[next++->second];
+      if (node.free.covers(demand) && !visit(node)) return;
+    }
+  }
 
  private:
-  struct Entry {
-    KindIndex kind = 0;
-    GpuSet usable;
-    GpuSet held_gpus;
-    Resources held;
-    std::optional<Absence> absence;
-  };
-  struct Members {
-    std::map<Resources, std::set<std::string, NameOrder>> by_free;
-    std::map<std::string, Absence, NameOrder> absent;
-  };
+  void file(NodeSlot& node);
+  void unfile(const NodeSlot& node);
+  void count(const NodeSlot& node, int change);
 
-  KindIndex index_of(const NodeKind& kind);
-  [[nodiscard]] Resources free_on(const Entry& entry) const;
-  void file(const std::string& name, const Entry& entry);
-  void unfile(const std::string& name, const Entry& entry);
-  void name_one_absent(KindIndex kind);
-
-  std::unordered_map<std::string, Entry> nodes_;  // Never iterated, so its order decides nothing.
+  std::deque<NodeSlot> slots_;
+  std::unordered_map<std::string, NodeSlot*> by_name_;  // Never iterated, so its order decides nothing.
   std::map<NodeKind, KindIndex> kinds_;
-  Supply supply_;
-  std::vector<Members> members_;  // Parallel to supply_.
+  std::deque<Stock> stocks_;
+  Amounts capacity_;
 };
 
 }  // namespace muster::sched

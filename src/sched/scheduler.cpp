@@ -1,131 +1,292 @@
 #include "sched/scheduler.h"
 
-#include <utility>
+#include <algorithm>
 
-#include "sched/best_fit.h"
+#include "sched/admission.h"
+#include "sched/explain.h"
+#include "sched/pass.h"
+#include "sched/queue_report.h"
+#include "sched/running.h"
 
 namespace muster::sched {
+namespace {
 
-void Scheduler::set_node(const std::string& name, const NodeKind& kind, GpuSet usable,
-                         std::optional<Absence> absence) {
-  nodes_.set(name, kind, usable, std::move(absence));
-  nodes_changed_ = true;
+constexpr Duration kSharesGoodFor = 1min;
+// Planning afresh costs much the same at any size, while events multiply with it. So a cluster plans once for
+// each so many of its nodes' worth of passes: up to this size, every time.
+constexpr std::size_t kNodesForEachPass = 256;
+constexpr Duration kLongestPlanForEach = 125ms;
+
+}  // namespace
+
+struct Scheduler::Parts {
+  Parts(std::shared_ptr<const Policy> policy, std::vector<Booking> bookings, const Learned& learned,
+        Instant now)
+      : board(std::move(policy), std::move(bookings), learned, now) {
+    for (std::size_t index = 0; index < board.bookings.size(); ++index) {
+      for (const Booking::Part& part : board.bookings[index].parts)
+        booked[part.node].emplace_back(index, part.gpus);
+    }
+  }
+
+  // The board, with shares that are fit for use.
+  Board& current() {
+    if (capacity_changed || board.now >= shares_from + kSharesGoodFor) {
+      board.accounts.refresh(board.nodes.capacity().basic(), board.now);
+      board.line.rerank_all();
+      shares_from = board.now;
+      capacity_changed = false;
+    }
+    return board;
+  }
+
+  // Room has come free or promises have gone, so what the pass in hand has passed over may fit after all.
+  void start_over() {
+    must_plan |= pass && pass->plans();
+    pass.reset();
+    stirred = true;
+    reasons.clear();
+  }
+
+  void begin_pass() {
+    const auto passes_to_a_plan = static_cast<std::int64_t>(board.nodes.size() / kNodesForEachPass);
+    const Instant plan_due = planned_at + (kLongestPlanForEach * passes_to_a_plan);
+    const bool plans = must_plan || board.wake_at <= board.now || ++passes_since_plan >= passes_to_a_plan ||
+                       board.now >= plan_due;
+    pass.emplace(current(), plans);
+    stirred = must_plan = false;
+    if (plans) {
+      planned_at = board.now;
+      passes_since_plan = 0;
+    } else {
+      board.wake_by(plan_due);
+    }
+  }
+
+  void add_booking_holds(NodeSlot& node) {
+    std::erase_if(node.holds, [](const Hold& hold) { return hold.booking != 0; });
+    const auto parts = booked.find(node.name);
+    if (parts == booked.end()) return;
+    for (const auto& [index, gpus] : parts->second) {
+      Amounts amounts = board.nodes.stocks()[node.kind].kind.capacity;
+      if (const Resources all = amounts.basic(); gpus && *gpus < all.gpus) {
+        amounts = Amounts::from({.gpus = *gpus,
+                                 .cpus = all.cpus * gpus->count / all.gpus.count,
+                                 .memory = all.memory / all.gpus.count * gpus->count});
+      }
+      const Booking& booking = board.bookings[index];
+      node.holds.push_back({.turn = Hold::kBookingsTurn,
+                            .booking = std::uint64_t{1} << index,
+                            .amounts = amounts,
+                            .from = booking.start,
+                            .until = booking.end});
+    }
+  }
+
+  // From now on a shape includes its user.
+  void note_private_node() {
+    if (std::exchange(board.has_private_nodes, true)) return;
+    for (auto& [id, job] : board.waiting) {
+      Shape shape = *job.shape->shape;
+      shape.user = job.uid;
+      retire(board, job);
+      job.shape = &board.shapes.acquire(std::move(shape));
+      board.line.add(job);
+    }
+  }
+
+  Board board;
+  std::map<std::string, std::vector<std::pair<std::size_t, std::optional<Gpus>>>> booked;
+  std::optional<Pass> pass;
+  bool stirred = false;
+  bool must_plan = true;
+  bool capacity_changed = true;
+  Instant shares_from;
+  Instant planned_at;
+  std::int64_t passes_since_plan = 0;
+  std::unordered_map<const Branch*, Reason> reasons;  // Of classes, until anything changes.
+};
+
+Scheduler::Scheduler(std::shared_ptr<const Policy> policy, std::vector<Booking> bookings,
+                     const Learned& learned, Instant now)
+    : parts_(std::make_unique<Parts>(std::move(policy), std::move(bookings), learned, now)) {}
+Scheduler::Scheduler(Scheduler&&) noexcept = default;
+Scheduler& Scheduler::operator=(Scheduler&&) noexcept = default;
+Scheduler::~Scheduler() = default;
+
+void Scheduler::set_time(Instant now) {
+  if (std::exchange(parts_->board.now, now) != now && !parts_->reasons.empty()) parts_->reasons = {};
+}
+
+void Scheduler::set_node(const Node& node, std::optional<Absence> absence) {
+  Board& board = parts_->board;
+  parts_->start_over();
+  parts_->must_plan = parts_->capacity_changed = true;
+  if (node.report.only_user) parts_->note_private_node();
+
+  const Hardware& hardware = node.hardware;
+  const GpuSet usable = hardware.usable_gpus();
+  const NodeKind kind{
+      .capacity = board.shapes.with_named(
+          {.gpus = usable.size(), .cpus = hardware.cpus, .memory = hardware.memory}, hardware.resources),
+      .gpu_type = hardware.gpu_type,
+      .only_user = node.report.only_user,
+      .sets = board.policy->sets_of(node.name)};
+  const std::size_t kinds = board.nodes.stocks().size();
+  parts_->add_booking_holds(board.nodes.set(node.name, kind, usable, std::move(absence)));
+  if (board.nodes.stocks().size() > kinds) board.shapes.update_offers();
 }
 
 void Scheduler::remove_node(const std::string& name) {
-  nodes_.remove(name);
-  nodes_changed_ = true;
+  parts_->start_over();
+  parts_->must_plan = parts_->capacity_changed = true;
+  parts_->board.nodes.remove(name);
 }
 
-void Scheduler::enqueue(JobId job, const Shape& shape) {
-  const auto waiting = classes_.try_emplace(shape).first;
-  std::set<JobId>& jobs = waiting->second.jobs;
-  const bool goes_first = jobs.empty() || job < *jobs.begin();
-  if (goes_first && !jobs.empty()) leave_lines(waiting);
-  jobs.insert(job);
-  if (goes_first) join_lines(waiting);
+Result<> Scheduler::admit(JobSpec& spec, const User& owner) const {
+  return sched::admit(parts_->current(), spec, owner);
 }
 
-void Scheduler::withdraw(JobId job, const Shape& shape) {
-  if (const auto waiting = classes_.find(shape); waiting != classes_.end()) remove(waiting, job);
+int Scheduler::fewest_nodes(const JobSpec& spec, const TaskGroup& group, const User& owner) const {
+  return sched::fewest_nodes(parts_->board, spec, group, owner);
 }
 
-std::optional<Start> Scheduler::try_next() {
-  if (std::exchange(nodes_changed_, false)) adapt_to_nodes();
-  const auto next = take_earliest_stirred();
-  if (!next) return std::nullopt;
-
-  const Shape& shape = (*next)->first;
-  const JobId job = *(*next)->second.jobs.begin();
-  if (const Fit fit = best_fit(supply(), shape, Horizon::kNow, job); fit.whole()) {
-    Start start{.job = job, .tasks = nodes_.resolve(fit.picks)};
-    hold(start.tasks);
-    remove(*next, job);
-    return start;
-  }
-  if (!best_fit(supply(), shape, Horizon::kOnceIdle).whole()) {
-    leave_lines(*next);
-    out_of_line_.emplace(job, *next);
-  }
-  return std::nullopt;
+void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
+  Board& board = parts_->current();
+  if (board.waiting.contains(job.id)) return;
+  Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job)).first->second;
+  waiter.stands_for = stands_for;
+  board.line.add(waiter);
+  parts_->stirred = true;
+  parts_->reasons.clear();
 }
 
-void Scheduler::hold(std::span<const Task> tasks) {
-  for (const Task& task : tasks) nodes_.hold(task);
+void Scheduler::withdraw(JobId job) {
+  Board& board = parts_->board;
+  const auto waiter = board.waiting.find(job);
+  if (waiter == board.waiting.end()) return;
+  if (waiter->second.promise) parts_->start_over();
+  if (board.first_in_line == job) board.first_in_line.reset();
+  retire(board, waiter->second);
+  board.waiting.erase(waiter);
+  parts_->reasons.clear();
 }
 
-void Scheduler::release(std::span<const Task> tasks) {
-  for (const Task& task : tasks) stirred_.insert(nodes_.release(task));
+std::optional<Instant> Scheduler::next_ageing(const Job& job) const {
+  return sched::next_ageing(parts_->board, job);
 }
 
-void Scheduler::join_lines(Class waiting) {
-  const JobId first = *waiting->second.jobs.begin();
-  for (KindIndex kind = 0; kind < lines_.size(); ++kind) {
-    if (!can_use(supply()[kind].kind, waiting->first)) continue;
-    waiting->second.lines.push_back(kind);
-    lines_[kind].emplace(first, waiting);
-    front_changed(kind);
-  }
-  if (waiting->second.lines.empty()) out_of_line_.emplace(first, waiting);
+void Scheduler::rerank(const Job& job) {
+  Board& board = parts_->board;
+  const auto waiter = board.waiting.find(job.id);
+  if (waiter == board.waiting.end()) return;
+  const bool in_line = waiter->second.in_line != nullptr;
+  if (in_line) board.line.remove(waiter->second);
+  waiter->second.priority = Probe(board, job)->priority;
+  if (in_line) board.line.add(waiter->second);
+  parts_->start_over();
 }
 
-void Scheduler::leave_lines(Class waiting) {
-  const JobId first = *waiting->second.jobs.begin();
-  out_of_line_.erase(first);
-  for (const KindIndex kind : waiting->second.lines) {
-    lines_[kind].erase(first);
-    front_changed(kind);
-  }
-  waiting->second.lines.clear();
+void Scheduler::hold(const Job& job) { add_running(parts_->current(), job); }
+
+void Scheduler::note_stop(const Job& job) {
+  mark_stopping(parts_->board, job);
+  parts_->stirred = true;
 }
 
-void Scheduler::front_changed(KindIndex kind) {
-  const auto front = lines_[kind].empty() ? std::nullopt : std::optional(lines_[kind].begin()->first);
-  if (front == supply()[kind].first_in_line) return;
-  nodes_.set_first_in_line(kind, front);
-  stirred_.insert(kind);
+void Scheduler::note_save(const Job& job) {
+  parts_->board.running.at(job.id).saved = job.attempts.back().saved;
 }
 
-void Scheduler::remove(Class waiting, JobId job) {
-  std::set<JobId>& jobs = waiting->second.jobs;
-  const bool was_first = *jobs.begin() == job;
-  if (was_first) leave_lines(waiting);
-  jobs.erase(job);
-  if (jobs.empty()) {
-    classes_.erase(waiting);
-  } else if (was_first) {
-    join_lines(waiting);
-  }
+void Scheduler::release(JobId job) {
+  parts_->start_over();
+  remove_running(parts_->current(), job);
 }
 
-// Done once for any number of changes, since nodes come and go by the thousand when a server restarts.
-void Scheduler::adapt_to_nodes() {
-  std::vector<Class> rejoining;
-  if (lines_.size() < supply().size()) {
-    lines_.resize(supply().size());
-    for (auto waiting = classes_.begin(); waiting != classes_.end(); ++waiting) rejoining.push_back(waiting);
-  } else {
-    for (const auto& [first, waiting] : out_of_line_) {
-      if (best_fit(supply(), waiting->first, Horizon::kOnceIdle).whole()) rejoining.push_back(waiting);
-    }
-  }
-  for (const Class waiting : rejoining) {
-    leave_lines(waiting);
-    join_lines(waiting);
-  }
-  for (KindIndex kind = 0; kind < lines_.size(); ++kind) stirred_.insert(kind);
+void Scheduler::learn_from(const Job& job) {
+  const Attempt& last = job.attempts.back();
+  parts_->board.predictor.learn(
+      job.owner.name, *job.spec,
+      job.spec->checkpoint ? job.time_run() : last.end.value_or(last.start) - last.start);
 }
 
-std::optional<Scheduler::Class> Scheduler::take_earliest_stirred() {
-  std::erase_if(stirred_, [&](KindIndex kind) { return lines_[kind].empty(); });
-  const std::pair<const JobId, Class>* earliest = nullptr;
-  for (const KindIndex kind : stirred_) {
-    const auto& front = *lines_[kind].begin();
-    if (earliest == nullptr || front.first < earliest->first) earliest = &front;
-  }
-  if (earliest == nullptr) return std::nullopt;
-  std::erase_if(stirred_, [&](KindIndex kind) { return lines_[kind].begin()->first == earliest->first; });
-  return earliest->second;
+bool Scheduler::awake() const {
+  return parts_->pass || parts_->stirred || parts_->board.wake_at <= parts_->board.now;
+}
+
+std::optional<Instant> Scheduler::next_wake() const {
+  const Board& board = parts_->board;
+  return board.wake_at == kSomeDay || board.waiting.empty() ? std::nullopt : std::optional(board.wake_at);
+}
+
+Decision Scheduler::try_next() {
+  if (!parts_->pass) parts_->begin_pass();
+  parts_->reasons.clear();
+  std::optional<Decision> decision = parts_->pass->step();
+  if (decision) return std::move(*decision);
+  parts_->pass.reset();
+  return {};
+}
+
+Reason Scheduler::explain(const Job& job) const {
+  Board& board = parts_->board;
+  const auto waiter = board.waiting.find(job.id);
+  if (waiter == board.waiting.end()) return sched::explain(board, *Probe(board, job));
+  if (waiter->second.in_line == nullptr) return sched::explain(board, waiter->second);
+  const auto [known, added] = parts_->reasons.try_emplace(waiter->second.in_line);
+  if (added) known->second = sched::explain(board, waiter->second);
+  return known->second;
+}
+
+bool Scheduler::would_start(const Job& changed) const {
+  Board& board = parts_->board;
+  const auto waiter = board.waiting.find(changed.id);
+  const bool has_turn = waiter != board.waiting.end() && waiter->second.promise;
+  return could_start(board, *Probe(board, changed),
+                     has_turn ? waiter->second.promise->turn : Hold::kLastTurn);
+}
+
+bool Scheduler::has_claim(JobId job) const {
+  const auto waiter = parts_->board.waiting.find(job);
+  return waiter != parts_->board.waiting.end() && waiter->second.promise &&
+         waiter->second.promise->kind == Promise::Kind::kClaim;
+}
+
+std::optional<Instant> Scheduler::reserved_start(JobId job) const {
+  const auto waiter = parts_->board.waiting.find(job);
+  if (waiter == parts_->board.waiting.end() || !waiter->second.promise) return std::nullopt;
+  const Promise& promise = *waiter->second.promise;
+  return promise.kind == Promise::Kind::kQuota || promise.start == kSomeDay ? std::nullopt
+                                                                            : std::optional(promise.start);
+}
+
+std::optional<Duration> Scheduler::expected_time(const Job& job) const {
+  const Board& board = parts_->board;
+  if (!board.predictor.knows(job.owner.name)) return std::nullopt;
+  const Attempt* live = job.live_attempt();
+  const Duration ran = live == nullptr ? 0s : std::max<Duration>(board.now - live->start, 0s);
+  const Duration left = board.predictor.remaining(job.owner.name, *job.spec, job.work_kept() + ran);
+  return job.work_kept() + std::min(ran + left, job.spec->time.value_or(kForever));
+}
+
+Resources Scheduler::held_on(const std::string& node) const {
+  return parts_->board.nodes.find(node)->held.basic();
+}
+
+std::vector<QueueStatus> Scheduler::queues() const { return report_queues(parts_->board); }
+
+Learned Scheduler::learned() const {
+  const Board& board = parts_->board;
+  return {.usage = board.accounts.past_usage(board.now),
+          .histories = board.predictor.histories(),
+          .first_in_line = board.first_in_line};
+}
+
+Learned Scheduler::take_newly_learned() {
+  Board& board = parts_->board;
+  return {.usage = board.accounts.past_usage(board.now),
+          .histories = board.predictor.take_changed(),
+          .first_in_line = board.first_in_line};
 }
 
 }  // namespace muster::sched

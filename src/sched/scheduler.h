@@ -1,74 +1,80 @@
 #pragma once
 
-#include <map>
+#include <memory>
 #include <optional>
-#include <set>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "model/job.h"
+#include "model/booking.h"
+#include "model/learned.h"
+#include "model/policy.h"
+#include "model/queue_status.h"
+#include "sched/decision.h"
 #include "sched/node_index.h"
-#include "sched/shape.h"
 
 namespace muster::sched {
 
-struct Start {
-  JobId job{};
-  std::vector<Task> tasks;  // Already held.
-};
-
-// First come, first served, with one line for each kind of node.
-//
-// A job stands in the line of every kind that it could use, and may take nodes only where it is first.
-// So a large job is never overtaken on the nodes it needs, and never delays work on those it doesn't.
-// A job that must wait for absent nodes steps out of line until they return.
-//
-// Only the front of a line can start, so an event wakes at most one class of jobs for each kind of node,
-// however many wait.
+// Decides which jobs start, where, and who makes room for them. It is told of every change, and of the time.
+// Its policy and bookings are fixed: for others, make a new one from what this has learned.
 class Scheduler {
  public:
-  void set_node(const std::string& name, const NodeKind& kind, GpuSet usable, std::optional<Absence> absence);
+  Scheduler(std::shared_ptr<const Policy> policy, std::vector<Booking> bookings, const Learned& learned,
+            Instant now);
+  Scheduler(Scheduler&&) noexcept;
+  Scheduler& operator=(Scheduler&&) noexcept;
+  ~Scheduler();
+
+  void set_time(Instant now);
+  void set_node(const Node& node, std::optional<Absence> absence);
   void remove_node(const std::string& name);
 
-  // Both do nothing if it is already so. A job's place follows from its id, so a requeued job keeps it.
-  void enqueue(JobId job, const Shape& shape);
-  void withdraw(JobId job, const Shape& shape);
+  // Settles what the spec leaves open: its queue, time limit, grace and number of nodes. Refuses a job that
+  // no set of the known nodes, up or down, or its limits could ever run, and says what the cluster has.
+  [[nodiscard]] Result<> admit(JobSpec& spec, const User& owner) const;
+  // The number of nodes that `admit` would choose for the group.
+  [[nodiscard]] int fewest_nodes(const JobSpec& spec, const TaskGroup& group, const User& owner) const;
 
-  // Whether something has changed that try_next has yet to look at.
-  [[nodiscard]] bool awake() const { return nodes_changed_ || !stirred_.empty(); }
+  // Both do nothing if it is already so. A job's place follows from its record, so a requeued job keeps it.
+  void enqueue(const Job& job, std::int64_t stands_for = 1);
+  void withdraw(JobId job);
+  // When its priority next grows. Call `rerank` then.
+  [[nodiscard]] std::optional<Instant> next_ageing(const Job& job) const;
+  void rerank(const Job& job);
 
-  // One unit of work: tries the earliest job that an event may have helped.
-  [[nodiscard]] std::optional<Start> try_next();
+  // These are about the job's live attempt.
+  void hold(const Job& job);
+  void note_stop(const Job& job);
+  void note_save(const Job& job);
+  void release(JobId job);
+  // Requires: it has ended, and has run.
+  void learn_from(const Job& job);
 
-  // For tasks that were placed before a restart.
-  void hold(std::span<const Task> tasks);
-  void release(std::span<const Task> tasks);
+  // Whether something has changed that `try_next` has yet to look at.
+  [[nodiscard]] bool awake() const;
+  [[nodiscard]] std::optional<Instant> next_wake() const;
+  // One unit of work. Follow a Start with `hold`, and an Evict with `note_stop` for each victim.
+  [[nodiscard]] Decision try_next();
 
-  [[nodiscard]] const Supply& supply() const { return nodes_.supply(); }
-  [[nodiscard]] Resources held_on(const std::string& node) const { return nodes_.held_on(node); }
+  // Questions about a job that is in line, or as if it were.
+  [[nodiscard]] Reason explain(const Job& job) const;
+  // Whether `changed` could start at once in the place of the job with its id, evicting nobody.
+  [[nodiscard]] bool would_start(const Job& changed) const;
+  [[nodiscard]] bool has_claim(JobId job) const;
+  // The start of its reservation, if it has one with a known time.
+  [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
+  // The whole of its run time. Nothing until one of its owner's jobs has finished.
+  [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
+
+  [[nodiscard]] Resources held_on(const std::string& node) const;
+  // O(waiting jobs).
+  [[nodiscard]] std::vector<QueueStatus> queues() const;
+  [[nodiscard]] Learned learned() const;
+  // As `learned`, but of the histories only those that have changed since the last call.
+  [[nodiscard]] Learned take_newly_learned();
 
  private:
-  struct Waiting {
-    std::set<JobId> jobs;
-    std::vector<KindIndex> lines;  // Where its first job stands; none while it is out of line.
-  };
-  using Classes = std::map<Shape, Waiting>;
-  using Class = Classes::iterator;
-
-  void join_lines(Class waiting);
-  void leave_lines(Class waiting);
-  void front_changed(KindIndex kind);
-  void remove(Class waiting, JobId job);
-  void adapt_to_nodes();
-  [[nodiscard]] std::optional<Class> take_earliest_stirred();
-
-  NodeIndex nodes_;
-  Classes classes_;
-  std::vector<std::map<JobId, Class>> lines_;  // For each kind: the classes, by their first job.
-  std::map<JobId, Class> out_of_line_;
-  std::set<KindIndex> stirred_;  // Kinds whose front job deserves a try.
-  bool nodes_changed_ = false;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace muster::sched

@@ -1,11 +1,13 @@
 #pragma once
 
-#include <compare>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model/job_spec.h"
+#include "model/policy.h"
+#include "sched/node_index.h"
 
 namespace muster::sched {
 
@@ -15,22 +17,92 @@ struct GroupShape {
   std::vector<std::string> gpu_type;
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;
+  Quantities resources;
 
   friend auto operator<=>(const GroupShape&, const GroupShape&) = default;
 };
 
-// All that placement knows of a job. Jobs of one shape are interchangeable, so they wait as one class.
+// All that placement knows of a job, but for how long it may run. Jobs of one shape fit in the same places.
 struct Shape {
-  Uid user{};
   std::vector<GroupShape> groups;
+  std::optional<Uid> user;     // Only where some node is for one user alone.
+  std::uint64_t sets = 0;      // The node sets that it may use,
+  bool outside_sets = true;    // and whether it may use nodes that are in none.
+  std::uint64_t bookings = 0;  // Those that are open to it.
+  bool fills = false;          // It may use room that is held for others.
 
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 
 // A group that names no number of nodes counts as one node.
-[[nodiscard]] Shape shape_of(const JobSpec& spec, Uid user);
-
+[[nodiscard]] std::vector<GroupShape> group_shapes(const JobSpec& spec);
 // "2 nodes with 8 h100 GPUs and 64 CPUs each".
 [[nodiscard]] std::string to_text(const Shape& shape);
+
+// What one task takes on a kind of node, with defaults filled in, and what it counts for there.
+struct Offer {
+  KindIndex kind = 0;
+  Amounts demand;
+  Charge charge;
+};
+
+// For each group, the kinds of node that are open to it.
+using Offers = std::vector<std::vector<const Offer*>>;
+
+// What is worked out once for all jobs of a shape.
+struct ShapeClass {
+  const Shape* shape = nullptr;
+  std::vector<int> choosiest_first;  // Lest a modest group take the only nodes that would suit another.
+  Charge once;                       // What the job counts for wherever it runs.
+  std::deque<Offer> storage;
+  Offers offers;
+  std::size_t kinds_seen = 0;
+  int users = 0;
+  struct Length {
+    int jobs = 0;
+    std::size_t mark = 0;  // Its bit in the line's summaries.
+  };
+  std::map<Duration, Length> lengths;  // Of the jobs that stand in line.
+
+  // The shape sleeps: a job that would run longer than `longest` is known not to fit, unless on nodes that
+  // have been freed since. With those, the bound is `reach`.
+  std::optional<Duration> longest;
+  Duration reach = kForever;
+};
+
+// Interns shapes. Every call is O(log shapes), and O(kinds) for one that is new.
+class Shapes {
+ public:
+  Shapes(const Policy& policy, Dimensions& dimensions, const NodeIndex& nodes)
+      : policy_(policy), dimensions_(dimensions), nodes_(nodes) {}
+
+  [[nodiscard]] ShapeClass& acquire(Shape shape);
+  static void release(ShapeClass& shape) { --shape.users; }
+  // Only between passes, which know shapes by their address.
+  void drop_unused();
+  // After a new kind of node has appeared.
+  void update_offers();
+
+  [[nodiscard]] std::map<Shape, ShapeClass>& all() { return classes_; }
+
+  // For a task that has its amounts already.
+  [[nodiscard]] Amounts with_named(const Resources& basic, const Quantities& resources) const;
+  [[nodiscard]] Charge charge_on(const NodeKind& kind, const Amounts& amounts) const;
+  void add_cluster_wide(Charge& charge, const Quantities& resources) const;
+
+ private:
+  void update_offers(ShapeClass& shape);
+  [[nodiscard]] std::optional<Amounts> demand_on(const NodeKind& kind, const Shape& shape,
+                                                 const GroupShape& group) const;
+
+  const Policy& policy_;
+  Dimensions& dimensions_;
+  const NodeIndex& nodes_;
+  std::map<Shape, ShapeClass> classes_;
+};
+
+// Whether there are enough such nodes, were they all empty. `count` is Stock::total or Stock::available.
+[[nodiscard]] bool enough_nodes(const NodeIndex& nodes, const ShapeClass& shape, const Offers& offers,
+                                int Stock::* count);
 
 }  // namespace muster::sched

@@ -12,7 +12,7 @@ struct Engine::Commit {
   store::Batch batch;
   std::vector<control::Effect> effects;
   std::vector<Waiter> waiters;
-  std::shared_ptr<const control::Snapshot> snapshot;
+  control::JobTable::Snapshot snapshot;
 };
 
 Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks)
@@ -20,13 +20,18 @@ Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster 
       store_(std::move(store)),
       hooks_(std::move(hooks)),
       cluster_(std::move(config), std::move(saved), os::now()),
-      durable_(std::make_shared<control::Snapshot>(cluster_.snapshot())),
+      durable_(cluster_.snapshot()),
       alarm_(loop),
       recovery_(loop),
       pruning_(loop),
-      committer_(loop) {
+      committer_(std::in_place, loop) {
   wake();
   pruning_.after(1s, [this] { prune(); });
+}
+
+Engine::~Engine() {
+  committer_.reset();
+  if (!failure_) std::ignore = store_.commit({.learned = cluster_.take_learned(/*at_once=*/true)});
 }
 
 control::Cluster& Engine::change() {
@@ -85,20 +90,20 @@ void Engine::begin_commit() {
   if (batch_.empty() && output.effects.empty() && waiters_.empty()) return;
 
   auto commit = std::make_unique<Commit>(std::exchange(batch_, {}), std::move(output.effects),
-                                         std::exchange(waiters_, {}),
-                                         std::make_shared<control::Snapshot>(cluster_.snapshot()));
+                                         std::exchange(waiters_, {}), cluster_.snapshot());
   if (commit->batch.empty()) {
     finish_commit(*commit);
     return;
   }
   committing_ = true;
+  commit->batch.learned = cluster_.take_learned();
   const store::Batch& batch = commit->batch;
-  committer_.run([this, &batch] { return store_.commit(batch); },
-                 [this, commit = std::move(commit)](const Result<>& written) {
-                   committing_ = false;
-                   written ? finish_commit(*commit) : abandon(*commit, written.error());
-                   wake();
-                 });
+  committer_->run([this, &batch] { return store_.commit(batch); },
+                  [this, commit = std::move(commit)](const Result<>& written) {
+                    committing_ = false;
+                    written ? finish_commit(*commit) : abandon(*commit, written.error());
+                    wake();
+                  });
 }
 
 void Engine::finish_commit(Commit& commit) {
@@ -116,11 +121,11 @@ void Engine::abandon(Commit& commit, const Error& error) {
   for (Waiter& waiter : commit.waiters) waiter(writable());
   for (Waiter& waiter : std::exchange(waiters_, {})) waiter(writable());
   // Behind any pruning, so that the store is ours to read.
-  committer_.run([] { return true; },
-                 [this](bool) {
-                   std::ignore = reload();
-                   await_recovery();
-                 });
+  committer_->run([] { return true; },
+                  [this](bool) {
+                    std::ignore = reload();
+                    await_recovery();
+                  });
 }
 
 // Requires: the committer has no work.
@@ -128,7 +133,7 @@ Result<> Engine::reload() {
   Result<SavedCluster> saved = store_.load();
   MUSTER_TRY(saved);
   cluster_ = control::Cluster(cluster_.config(), std::move(*saved), os::now());
-  durable_ = std::make_shared<control::Snapshot>(cluster_.snapshot());
+  durable_ = cluster_.snapshot();
   batch_ = {};
   hooks_.on_reloaded();
   return {};
@@ -136,16 +141,16 @@ Result<> Engine::reload() {
 
 void Engine::await_recovery() {
   recovery_.after(1s, [this] {
-    committer_.run([this] { return store_.probe(); },
-                   [this](const Result<>& probed) {
-                     if (!probed || !reload()) {
-                       await_recovery();
-                       return;
-                     }
-                     os::warn("the store can be written again");
-                     failure_.reset();
-                     wake();
-                   });
+    committer_->run([this] { return store_.probe(); },
+                    [this](const Result<>& probed) {
+                      if (!probed || !reload()) {
+                        await_recovery();
+                        return;
+                      }
+                      os::warn("the store can be written again");
+                      failure_.reset();
+                      wake();
+                    });
   });
 }
 
@@ -160,7 +165,7 @@ void Engine::prune() {
   if (failure_) {
     again(0);
   } else {
-    committer_.run([this, cutoff = os::now() - keep] { return store_.prune(cutoff, kStep); }, again);
+    committer_->run([this, cutoff = os::now() - keep] { return store_.prune(cutoff, kStep); }, again);
   }
 }
 

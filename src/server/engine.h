@@ -29,6 +29,9 @@ class Engine {
 
   Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks);
 
+  // Stores what has been learned since it last was.
+  ~Engine();
+
   // For giving commands. Deciding and committing follow by themselves.
   [[nodiscard]] control::Cluster& change();
   // For what is stored with the cluster's changes without being one of them.
@@ -41,7 +44,7 @@ class Engine {
   // May be ahead of the store.
   [[nodiscard]] const control::Cluster& cluster() const { return cluster_; }
   // The jobs as of the last commit: what may be shown to anyone.
-  [[nodiscard]] const std::shared_ptr<const control::Snapshot>& durable() const { return durable_; }
+  [[nodiscard]] const control::JobTable::Snapshot& durable() const { return durable_; }
 
  private:
   struct Commit;
@@ -60,7 +63,7 @@ class Engine {
   store::Store store_;  // The committer's, while that has work.
   Hooks hooks_;
   control::Cluster cluster_;
-  std::shared_ptr<const control::Snapshot> durable_;
+  control::JobTable::Snapshot durable_;
   store::Batch batch_;
   std::vector<Waiter> waiters_;
   std::optional<Error> failure_;
@@ -70,7 +73,7 @@ class Engine {
   net::Timer alarm_;
   net::Timer recovery_;
   net::Timer pruning_;
-  net::Worker committer_;  // Last, so that it stops before what it uses is destroyed.
+  std::optional<net::Worker> committer_;
 };
 
 }  // namespace muster::server

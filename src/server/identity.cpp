@@ -79,6 +79,18 @@ Result<Caller> Identity::by_job_token(std::string_view secret, std::string_view 
   return Caller{.actor = {.user = job->owner}, .job = job->id};
 }
 
+User Identity::with_groups(User user) {
+  const std::set<std::string>& named = engine_.cluster().policy().named_groups();
+  user.groups.clear();
+  if (named.empty()) return user;
+  std::ignore = name_of(user);
+  std::optional<std::vector<std::string>>& all = names_[user.uid].groups;
+  if (!all) all = os::group_names(user.uid);
+  std::ranges::copy_if(*all, std::back_inserter(user.groups),
+                       [&](const std::string& group) { return named.contains(group); });
+  return user;
+}
+
 std::string Identity::join_token() const {
   return protocol::token_text({.kind = "join", .secret = keys_.join_secret, .pin = keys_.pin});
 }

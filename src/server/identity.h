@@ -35,6 +35,9 @@ class Identity {
   // `token` may be empty. A user's token counts before the socket's word, and a job's after it.
   [[nodiscard]] Result<Caller> identify(const Origin& origin, std::string_view token);
 
+  // With those of the user's groups that the configuration names.
+  [[nodiscard]] User with_groups(User user);
+
   [[nodiscard]] std::string join_token() const;
   // Good while that attempt holds resources. It is signed, so nothing is stored.
   [[nodiscard]] std::string job_token(JobId job, int attempt) const;
@@ -52,6 +55,7 @@ class Identity {
  private:
   struct KnownName {
     std::string name;
+    std::optional<std::vector<std::string>> groups;  // Looked up when they are first needed.
     Instant good_until;
   };
 

@@ -25,10 +25,15 @@ bool wants_ended(const api::JobQuery& query) {
          std::ranges::any_of(query.state, [](JobState state) { return is_final(state); });
 }
 
-Result<api::JobPage> page_of(api::JobQuery query, const control::Snapshot& live, store::Store& store) {
+struct Found {
+  std::vector<JobPtr> jobs;
+  api::JobPage page;
+};
+
+Result<Found> page_of(api::JobQuery query, const control::JobTable::Snapshot& live, store::Store& store) {
   const auto size = static_cast<std::size_t>(query.limit++);  // One more tells whether a page follows.
   std::map<JobId, JobPtr> found;
-  for (JobPtr job = live.jobs.next(query.after); job && found.size() <= size; job = live.jobs.next(job->id)) {
+  for (JobPtr job = live.next(query.after); job && found.size() <= size; job = live.next(job->id)) {
     if (!job->ended() && matches(query, *job)) found.emplace(job->id, job);
   }
   if (wants_ended(query)) {
@@ -41,16 +46,16 @@ Result<api::JobPage> page_of(api::JobQuery query, const control::Snapshot& live,
     }
   }
 
-  api::JobPage page;
-  const Instant now = os::now();
+  Found result;
   for (const auto& [id, job] : found) {
-    if (page.jobs.size() == size) {
-      page.next = to_text(page.jobs.back().id);
+    if (result.jobs.size() == size) {
+      result.page.next = to_text(result.jobs.back()->id);
       break;
     }
-    page.jobs.push_back(api::view_of(*job, live.reason(*job, now)));
+    result.jobs.push_back(job);
+    result.page.jobs.push_back(api::view_of(*job, std::nullopt));
   }
-  return page;
+  return result;
 }
 
 }  // namespace
@@ -77,7 +82,7 @@ Result<JobPtr> JobReader::find(const JobRef& ref) {
 }
 
 Result<JobPtr> JobReader::find_record(JobId id, const JobRef& asked) {
-  if (JobPtr job = engine_.durable()->jobs.find(id); job && !job->ended()) return job;
+  if (JobPtr job = engine_.durable().find(id); job && !job->ended()) return job;
   const Instant oldest_kept = os::now() - engine_.cluster().config().keep_ended;
   JobPtr& recent = recent_[std::to_underlying(id) % recent_.size()];
   if (recent && recent->id == id && recent->end > oldest_kept) return recent;
@@ -91,17 +96,31 @@ Result<JobPtr> JobReader::find_record(JobId id, const JobRef& asked) {
 }
 
 api::Job JobReader::view_of(const Job& job) const {
-  return api::view_of(job, engine_.durable()->reason(job, os::now()));
+  api::Job view = api::view_of(job, engine_.cluster().reason(job, os::now()));
+  view.expected_time = engine_.cluster().expected_time(job);
+  return view;
 }
 
 void JobReader::list(api::JobQuery query, std::move_only_function<void(const Result<std::string>&)> done) {
+  auto explain_and_write = [this, done = std::move(done)](Result<Found> found) mutable {
+    if (!found) {
+      done(std::unexpected(found.error()));
+      return;
+    }
+    const Instant now = os::now();
+    for (std::size_t at = 0; at < found->jobs.size(); ++at) {
+      found->page.jobs[at].reason = engine_.cluster().reason(*found->jobs[at], now);
+      found->page.jobs[at].expected_time = engine_.cluster().expected_time(*found->jobs[at]);
+    }
+    lister_.run(
+        [page = std::move(found->page)] {
+          return Result<std::string>(format::to_json(page, format::JsonWriter::Style::kPublic));
+        },
+        std::move(done));
+  };
   lister_.run(
-      [this, query = std::move(query), live = engine_.durable()]() -> Result<std::string> {
-        const Result<api::JobPage> page = page_of(query, *live, listings_);
-        MUSTER_TRY(page);
-        return format::to_json(*page, format::JsonWriter::Style::kPublic);
-      },
-      std::move(done));
+      [this, query = std::move(query), live = engine_.durable()] { return page_of(query, live, listings_); },
+      std::move(explain_and_write));
 }
 
 }  // namespace muster::server

@@ -21,7 +21,7 @@ class JobReader {
   // An element that its array has yet to make is given as it would be.
   [[nodiscard]] Result<JobPtr> find(const JobRef& ref);
   [[nodiscard]] api::Job view_of(const Job& job) const;
-  // Gives a JobPage as JSON. The work is done off the loop.
+  // Gives a JobPage as JSON. Only the reasons are worked out on the loop, once for each class of jobs.
   void list(api::JobQuery query, std::move_only_function<void(const Result<std::string>&)> done);
 
   [[nodiscard]] store::Store& store() { return lookups_; }

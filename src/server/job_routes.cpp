@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "server/output_relay.h"
 #include "server/routes.h"
+#include "sim/forecast.h"
 
 namespace muster::server {
 namespace {
@@ -31,10 +32,17 @@ Result<JobPtr> subject_of(Services& services, const Call& call) {
 }
 
 // Answers with the job once what has been done to it is durable.
-void acknowledge(Services& services, const Call& call, JobId id) {
-  services.engine.when_durable([&services, call, id](const Result<>& durable) {
+void acknowledge(Services& services, const Call& call, JobId id, std::vector<std::string> warnings = {}) {
+  services.engine.when_durable([&services, call, id,
+                                warnings = std::move(warnings)](const Result<>& durable) {
     const Result<JobPtr> job = durable ? services.jobs.find({.id = id}) : std::unexpected(durable.error());
-    job ? call.reply(services.jobs.view_of(**job)) : call.refuse(job.error());
+    if (!job) {
+      call.refuse(job.error());
+      return;
+    }
+    api::Job view = services.jobs.view_of(**job);
+    view.warnings = warnings;
+    call.reply(view);
   });
 }
 
@@ -71,6 +79,15 @@ std::map<JobRef, JobState> history_for(Services& services, const JobSpec& spec) 
   return history;
 }
 
+Result<control::Submission> submission_in(Services& services, const Call& call) {
+  Result<JobSpec> spec = call.input<JobSpec>();
+  MUSTER_TRY(spec);
+  std::map<JobRef, JobState> history = history_for(services, *spec);
+  return control::Submission{.spec = std::move(*spec),
+                             .owner = services.identity.with_groups(call.caller.actor.user),
+                             .history = std::move(history)};
+}
+
 Result<> submit(Services& services, const Call& call) {
   const User& owner = call.caller.actor.user;
   const std::string key(call.exchange->request().header("Idempotency-Key"));
@@ -81,13 +98,51 @@ Result<> submit(Services& services, const Call& call) {
     return {};
   }
 
-  Result<JobSpec> spec = call.input<JobSpec>();
-  MUSTER_TRY(spec);
-  std::map<JobRef, JobState> history = history_for(services, *spec);
-  const Result<JobId> id = services.engine.change().submit(
-      {.spec = std::move(*spec), .owner = owner, .history = std::move(history)}, os::now());
+  Result<control::Submission> submission = submission_in(services, call);
+  MUSTER_TRY(submission);
+  control::Cluster& cluster = services.engine.change();
+  const Result<JobId> id = cluster.submit(std::move(*submission), os::now());
   MUSTER_TRY(id);
   remember_key(services, owner.uid, key, *id);
+  acknowledge(services, call, *id, cluster.warnings(*cluster.find(*id)->spec));
+  return {};
+}
+
+Result<> dry_run(Services& services, const Call& call) {
+  Result<control::Submission> submission = submission_in(services, call);
+  MUSTER_TRY(submission);
+  services.forecasts.run([picture = services.engine.cluster().picture(os::now()),
+                          job = std::move(*submission)] { return sim::dry_run(picture, job); },
+                         [call](const Result<api::Job>& job) { call.reply(job); });
+  return {};
+}
+
+Result<> why(Services& services, const Call& call) {
+  const Result<JobPtr> job = subject_of(services, call);
+  MUSTER_TRY(job);
+  api::Job view = services.jobs.view_of(**job);
+  if (view.state != JobState::kPending) {
+    call.reply(view);
+    return {};
+  }
+  services.forecasts.run(
+      [picture = services.engine.cluster().picture(os::now()), view = std::move(view)]() mutable {
+        sim::Forecaster(picture, 1).complete(view);
+        return std::move(view);
+      },
+      [call](const api::Job& completed) { call.reply(completed); });
+  return {};
+}
+
+Result<> update(Services& services, const Call& call) {
+  const Result<JobPtr> job = subject_of(services, call);
+  MUSTER_TRY(job);
+  const Result<JobChange> change = call.input<JobChange>();
+  MUSTER_TRY(change);
+  if ((*job)->ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", call.subject));
+  const Result<JobId> id =
+      services.engine.change().update((*job)->ref(), *change, call.caller.actor, os::now());
+  MUSTER_TRY(id);
   acknowledge(services, call, *id);
   return {};
 }
@@ -134,9 +189,9 @@ Result<> cancel(Services& services, const Call& call) {
   return {};
 }
 
-// For hold and release.
+// For the commands that take nothing but the job.
 template <auto Change>
-Result<> change_waiting(Services& services, const Call& call) {
+Result<> change_live(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
   const JobRef ref = (*job)->ref();
@@ -215,13 +270,40 @@ std::vector<Route> job_routes() {
        .name = "holdJob",
        .summary = "Keep a waiting job from starting.",
        .output = form<api::Job>(),
-       .handle = change_waiting<&control::Cluster::hold>},
+       .handle = change_live<&control::Cluster::hold>},
       {.method = "POST",
        .path = "/v1/jobs/{job}/release",
        .name = "releaseJob",
        .summary = "Let a held job start.",
        .output = form<api::Job>(),
-       .handle = change_waiting<&control::Cluster::release>},
+       .handle = change_live<&control::Cluster::release>},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/update",
+       .name = "updateJob",
+       .summary = "Change a waiting job, which keeps its place.",
+       .input = form<JobChange>(),
+       .output = form<api::Job>(),
+       .handle = update},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/checkpointed",
+       .name = "noteCheckpoint",
+       .summary = "Say that a running job has just saved its work.",
+       .access = Access::kUsersAndJobs,
+       .output = form<api::Job>(),
+       .handle = change_live<&control::Cluster::checkpointed>},
+      {.method = "GET",
+       .path = "/v1/jobs/{job}/why",
+       .name = "explainJob",
+       .summary = "Show a job with its estimated start and with advice.",
+       .output = form<api::Job>(),
+       .handle = why},
+      {.method = "POST",
+       .path = "/v1/dry-run",
+       .name = "tryJob",
+       .summary = "Say what would become of a job, without submitting it.",
+       .input = form<JobSpec>(),
+       .output = form<api::Job>(),
+       .handle = dry_run},
       {.method = "GET",
        .path = "/v1/jobs/{job}/output",
        .name = "readOutput",

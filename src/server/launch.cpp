@@ -79,7 +79,7 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .split_stderr = spec.has_own_stderr(),
           .time = spec.time,
           .stop_signal = spec.stop_signal,
-          .grace = spec.grace};
+          .grace = spec.stop_grace()};
 }
 
 std::string named_output(const Job& job, const TaskId& task, OutputStream stream) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "model/limits.h"
 #include "os/clock.h"
 #include "server/routes.h"
@@ -8,7 +10,13 @@ namespace muster::server {
 namespace {
 
 api::Node view_of(const Services& services, const control::NodeStatus& status) {
-  return api::view_of(*status.node, status.held, status.tasks, services.agents.readings(status.node->name));
+  api::Node view =
+      api::view_of(*status.node, status.held, status.tasks, services.agents.readings(status.node->name));
+  const Policy& policy = services.engine.cluster().policy();
+  for (std::uint64_t sets = policy.sets_of(view.name); sets != 0; sets &= sets - 1) {
+    view.node_sets.push_back(policy.config().node_sets[std::countr_zero(sets)].name);
+  }
+  return view;
 }
 
 Result<api::Node> subject_of(const Services& services, const Call& call) {

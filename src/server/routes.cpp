@@ -81,7 +81,7 @@ Result<> serve(Services& services, Call& call, const Origin& origin) {
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part : {job_routes(), node_routes(), site_routes()}) {
+    for (const auto& part : {job_routes(), sharing_routes(), node_routes(), site_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

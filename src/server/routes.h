@@ -24,6 +24,7 @@ struct Services {
   Identity& identity;
   Agents& agents;
   Events& events;
+  net::Worker& forecasts;
   std::function<Result<api::Reloaded>()> reload;
   std::string address;                                          // Where others reach this server over TCP.
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
@@ -56,6 +57,7 @@ template <class T>
 }
 
 [[nodiscard]] std::vector<Route> job_routes();
+[[nodiscard]] std::vector<Route> sharing_routes();
 [[nodiscard]] std::vector<Route> node_routes();
 [[nodiscard]] std::vector<Route> site_routes();
 [[nodiscard]] std::span<const Route> routes();

@@ -69,11 +69,13 @@ class Server::Parts {
         identity_(engine_, keys_, state.tokens),
         agents_(loop, engine_, identity_, keys_, std::bind_front(&Parts::serve, this)),
         events_(loop, engine_, jobs_),
+        forecasts_(loop),
         services_{.engine = engine_,
                   .jobs = jobs_,
                   .identity = identity_,
                   .agents = agents_,
                   .events = events_,
+                  .forecasts = forecasts_,
                   .reload = [this] { return reload(); }} {}
 
   Parts(const Parts&) = delete;
@@ -177,6 +179,7 @@ class Server::Parts {
   Identity identity_;
   Agents agents_;
   Events events_;
+  net::Worker forecasts_;
   Services services_;
   std::vector<net::Listener> listeners_;
   std::string listening_as_configured_;
@@ -216,16 +219,16 @@ Result<api::Reloaded> Server::reload() { return parts_->reload(); }
 bool Server::cancel_all(Duration grace) {
   Engine& engine = parts_->services().engine;
   const control::Actor muster{.user = {.name = "muster, which is stopping"}, .admin = true};
-  const std::shared_ptr<const control::Snapshot> stored = engine.durable();
+  const control::JobTable::Snapshot stored = engine.durable();
   bool none_left = true;
-  for (JobPtr job = stored->jobs.next({}); job; job = stored->jobs.next(job->id)) {
+  for (JobPtr job = stored.next({}); job; job = stored.next(job->id)) {
     if (job->ended()) continue;
     none_left = false;
     const Attempt* attempt = job->live_attempt();
     const bool hurried =
         job->cancelling && (attempt == nullptr || (attempt->stop && attempt->stop->grace <= grace));
     if (hurried) continue;
-    const control::CancelOptions how{.grace = std::min(grace, job->spec->grace)};
+    const control::CancelOptions how{.grace = std::min(grace, job->spec->stop_grace())};
     std::ignore = engine.change().cancel({.id = job->id}, muster, how, os::now());
   }
   return none_left;

@@ -49,6 +49,10 @@ CREATE TABLE tails (
 
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL);
 
+CREATE TABLE bookings (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE usage (queue TEXT NOT NULL, user TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (queue, user));
+CREATE TABLE run_times (user TEXT PRIMARY KEY, record TEXT NOT NULL);
+
 CREATE TABLE tokens (
   id TEXT PRIMARY KEY,
   hash TEXT NOT NULL,

@@ -21,6 +21,17 @@ Result<T> restored(const Row& row, int column, std::string_view what) {
       "restore the store from a backup");
 }
 
+// Reads rows of (name, record).
+template <class T>
+Database::OnRow into(std::vector<T>& records, std::string_view what) {
+  return [&records, what](const Row& row) -> Result<> {
+    Result<T> record = restored<T>(row, 1, what);
+    MUSTER_TRY(record);
+    records.push_back(std::move(*record));
+    return {};
+  };
+}
+
 // Reads rows of (id, record, spec's id, spec or outline), in the order of their ids.
 class JobRows {
  public:
@@ -77,13 +88,17 @@ Result<SavedCluster> Store::load() {
       " WHERE ended_ms IS NULL ORDER BY jobs.id",
       {}, std::ref(rows)));
   SavedCluster saved{.next_job = static_cast<JobId>(next_job->value_or(1)), .jobs = std::move(rows.jobs)};
-  MUSTER_TRY(
-      database_.run("SELECT name, record FROM nodes ORDER BY name", {}, [&](const Row& row) -> Result<> {
-        Result<Node> node = restored<Node>(row, 1, "node");
-        MUSTER_TRY(node);
-        saved.nodes.push_back(std::move(*node));
-        return {};
-      }));
+  MUSTER_TRY(database_.run("SELECT name, record FROM nodes ORDER BY name", {}, into(saved.nodes, "node")));
+  MUSTER_TRY(database_.run("SELECT name, record FROM bookings ORDER BY rowid", {},
+                           into(saved.bookings, "reservation")));
+  MUSTER_TRY(database_.run("SELECT queue, record FROM usage ORDER BY rowid", {},
+                           into(saved.learned.usage, "the usage of")));
+  MUSTER_TRY(database_.run("SELECT user, record FROM run_times ORDER BY user", {},
+                           into(saved.learned.histories, "the run times of")));
+  const auto first =
+      database_.integer("SELECT value FROM settings WHERE name = 'first_in_line' AND value > 0");
+  MUSTER_TRY(first);
+  if (const std::optional<std::int64_t>& id = *first) saved.learned.first_in_line = static_cast<JobId>(*id);
   return saved;
 }
 

@@ -20,6 +20,7 @@ using Settings = std::map<std::string, std::string>;
 // All that one commit writes.
 struct Batch {
   Changes changes;
+  std::optional<Learned> learned;           // Worth no commit of its own.
   std::map<JobId, std::string> retry_keys;  // Of submissions that carried one.
   std::vector<std::pair<TaskId, OutputTail>> tails;
   std::vector<StoredToken> new_tokens;

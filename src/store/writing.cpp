@@ -27,9 +27,11 @@ Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
     group.script = {};
     group.arguments = {};
   }
-  return database.run("INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                      {number(job.id), number(job.owner.uid), retry_key, job.owner.name, spec.queue,
-                       spec.name, stored(spec), stored(*job.spec)});
+  return database.run(
+      "INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+      " SET queue = excluded.queue, name = excluded.name, outline = excluded.outline, spec = excluded.spec",
+      {number(job.id), number(job.owner.uid), retry_key, job.owner.name, spec.queue, spec.name, stored(spec),
+       stored(*job.spec)});
 }
 
 Result<> write_job(Database& database, const Job& job) {
@@ -38,6 +40,23 @@ Result<> write_job(Database& database, const Job& job) {
       " SET state = excluded.state, ended_ms = excluded.ended_ms, record = excluded.record",
       {number(job.id), number(job.submission()), format::name_of(job.state),
        job.end ? Parameter(number(*job.end)) : Parameter(nullptr), stored(job)});
+}
+
+Result<> write_bookings(Database& database, const std::vector<Booking>& bookings) {
+  MUSTER_TRY(database.run("DELETE FROM bookings"));
+  for (const Booking& booking : bookings)
+    MUSTER_TRY(database.run("INSERT INTO bookings VALUES (?, ?)", {booking.name, stored(booking)}));
+  return {};
+}
+
+Result<> write_learned(Database& database, const Learned& learned) {
+  MUSTER_TRY(database.run("DELETE FROM usage"));
+  for (const PastUsage& usage : learned.usage)
+    MUSTER_TRY(database.run("INSERT INTO usage VALUES (?, ?, ?)", {usage.queue, usage.user, stored(usage)}));
+  for (const RunHistory& history : learned.histories)
+    MUSTER_TRY(database.run("REPLACE INTO run_times VALUES (?, ?)", {history.user, stored(history)}));
+  return database.run("REPLACE INTO settings VALUES ('first_in_line', ?)",
+                      {number(learned.first_in_line.value_or(JobId{}))});
 }
 
 Result<> write_changes(Database& database, const Changes& changes,
@@ -80,6 +99,8 @@ Result<Store> Store::open_for_writing(const std::string& path) {
 Result<> Store::commit(const Batch& batch) {
   return database_.transaction([&]() -> Result<> {
     MUSTER_TRY(write_changes(database_, batch.changes, batch.retry_keys));
+    if (batch.changes.bookings) MUSTER_TRY(write_bookings(database_, *batch.changes.bookings));
+    if (batch.learned) MUSTER_TRY(write_learned(database_, *batch.learned));
     for (const auto& [task, tail] : batch.tails) {
       MUSTER_TRY(database_.run(
           "REPLACE INTO tails VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",

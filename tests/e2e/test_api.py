@@ -1,6 +1,7 @@
 """The REST API, and the OpenAPI document that describes it."""
 
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def test_every_route_answers_as_the_document_says(cluster):
         untried.discard((method, path))
         if body:
             conforms(body, operation["requestBody"]["content"])
-        target = path.replace("{job}", "{}").replace("{node}", "{}").replace("{token}", "{}").format(subject)
+        target = re.sub(r"{\w+}", str(subject), path)
         with cluster.request(method, target + query, body, headers) as response:
             content = operation["responses"][str(response.status)].get("content", {})
             assert list(content) == ([] if response.status == 101 else [response.getheader("Content-Type")])
@@ -66,6 +67,7 @@ def test_every_route_answers_as_the_document_says(cluster):
                 return answer
 
     job = call("POST", "/v1/jobs", body={"command": ["echo"], "gpus": 16, "time": "1h", "hold": True})["id"]
+    call("POST", "/v1/jobs/{job}/update", job, {"time": "2h"})
     for action in ("hold", "release"):
         call("POST", "/v1/jobs/{job}/" + action, job)
     cluster.run("wait", job)
@@ -74,6 +76,17 @@ def test_every_route_answers_as_the_document_says(cluster):
     array = call("POST", "/v1/jobs", body={"script": "true", "array": "1-3", "hold": True})["id"]
     call("GET", "/v1/jobs", query="?all=true")
     call("POST", "/v1/jobs/{job}/cancel", array, {"grace": "0s"})
+    running = cluster.submit(cluster.gate(), "--gpus=12", "--time=1h")
+    call("POST", "/v1/jobs/{job}/checkpointed", running)
+    assert call("POST", "/v1/dry-run", body={"command": ["echo"], "gpus": 8})["advice"]
+    waiting = cluster.submit("true", "--gpus=8")
+    assert call("GET", "/v1/jobs/{job}/why", waiting)["advice"]
+    call("GET", "/v1/queues")
+    call("POST", "/v1/reservations", body={"name": "r", "gpus": 4, "duration": "1h", "users": ["nobody"]})
+    call("GET", "/v1/reservations")
+    call("DELETE", "/v1/reservations/{reservation}", "r")
+    cluster.open_gate()
+    cluster.run("wait", running, waiting)
     call("POST", "/v1/nodes/{node}/drain", "n1", {"reason": "test"})
     for path in ("/v1/nodes", "/v1/nodes/{node}", "/v1/events", "/v1/join", "/v1/status", "/openapi.json"):
         call("GET", path, "n1")

@@ -189,7 +189,8 @@ def test_tables_fit_the_terminal_and_cannot_drive_it(cluster, width):
 
 
 COMPLETE = {
-    "bash": 'source <(muster completion bash); read -ra COMP_WORDS <<< "$0"; [[ $0 == *" " ]] && COMP_WORDS+=("");'
+    "bash": 'source <(muster completion bash); read -ra COMP_WORDS <<< "$0";'
+    '[[ $0 == *" " ]] && COMP_WORDS+=("");'
     'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _muster muster; echo "${COMPREPLY[@]}"',
     "zsh": "compdef() { :; }; compadd() { print -- ${(P)2}; }; source <(muster completion zsh);"
     'words=("${(@s: :)0}"); CURRENT=$#words; _muster',

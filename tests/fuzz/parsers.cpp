@@ -10,6 +10,7 @@
 #include "net/http_message.h"
 #include "protocol/endpoint.h"
 #include "protocol/messages.h"
+#include "sim/trace.h"
 
 namespace muster {
 namespace {
@@ -34,7 +35,17 @@ void try_as_job(const Result<format::Value>& document) {
   invariant(format::from_json<Job>(record).has_value(), "and so can its record");
 }
 
+void try_as_trace(std::string_view text) {
+  const Result<sim::Trace> trace = sim::read_trace(text, "input");
+  sim::Scenario scenario =
+      sim::parse_scenario("nodes: [{names: 'n[1-2]', cpus: 8, memory: 8G, gpus: 'h100:8'}]", "cluster")
+          .value();
+  if (trace) sim::add_trace(scenario, *trace);
+}
+
 void try_all(std::string_view text) {
+  try_as_trace(text);
+  std::ignore = sim::parse_scenario(text, "input");
   try_as_job(format::parse_yaml(text, "input"));
   try_as_job(format::parse_json(text));
   std::ignore = format::parse_config(text, "input");

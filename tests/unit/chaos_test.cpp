@@ -11,21 +11,51 @@
 namespace muster::testing {
 namespace {
 
+const std::string kNodes = R"(
+resources: {licence: 2}
+nodes:
+- {names: 'h[1-3]', cpus: 64, memory: 512G, gpus: 'h100:8', resources: {scratch: 1T}}
+- {names: a1, cpus: 32, memory: 256G, gpus: 'a100:4'}
+- {names: c1, cpus: 8, memory: 64G}
+)";
+
+// All have the leaves a, b and c, so that a cluster can change from one to another while jobs run.
+constexpr std::array kPolicies{"queues: [{name: a}, {name: b, order: fifo}, {name: c, order: shortest}]",
+                               R"(
+queues:
+- name: lab
+  guarantee: {gpus: 16}
+  limit: {gpus: 24}
+  queues:
+  - {name: a, guarantee: {gpus: 8}, priority_preemption: true, min_runtime: 1m}
+  - {name: b, guarantee: {gpus.h100: 8}, limit: {gpus.a100: 2}, user_limit: {gpus: 16, running: 3}}
+- {name: c, guarantee: {gpus: 8}, order: shortest, time_sharing: true})",
+                               R"(
+rebalance: true
+reservation_depth: 2
+node_sets: [{name: private, nodes: a1, allow: {users: [ada]}}, {name: quick, nodes: h3, max_time: 10m}]
+queues:
+- {name: a, weight: 2, priority_preemption: true, ageing: {every: 1m, up_to: 3}}
+- {name: b, limit: {gpus: 16, cpus: 140}, priority_preemption: true}
+- {name: c, order: fifo, time_sharing: true})"};
+
 class Chaos {
  public:
-  explicit Chaos(unsigned seed) : random_(seed) {}
+  explicit Chaos(unsigned seed) : world(kNodes + kPolicies.at(seed % kPolicies.size())), random_(seed) {}
 
   void step() {
     const std::string node = pick(world.node_names());
     const std::size_t roll = below(100);
-    if (roll < 25) {
-      std::ignore = world.try_submit(some_job());
-    } else if (roll < 55) {
+    if (roll < 33) {
+      std::ignore = world.try_submit(some_job(), pick(std::array{"ada", "bob"}));
+    } else if (roll < 36) {
+      change_the_rules(node);
+    } else if (roll < 60) {
       if (!world.processes().empty()) world.exit(pick(world.processes()), below(4) == 0 ? 1 : 0);
     } else if (roll < 70) {
       touch_some_job();
-    } else if (roll < 80) {
-      world.pass(Duration(below(200'000)));
+    } else if (roll < 84) {
+      world.pass(Duration(below(400'000)));
     } else if (roll < 90) {
       world.disconnect(node);
       if (roll < 88) world.connect(node);
@@ -48,19 +78,16 @@ class Chaos {
       world.connect(node);
       ASSERT_TRUE(world.resume(node));
     }
-    for (const auto& [id, job] : std::map(world.jobs())) std::ignore = world.release({id});
+    for (const auto& [id, job] : std::map(world.jobs())) std::ignore = world.release({id}, "root");
+    ASSERT_TRUE(world.reconfigure(kNodes + kPolicies[0]));
+    world.pass(1h);
     do {
       while (!world.processes().empty()) world.exit(world.processes()[0]);
       world.pass(20min);
     } while (!world.processes().empty());
   }
 
-  World world{R"(
-nodes:
-- {names: 'h[1-3]', cpus: 64, memory: 512G, gpus: 'h100:8'}
-- {names: a1, cpus: 32, memory: 256G, gpus: 'a100:4'}
-- {names: c1, cpus: 8, memory: 64G}
-)"};
+  World world;
 
  private:
   std::size_t below(std::size_t bound) { return random_() % bound; }
@@ -81,7 +108,14 @@ nodes:
     std::string job =
         pick(std::array{"gpus: 1", "gpus: 3", "gpus: 8", "gpus: 16", "gpus: 8, nodes: 4", "cpus: 6",
                         "gpus: 2, gpu_type: a100", "memory: 300G", "groups: [{cpus: 1}, {gpus: 8}]"});
-    if (below(4) == 0) job += ", time: 2m";
+    job += pick(std::array{", queue: a", ", queue: b", ", queue: c"});
+    if (below(2) == 0) job += pick(std::array{", time: 2m", ", time: 10m", ", time: 9h"});
+    if (below(3) == 0) job += pick(std::array{", priority: 1", ", priority: 2", ", priority: -1"});
+    if (below(2) == 0)
+      job += pick(std::array{", checkpoint: 1m", ", checkpoint: 1h", ", preemptible: false"});
+    if (below(10) == 0) job += pick(std::array{", interactive: true", ", max_wait: 0s", ", max_wait: 5m"});
+    if (below(8) == 0 && !job.starts_with("groups"))
+      job += pick(std::array{", resources: {licence: 1}", ", resources: {scratch: 600G}"});
     if (below(3) == 0) job += ", retries: 2";
     if (below(5) == 0) job += pick(std::array{", array: 0-4", ", array: 0-4%2"});
     if (below(12) == 0) job += ", hold: true";
@@ -91,10 +125,29 @@ nodes:
 
   void touch_some_job() {
     if (world.jobs().empty()) return;
-    switch (below(3)) {
-      case 0: std::ignore = world.cancel(some_ref()); break;
-      case 1: std::ignore = world.hold(some_ref()); break;
-      default: std::ignore = world.release(some_ref());
+    const JobRef job = some_ref();
+    const std::array<JobChange, 4> changes{
+        {{.queue = "a"}, {.priority = 3}, {.gpus = Gpus{4}}, {.time = 5min}}};
+    switch (below(5)) {
+      case 0: std::ignore = world.cancel(job, "root"); break;
+      case 1: std::ignore = world.hold(job, "root"); break;
+      case 2: std::ignore = world.update(job, pick(changes), "root"); break;
+      case 3: std::ignore = world.checkpointed(job.id); break;
+      default: std::ignore = world.release(job, "root");
+    }
+  }
+
+  void change_the_rules(const std::string& node) {
+    switch (below(4)) {
+      case 0: ASSERT_TRUE(world.reconfigure(kNodes + pick(kPolicies))); break;
+      case 1:
+        std::ignore =
+            world.book({.name = "m", .duration = 9min, .nodes = {{node}}, .maintenance = true}, 6min);
+        break;
+      case 2:
+        std::ignore = world.book({.name = "g", .duration = 9min, .gpus = {6}, .queues = {"b"}}, 3min);
+        break;
+      default: std::ignore = world.unbook(pick(std::array{"m", "g"}));
     }
   }
 
@@ -102,7 +155,8 @@ nodes:
 };
 
 TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
-  for (unsigned seed = 1; seed <= 30 && !HasFailure(); ++seed) {
+  std::set<Claim> claims;
+  for (unsigned seed = 1; seed <= seeds(30) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Chaos chaos(seed);
     for (int step = 0; step < 150 && !HasFailure(); ++step) chaos.step();
@@ -110,8 +164,12 @@ TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
     for (const auto& [id, job] : chaos.world.jobs()) {
       EXPECT_TRUE(job.ended()) << "job " << to_text(id) << ": " << chaos.world.reason(id).text;
       EXPECT_LE(job.failures, job.spec->retries + 1);
+      for (const Attempt& attempt : job.attempts) {
+        if (attempt.displaced) claims.insert(attempt.displaced->claim);
+      }
     }
   }
+  EXPECT_EQ(claims.size(), 6) << "the histories must reach every kind of eviction";
 }
 
 TEST(Chaos, TheSameInputGivesTheSameDecisions) {

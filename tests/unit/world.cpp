@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "audit.h"
 #include "format/config_file.h"
 #include "format/records.h"
+#include "format/units.h"
+#include "os/process.h"
 
 namespace muster::testing {
 namespace {
@@ -22,6 +25,10 @@ T through_json(const T& value) {
 }
 
 }  // namespace
+
+unsigned seeds(unsigned usual) {
+  return usual * format::parse_integer(os::variable("MUSTER_TEST_EFFORT"), 1, 100'000).value_or(1);
+}
 
 std::string gpu_nodes(int count) {
   return fmt::format("nodes:\n- {{names: 'n[1-{}]', cpus: 64, memory: 512G, gpus: 'h100:8'}}\n", count);
@@ -63,6 +70,17 @@ Result<JobId> World::hold(const JobRef& job, const std::string& user) {
 Result<JobId> World::release(const JobRef& job, const std::string& user) {
   return settled(cluster_.release(job, actor(user), now_));
 }
+Result<JobId> World::update(const JobRef& job, const JobChange& change, const std::string& user) {
+  return settled(cluster_.update(job, change, actor(user), now_));
+}
+Result<JobId> World::checkpointed(JobId job) {
+  return settled(cluster_.checkpointed({job}, actor("root"), now_));
+}
+Result<Booking> World::book(BookingRequest request, Duration from_now) {
+  request.start = now_ + from_now;
+  return settled(cluster_.book(request, actor("root"), now_));
+}
+Result<Booking> World::unbook(const std::string& name) { return settled(cluster_.unbook(name, now_)); }
 Result<> World::drain(const std::string& node, const std::string& user) {
   return settled(cluster_.drain(node, "test", actor(user), now_));
 }
@@ -140,7 +158,8 @@ void World::reboot(const std::string& node) {
 }
 
 void World::restart_server() {
-  SavedCluster saved{.next_job = next_job_};
+  SavedCluster saved{.next_job = next_job_, .learned = cluster_.picture(now_).learned};
+  for (const Booking& booking : stored_bookings_) saved.bookings.push_back(through_json(booking));
   for (const auto& [id, job] : stored_jobs_) {
     if (job.ended()) continue;
     saved.jobs.push_back(through_json(job));
@@ -152,9 +171,7 @@ void World::restart_server() {
   settle();
 }
 
-Reason World::reason(JobId id) {
-  return cluster_.snapshot().reason(job(id), now_).value_or(Reason{.text = "none"});
-}
+Reason World::reason(JobId id) { return cluster_.reason(job(id), now_).value_or(Reason{.text = "none"}); }
 
 std::vector<std::string> World::nodes_of(JobId id) const {
   std::vector<std::string> names;
@@ -184,7 +201,14 @@ void World::settle() {
   while (cluster_.decide(now_, 3)) {
   }
   const control::Output output = cluster_.take_output();
+  std::map<JobId, Job> before;
+  for (const JobPtr& job : output.changes.jobs) {
+    if (stored_jobs_.contains(job->id)) before.emplace(job->id, this->job(job->id));
+  }
   store(output.changes);
+  const Audit audit(cluster_, stored_jobs_, now_);
+  audit.check_usage();
+  for (const JobPtr& job : output.changes.jobs) audit.check_change(before[job->id], *job);
   for (const control::Effect& effect : output.effects) deliver(effect);
   check_allocations();
   check_jobs();
@@ -201,6 +225,7 @@ void World::store(const Changes& changes) {
   }
   for (const NodePtr& node : changes.nodes) stored_nodes_.insert_or_assign(node->name, *node);
   for (const std::string& name : changes.removed_nodes) stored_nodes_.erase(name);
+  if (changes.bookings) stored_bookings_ = *changes.bookings;
 }
 
 void World::deliver(const control::Effect& effect) {
@@ -244,7 +269,6 @@ void World::check_allocations() const {
 }
 
 void World::check_jobs() {
-  const control::Snapshot snapshot = cluster_.snapshot();
   for (const auto& [id, job] : stored_jobs_) {
     if (const Attempt* attempt = job.live_attempt()) {
       const std::vector<std::string> nodes = nodes_of(id);
@@ -257,7 +281,7 @@ void World::check_jobs() {
       EXPECT_LE(job.array->running, job.spec->array->most_running);
     }
     if (job.state == JobState::kPending && !job.array && !job.element) {
-      const std::string why = snapshot.reason(job, now_).value_or(Reason{}).text;
+      const std::string why = cluster_.reason(job, now_).value_or(Reason{}).text;
       EXPECT_FALSE(why.empty() || why.contains("next to start"))
           << "job " << to_text(id) << " waits for nothing";
     }

@@ -10,8 +10,8 @@
 namespace muster::testing {
 
 // The real core, with nodes and a store that are plain data, in virtual time. After every step it checks
-// the promises: nothing is over-committed, gangs are whole, no task starts twice, and every wait has a
-// reason.
+// the promises: nothing is over-committed, gangs are whole, no task starts twice, every wait has a reason,
+// and every start and eviction passes the Audit.
 class World {
  public:
   // Every node that the configuration lists is connected.
@@ -24,6 +24,11 @@ class World {
                        const control::CancelOptions& how = {});
   Result<JobId> hold(const JobRef& job, const std::string& user = "ada");
   Result<JobId> release(const JobRef& job, const std::string& user = "ada");
+  Result<JobId> update(const JobRef& job, const JobChange& change, const std::string& user = "ada");
+  Result<JobId> checkpointed(JobId job);
+  // Its start counts from now.
+  Result<Booking> book(BookingRequest request, Duration from_now = 0s);
+  Result<Booking> unbook(const std::string& name);
   Result<> drain(const std::string& node, const std::string& user = "root");
   Result<> resume(const std::string& node);
   Result<> remove(const std::string& node);
@@ -40,6 +45,8 @@ class World {
   // From what was stored, through JSON. Agents stay away until they are connected.
   void restart_server();
 
+  [[nodiscard]] Instant now() const { return now_; }
+  [[nodiscard]] const control::Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const Job& job(JobId id) const { return stored_jobs_.at(id); }
   [[nodiscard]] JobState state(JobId id) const { return job(id).state; }
   [[nodiscard]] const std::map<JobId, Job>& jobs() const { return stored_jobs_; }
@@ -78,11 +85,15 @@ class World {
   std::map<std::string, Machine> machines_;
   std::map<JobId, Job> stored_jobs_;
   std::map<std::string, Node> stored_nodes_;
+  std::vector<Booking> stored_bookings_;
   JobId next_job_{1};
   std::set<TaskId> ever_started_;
   std::map<TaskId, control::StopTask> stops_;
   std::string transcript_;
 };
+
+// How many seeds a random test tries: `usual`, times MUSTER_TEST_EFFORT if that is set.
+[[nodiscard]] unsigned seeds(unsigned usual);
 
 // "n[1-COUNT]", each with 8 h100, 64 CPUs and 512G.
 [[nodiscard]] std::string gpu_nodes(int count);

@@ -1,0 +1,166 @@
+#include "control/submission.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "control/arrays.h"
+#include "control/job_commands.h"
+#include "control/waiting.h"
+#include "model/text.h"
+
+namespace muster::control {
+namespace {
+
+std::string default_name(const TaskGroup& group) {
+  if (group.command.words.empty()) return "script";
+  const std::vector<std::string>& words = group.command.words;
+  const bool shell_line = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c";
+  const std::string program = shell_line ? words[2].substr(0, words[2].find_first_of(" \t\n;", 1)) : words[0];
+  // Everyone sees the name, and an assignment may hold a secret.
+  const std::string& shown = program.contains('=') ? words[0] : program;
+  return shown.contains('=') ? "job" : shown.substr(shown.rfind('/') + 1, 64);
+}
+
+// How a dependency ended, or nothing if it has not.
+Result<std::optional<JobState>> fate_of(const State& state, const Submission& submission, const JobRef& ref) {
+  if (const Job* job = record_of(state, ref)) return job->ended() ? std::optional(job->state) : std::nullopt;
+  if (const auto past = submission.history.find(ref); past != submission.history.end()) return past->second;
+  return fail(ErrorCode::kInvalid, fmt::format("after names job {}, which does not exist", to_text(ref)),
+              "`muster jobs --all` lists the jobs that are kept");
+}
+
+Result<> check_waiting_limits(const State& state, const JobSpec& spec, const User& owner, JobId except) {
+  const auto own = state.live_of_user.find(owner.name);
+  for (const Queue* queue = state.policy->find_queue(spec.queue); queue != nullptr; queue = queue->parent) {
+    const std::optional<int> most = queue->config->user_limit.waiting;
+    if (!most) continue;
+    const auto waits_there = [&](JobId id) {
+      const Job& job = state.job(id);
+      const Queue* its = state.policy->find_queue(job.spec->queue);
+      return id != except && job.state == JobState::kPending && its != nullptr &&
+             its->is_within(queue->name());
+    };
+    if ((own == state.live_of_user.end() ? 0 : std::ranges::count_if(own->second, waits_there)) < *most)
+      continue;
+    return fail(ErrorCode::kConflict,
+                fmt::format("{} has {} waiting{}, which is the limit", owner.name, counted(*most, "job"),
+                            queue->parent == nullptr ? "" : fmt::format(" in queue '{}'", queue->name())),
+                "submit it when some have started, or use an array, which counts as one");
+  }
+  return {};
+}
+
+// Why a job in that leaf might be stopped for another, if it might.
+std::string threat_to(const Policy& policy, const Queue& leaf) {
+  for (const Queue& other : policy.queues()) {
+    if (other.parent == nullptr || other.config->guarantee.empty()) continue;
+    if (leaf.is_within(other.parent->name()) && !leaf.is_within(other.name())) {
+      return fmt::format("if it borrows what queue '{}' is guaranteed", other.name());
+    }
+  }
+  if (policy.config().rebalance && policy.queues().size() > 2) return "if its queue is above its fair share";
+  return leaf.rules.priority_preemption.value_or(false) ? "for a job of higher priority" : "";
+}
+
+}  // namespace
+
+Result<JobId> submit(State& state, Submission submission) {
+  JobSpec& spec = submission.spec;
+  MUSTER_TRY(validate(spec));
+  MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
+  MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
+  if (spec.name.empty()) spec.name = default_name(spec.groups.front());
+
+  std::vector<JobRef> awaited;
+  std::optional<std::string> doom;
+  for (const JobRef& ref : spec.after) {
+    const auto fate = fate_of(state, submission, ref);
+    MUSTER_TRY(fate);
+    if (!*fate) awaited.push_back(ref);
+    if (fate->value_or(JobState::kCompleted) != JobState::kCompleted) doom = unmet_dependency(ref, **fate);
+  }
+
+  Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
+  for (const JobRef& ref : awaited) job.waiting_for.push_back(materialize(state, ref));
+  std::ranges::sort(job.waiting_for);
+  job.waiting_for.erase(std::ranges::unique(job.waiting_for).begin(), job.waiting_for.end());
+  if (spec.hold) job.hold = Hold{.by = job.owner.name};
+  if (spec.array) job.array.emplace();
+  state.next_job = JobId{std::to_underlying(job.id) + 1 + (spec.array ? spec.array->size() : 0)};
+  job.spec = std::make_shared<const JobSpec>(std::move(spec));
+
+  const JobId id = job.id;
+  track(state, state.jobs.insert(std::move(job)));
+  state.submitted.push_back(id);
+  state.changed_jobs.insert(id);
+  if (doom) {
+    cancel_job(state, id, *doom, {});
+  } else {
+    reconsider(state, id);
+  }
+  return id;
+}
+
+Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change) {
+  const JobSpec& before = *job.spec;
+  Result<JobSpec> spec = changed(before, change);
+  MUSTER_TRY(spec);
+  // A number of nodes that nobody would have had to ask for follows the GPUs.
+  const TaskGroup& group = before.groups.front();
+  if ((change.gpus || change.gpu_type) && !change.nodes &&
+      group.nodes == state.scheduler.fewest_nodes(before, group, job.owner)) {
+    spec->groups.front().nodes.reset();
+  }
+  MUSTER_TRY(validate(*spec));
+  MUSTER_TRY(state.scheduler.admit(*spec, job.owner));
+  if (spec->queue != before.queue) MUSTER_TRY(check_waiting_limits(state, *spec, job.owner, job.id));
+  return spec;
+}
+
+Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, const Actor& actor) {
+  const Result<const Job*> found = find_own(state, ref, actor);
+  MUSTER_TRY(found);
+  const Job& job = **found;
+  if (ref.index || job.element) {
+    return fail(ErrorCode::kConflict, "the elements of an array can't be changed one by one",
+                fmt::format("update the whole array, {}", to_text(job.submission())));
+  }
+  if (job.state != JobState::kPending) {
+    return fail(ErrorCode::kConflict, fmt::format("job {} has {}, and only a waiting job can be changed",
+                                                  to_text(ref), job.ended() ? "ended" : "started"));
+  }
+  Result<JobSpec> spec = accept_change(state, job, change);
+  MUSTER_TRY(spec);
+
+  const JobId id = job.id;
+  const auto shared = std::make_shared<const JobSpec>(std::move(*spec));
+  std::vector<JobId> sharers{id};
+  if (const auto array = state.arrays.find(id); array != state.arrays.end()) {
+    sharers.insert(sharers.end(), array->second.live.begin(), array->second.live.end());
+    array->second.queued.reset();
+  }
+  for (const JobId each : sharers) {
+    Job& record = state.edit(each);
+    if (--state.live_in_queue.at(record.spec->queue) == 0) state.live_in_queue.erase(record.spec->queue);
+    ++state.live_in_queue[shared->queue];
+    record.spec = shared;
+    state.scheduler.withdraw(each);
+  }
+  state.submitted.push_back(id);
+  reconsider(state, id);
+  return id;
+}
+
+std::vector<std::string> warnings_for(const Policy& policy, const JobSpec& accepted) {
+  const Queue* leaf = policy.find_queue(accepted.queue);
+  if (leaf == nullptr || accepted.checkpoint || !accepted.is_preemptible()) return {};
+  const std::string threat = threat_to(policy, *leaf);
+  if (threat.empty()) return {};
+  if (accepted.interactive) return {fmt::format("it can be stopped {}, and would not run again", threat)};
+  return {fmt::format(
+      "it can be stopped {}, and would then start over; if it saves its work, say so with --checkpoint",
+      threat)};
+}
+
+}  // namespace muster::control

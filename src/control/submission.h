@@ -1,0 +1,16 @@
+#pragma once
+
+#include "control/state.h"
+
+// Accepting a job, or a change to one. Cluster documents each call.
+namespace muster::control {
+
+[[nodiscard]] Result<JobId> submit(State& state, Submission submission);
+[[nodiscard]] Result<JobId> update(State& state, const JobRef& ref, const JobChange& change,
+                                   const Actor& actor);
+
+// The spec that the job would have.
+[[nodiscard]] Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change);
+[[nodiscard]] std::vector<std::string> warnings_for(const Policy& policy, const JobSpec& accepted);
+
+}  // namespace muster::control

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/ids.h"
+#include "model/time.h"
+
+namespace muster {
+
+// What a queue, or a user in it, has held on average, with older use counting for less.
+struct PastUsage {
+  std::string queue;
+  std::string user;  // Empty for the queue as a whole.
+  Instant as_of;
+  std::int64_t micro_gpus = 0;
+  std::int64_t micro_cpus = 0;
+  std::int64_t bytes = 0;
+};
+
+// A job that has finished, reduced to what tells it from its owner's others.
+struct PastRun {
+  std::int64_t name = 0;  // A hash of it, without its digits.
+  std::int64_t size = 0;
+  std::int64_t limit_s = 0;
+  std::int64_t ms = 0;
+};
+
+struct RunHistory {
+  std::string user;
+  std::vector<PastRun> runs;  // The oldest first.
+};
+
+// What the scheduler has gathered over time, and can't work out again from the live jobs.
+struct Learned {
+  std::vector<PastUsage> usage;
+  std::vector<RunHistory> histories;
+  std::optional<JobId> first_in_line;  // Its reservation has kept room idle.
+};
+
+}  // namespace muster

@@ -1,0 +1,114 @@
+#include "model/policy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+
+namespace muster {
+namespace {
+
+QueueRules inheriting(QueueRules own, const QueueRules& above) {
+  const auto inherit = [](auto& field, const auto& from) {
+    if (!field) field = from;
+  };
+  inherit(own.order, above.order);
+  inherit(own.priority_preemption, above.priority_preemption);
+  inherit(own.time_sharing, above.time_sharing);
+  inherit(own.min_runtime, above.min_runtime);
+  inherit(own.ageing, above.ageing);
+  inherit(own.default_time, above.default_time);
+  inherit(own.max_time, above.max_time);
+  inherit(own.grace, above.grace);
+  return own;
+}
+
+bool shares_a_group(const Audience& audience, const User& user) {
+  return std::ranges::find_first_of(audience.groups, user.groups) != audience.groups.end();
+}
+
+}  // namespace
+
+bool Queue::is_within(const std::string& ancestor) const {
+  return name() == ancestor || (parent != nullptr && parent->is_within(ancestor));
+}
+
+bool includes(const Audience& audience, const User& user, const Queue& queue) {
+  return std::ranges::count(audience.users, user.name) > 0 || shares_a_group(audience, user) ||
+         std::ranges::any_of(audience.queues, [&](const std::string& name) { return queue.is_within(name); });
+}
+
+std::size_t count_queues(const std::vector<QueueConfig>& queues) {
+  std::size_t count = queues.size();
+  for (const QueueConfig& queue : queues) count += count_queues(queue.queues);
+  return count;
+}
+
+Policy::Policy(Config config)
+    : config_(std::move(config)),
+      root_{.limit = config_.resources, .user_limit = config_.user_limit, .queues = config_.queues},
+      samples_(config_.resources) {
+  queues_.reserve(1 + count_queues(root_.queues));  // They point at each other.
+  add(root_, nullptr);
+
+  for (std::uint64_t bit = 1; const NodeSet& set : config_.node_sets) {
+    for (const std::string& node : set.nodes.names) sets_[node] |= bit;
+    named_groups_.insert(set.allow.groups.begin(), set.allow.groups.end());
+    bit <<= 1;
+  }
+  for (const NodeEntry& entry : config_.nodes) {
+    for (const auto& resource : entry.declared.resources) {
+      if (samples_.insert(resource).second) node_resources_.push_back(resource.first);
+    }
+  }
+}
+
+void Policy::add(const QueueConfig& queue, const Queue* parent) {
+  const Queue& added = queues_.emplace_back(
+      &queue, parent, parent == nullptr ? queue.rules : inheriting(queue.rules, parent->rules),
+      static_cast<int>(queues_.size()));
+  if (parent != nullptr) by_name_.emplace(queue.name, &added);
+  named_groups_.insert(queue.default_for.groups.begin(), queue.default_for.groups.end());
+  for (const QueueConfig& child : queue.queues) add(child, &added);
+}
+
+const Queue* Policy::find_queue(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+Result<const Queue*> Policy::leaf_for(const std::string& name, const User& user) const {
+  if (name.empty()) {
+    const auto claim = [&](const Queue& queue) {
+      if (!queue.is_leaf()) return 0;
+      if (std::ranges::count(queue.config->default_for.users, user.name) > 0) return 3;
+      return shares_a_group(queue.config->default_for, user) ? 2 : 1;
+    };
+    return &*std::ranges::max_element(queues_, {}, claim);
+  }
+  const Queue* named = find_queue(name);
+  if (named != nullptr && named->is_leaf()) return named;
+
+  std::vector<std::string> leaves;
+  for (const Queue& queue : queues_) {
+    if (queue.is_leaf() && (named == nullptr || queue.is_within(name))) leaves.push_back(queue.name());
+  }
+  if (named == nullptr)
+    return fail(ErrorCode::kInvalid, "there is no queue " + in_quotes(name), suggest(name, leaves));
+  return fail(ErrorCode::kInvalid,
+              fmt::format("queue '{}' has queues beneath it, and jobs go only to those", name),
+              "choose among " + listed(leaves));
+}
+
+std::uint64_t Policy::sets_of(const std::string& node) const {
+  const auto found = sets_.find(node);
+  return found == sets_.end() ? 0 : found->second;
+}
+
+std::optional<Quantity> Policy::sample_of(const std::string& resource) const {
+  const auto found = samples_.find(resource);
+  return found == samples_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace muster

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "model/booking.h"
+#include "sched/line.h"
+#include "sched/predictor.h"
+
+namespace muster::sched {
+
+// The inside of Scheduler, shared by the files that each keep one part of its rules.
+struct Board {
+  Board(std::shared_ptr<const Policy> rules, std::vector<Booking> booked, const Learned& learned, Instant at)
+      : now(at),
+        policy(std::move(rules)),
+        bookings(std::move(booked)),
+        shapes(*policy, dimensions, nodes),
+        accounts(*policy, dimensions, learned.usage, at),
+        predictor(learned.histories),
+        first_in_line(learned.first_in_line) {}
+
+  Instant now;
+  std::shared_ptr<const Policy> policy;
+  std::vector<Booking> bookings;  // Each has the bit of its position.
+  Dimensions dimensions;
+  NodeIndex nodes;
+  Shapes shapes;
+  Accounts accounts;
+  Predictor predictor;
+  Line line;
+  bool has_private_nodes = false;
+  std::uint64_t passes = 0;
+
+  // Neither is iterated in a way that decides anything.
+  std::unordered_map<JobId, Waiter> waiting;
+  std::unordered_map<JobId, Running> running;
+  std::set<JobId> stopping;
+  std::map<JobId, std::set<JobId>> yielding_to;  // The inverse of Running::yields_to.
+
+  std::vector<Waiter*> promised;       // By turn.
+  std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.
+  std::vector<NodeSlot*> freed;        // Since the last whole pass.
+  Instant wake_at = kSomeDay;          // When time alone may make something possible.
+
+  void wake_by(Instant at) {
+    if (at > now) wake_at = std::min(wake_at, at);
+  }
+};
+
+// The job as it would stand in line. Its shape is held until `retire`.
+[[nodiscard]] Waiter make_waiter(Board& board, const Job& job);
+void retire(Board& board, Waiter& job);
+
+// A Waiter for asking about a job, which need not be in line.
+class Probe {
+ public:
+  Probe(Board& board, const Job& job) : board_(board), job_(make_waiter(board, job)) {}
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  ~Probe() { retire(board_, job_); }
+
+  [[nodiscard]] const Waiter& operator*() const { return job_; }
+  [[nodiscard]] const Waiter* operator->() const { return &job_; }
+
+ private:
+  Board& board_;
+  Waiter job_;
+};
+
+[[nodiscard]] Shape shape_of(const Board& board, const JobSpec& spec, const User& owner, const Queue& queue);
+[[nodiscard]] std::uint64_t bookings_open_to(const Board& board, const User& owner, const Queue& queue);
+// The job's leaf. If a restart has taken that from the configuration, its owner's default.
+[[nodiscard]] const Queue& queue_of(const Board& board, const Job& job);
+
+// Takes the job out of the line, and keeps what is promised from others.
+void give_promise(Board& board, Waiter& job, Promise promise);
+// Leaves the job out of the line.
+void take_back_promise(Board& board, Waiter& job);
+
+// With `shortest`, each such time that a job has waited counts as halving its cost.
+inline constexpr Duration kWaitThatHalvesCost = 6h;
+
+// When the job next gains a point of priority, if it will.
+[[nodiscard]] std::optional<Instant> next_ageing(const Board& board, const Job& job);
+
+}  // namespace muster::sched

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "model/job.h"
+#include "sched/accounts.h"
+#include "sched/shape.h"
+
+// Jobs as the scheduler keeps them.
+namespace muster::sched {
+
+struct Branch;
+
+// One task's place.
+struct Spot {
+  NodeSlot* node = nullptr;
+  int group = 0;
+  const Offer* offer = nullptr;
+};
+
+// What the scheduler keeps for a waiting job. While it has one, the job is out of the line.
+struct Promise {
+  enum class Kind : std::uint8_t {
+    kClaim,  // It waits only for its victims to be gone.
+    kNodes,  // A reservation.
+    kQuota,  // A limit stops it, and it holds no nodes.
+  };
+
+  Kind kind = Kind::kNodes;
+  int turn = 0;
+  Instant start = kSomeDay;
+  Instant from;  // When its holds begin: at `start` if that is known.
+  std::vector<Spot> spots;
+  Charge charge;
+  const Account* only_in = nullptr;  // For kQuota, whose limit it is.
+  std::vector<JobId> victims;
+  std::vector<JobId> fills;  // A claim may be for room that is held for these.
+};
+
+struct Waiter {
+  JobId id{};
+  std::shared_ptr<const JobSpec> spec;
+  Uid uid{};
+  const Path* path = nullptr;
+  ShapeClass* shape = nullptr;
+  int priority = 0;                 // With what it has gained by waiting.
+  std::int64_t place = 0;           // Among equals, before its id.
+  Duration length = kForever;       // For which it may hold its room: its limit and its grace.
+  double cost = 0;                  // The seconds of the whole cluster that it is expected to need.
+  std::optional<Instant> start_by;  // Or never.
+
+  std::int64_t stands_for = 1;  // With the elements of its array that are behind it.
+
+  Branch* in_line = nullptr;
+  std::optional<Promise> promise;
+  std::vector<NodeSlot*> reserved_before;
+};
+
+struct Running {
+  JobId id{};
+  std::shared_ptr<const JobSpec> spec;
+  const Path* path = nullptr;
+  Charge charge;
+  std::vector<NodeSlot*> nodes;
+  std::uint64_t bookings = 0;
+  Instant start;
+  Instant end;  // At the latest.
+  std::optional<Instant> saved;
+  Duration done_before{};
+  Duration waited{};
+  std::vector<JobId> yields_to;  // Those whose room it fills, and the one for which it is being stopped.
+  bool stopping = false;
+  bool taken = false;  // By the plan that is in the making.
+
+  double cost = 0;  // As for a Waiter.
+  Instant cost_good_until;
+};
+
+}  // namespace muster::sched

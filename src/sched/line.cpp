@@ -1,0 +1,130 @@
+#include "sched/line.h"
+
+#include <ranges>
+
+namespace muster::sched {
+namespace {
+
+bool is_queue(const Branch& branch) { return branch.account != nullptr && branch.account->user.empty(); }
+bool is_empty(const Branch& branch) { return branch.jobs.empty() && branch.children.empty(); }
+
+Branch& child_of(Branch& parent, const Branch::Key& key, const Account* account = nullptr, int priority = 0) {
+  std::unique_ptr<Branch>& child = parent.owned[key];
+  if (!child) child = std::make_unique<Branch>(&parent, key, account, priority);
+  return *child;
+}
+
+// Requires: it is not empty.
+Rank rank_of(const Branch& branch) {
+  if (!branch.jobs.empty())
+    return {.place = branch.jobs.begin()->first.first, .first = branch.jobs.begin()->first.second};
+  const Rank& front = branch.children.begin()->first;
+  if (is_queue(branch))
+    return {.tier = branch.account->below_guarantee ? 0 : 1,
+            .share = branch.account->share,
+            .first = front.first};
+  return {.tier = -branch.priority,
+          .share = branch.account == nullptr ? 0 : branch.account->share,
+          .place = front.place,
+          .first = front.first};
+}
+
+// Files it under its present rank, or destroys it if it is empty. Returns whether anything changed.
+bool refile(Branch& branch) {
+  std::map<Rank, Branch*>& siblings = branch.parent->children;
+  if (is_empty(branch)) {
+    siblings.erase(branch.rank);
+    branch.parent->owned.erase(Branch::Key(branch.key));
+    return true;
+  }
+  const Rank rank = rank_of(branch);
+  if (rank == branch.rank) return false;
+  if (auto entry = siblings.extract(std::exchange(branch.rank, rank))) {
+    entry.key() = rank;
+    siblings.insert(std::move(entry));
+  } else {
+    siblings.emplace(rank, &branch);
+  }
+  return true;
+}
+
+void refile_upwards(Branch* branch) {
+  while (branch->parent != nullptr && refile(*std::exchange(branch, branch->parent))) {
+  }
+}
+
+void refile_beneath(Branch& branch) {
+  for (const auto& [key, child] : branch.owned) {
+    if (is_queue(*child)) refile_beneath(*child);
+    refile(*child);
+  }
+}
+
+}  // namespace
+
+void Line::add(Waiter& job) {
+  const Path& path = *job.path;
+  Branch* branch = &root_;
+  for (const Account* queue : path.queues | std::views::drop(1))
+    branch = &child_of(*branch, {queue, 0, nullptr, 0}, queue);
+  const Account* user = path.leaf().queue->order() == Order::kFair ? path.user : nullptr;
+  branch = &child_of(*branch, {user, job.priority, nullptr, 0}, user, job.priority);
+  // With the shape, the user and the length, all else that bears on whether a job can start.
+  const std::int64_t rights =
+      (std::int64_t{job.spec->priority} * 4) + (job.spec->is_preemptible() ? 2 : 0) + (job.start_by ? 1 : 0);
+  branch = &child_of(*branch, {job.shape, job.length.count(), path.user, rights});
+
+  branch->jobs.emplace(std::pair(job.place, job.id), &job);
+  job.in_line = branch;
+  ShapeClass::Length& length = job.shape->lengths[job.length];
+  if (length.jobs++ == 0) length.mark = marks_given_++ % Marks().size();
+  refile_upwards(branch);
+  for (Branch* holder = branch; holder != nullptr; holder = holder->parent) holder->marks.set(length.mark);
+  for (Branch* above = branch->parent; above != nullptr; above = above->parent) above->passed_in = 0;
+}
+
+void Line::remove(Waiter& job) {
+  Branch* branch = std::exchange(job.in_line, nullptr);
+  branch->jobs.erase({job.place, job.id});
+  if (const auto length = job.shape->lengths.find(job.length); --length->second.jobs == 0)
+    job.shape->lengths.erase(length);
+  refile_upwards(branch);
+}
+
+void Line::rerank(const Path& path) {
+  Branch* branch = &root_;
+  for (const Account* queue : path.queues | std::views::drop(1)) {
+    const auto child = branch->owned.find({queue, 0, nullptr, 0});
+    if (child == branch->owned.end()) break;
+    branch = child->second.get();
+  }
+  for (auto lane = branch->owned.lower_bound({path.user, INT64_MIN, nullptr, 0});
+       lane != branch->owned.end() && std::get<0>(lane->first) == path.user; ++lane) {
+    refile(*lane->second);
+  }
+  for (; branch->parent != nullptr; branch = branch->parent) refile(*branch);
+}
+
+void Line::rerank_all() { refile_beneath(root_); }
+
+Waiter* Line::first_in(Branch& branch, const Filter& filter, bool closely) {
+  if (branch.passed_in == walk_) return nullptr;
+  if (filter.wanted != nullptr) {
+    if (closely && is_queue(branch)) closely = filter.looks_closely(*branch.account);
+    if (!closely && (branch.marks & *filter.wanted).none()) return nullptr;
+  }
+  if (!branch.jobs.empty()) {
+    if (Waiter* job = branch.jobs.begin()->second; filter.accepts(*job)) return job;
+  } else if (!filter.enters || !is_queue(branch) || filter.enters(*branch.account)) {
+    Marks left;
+    for (const auto& [rank, child] : branch.children) {
+      if (Waiter* job = first_in(*child, filter, closely)) return job;
+      left |= child->marks;
+    }
+    branch.marks = left;
+  }
+  branch.passed_in = walk_;
+  return nullptr;
+}
+
+}  // namespace muster::sched

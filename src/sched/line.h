@@ -1,0 +1,75 @@
+#pragma once
+
+#include <bitset>
+#include <functional>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "sched/jobs.h"
+
+namespace muster::sched {
+
+// Sorts the branches beneath one parent. Nothing in it changes merely because time passes.
+struct Rank {
+  int tier = 0;  // For queues, whether they have their guarantee; for users, priority.
+  double share = 0;
+  std::int64_t place = 0;
+  JobId first{};
+
+  friend auto operator<=>(const Rank&, const Rank&) = default;
+};
+
+// A bit for each pair of a shape and a length. Several may share one, which costs only time.
+using Marks = std::bitset<512>;
+
+// A node of the line's tree: a queue; beneath a leaf, a user at one priority; beneath that, a class of jobs
+// that could stand in for each other.
+struct Branch {
+  using Key = std::tuple<const void*, std::int64_t, const void*, std::int64_t>;
+
+  Branch* parent = nullptr;
+  Key key;
+  const Account* account = nullptr;  // Whose share ranks it, if any.
+  int priority = 0;
+  Rank rank;
+  std::map<Key, std::unique_ptr<Branch>> owned;  // Never iterated in a way that decides anything.
+  std::map<Rank, Branch*> children;
+  std::map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
+  std::uint64_t passed_in = 0;
+  Marks marks;  // Of all beneath it, and perhaps of some that have left.
+};
+
+// The waiting jobs, in the order in which they are served. A change costs O(depth × log width).
+class Line {
+ public:
+  struct Filter {
+    std::function<bool(const Account& queue)> enters;  // All, if not set.
+    // If set, a branch with none of these is skipped unseen, unless it is in a queue that `looks_closely`.
+    const Marks* wanted = nullptr;
+    std::function<bool(const Account& queue)> looks_closely;
+    std::function<bool(Waiter& first_of_class)> accepts;
+  };
+
+  void add(Waiter& job);
+  void remove(Waiter& job);
+  // After the shares of that path's accounts have changed, or of all.
+  void rerank(const Path& path);
+  void rerank_all();
+
+  // A walk offers each class until it is turned down or passed over, and then no more.
+  void begin_walk() { ++walk_; }
+  [[nodiscard]] Waiter* first(const Filter& filter) { return first_in(root_, filter, /*closely=*/true); }
+  void pass_over(const Waiter& job) const { job.in_line->passed_in = walk_; }
+
+  [[nodiscard]] bool empty() const { return root_.children.empty(); }
+
+ private:
+  Waiter* first_in(Branch& branch, const Filter& filter, bool closely);
+
+  Branch root_;
+  std::uint64_t walk_ = 1;
+  std::size_t marks_given_ = 0;
+};
+
+}  // namespace muster::sched

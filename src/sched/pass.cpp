@@ -1,0 +1,336 @@
+#include "sched/pass.h"
+
+#include <algorithm>
+
+#include "sched/placement.h"
+#include "sched/preemption.h"
+#include "sched/reservation.h"
+#include "sched/rights.h"
+
+namespace muster::sched {
+namespace {
+
+constexpr std::size_t kFewFreedNodes = 16;  // With more, it is cheaper to wake every shape.
+constexpr int kFailedClaimsInALeaf = 16;
+constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as they run.
+
+bool is_available(const Board& board, const Waiter& job) {
+  return enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::available);
+}
+
+// For asking about a shape as such.
+Waiter stand_in_for(ShapeClass& shape) {
+  static const auto kSpec = std::make_shared<const JobSpec>(JobSpec{.grace = 0s});
+  return {.spec = kSpec, .shape = &shape};
+}
+
+// The longest that one task of that shape could stay on any of the freed nodes.
+Duration longest_on_freed(const Board& board, ShapeClass& shape) {
+  Duration longest{};
+  for (const NodeSlot* node : board.freed) {
+    for (const Offer& offer : shape.storage) {
+      if (offer.kind != node->kind || node->absence || !node->free.covers(offer.demand)) continue;
+      if (node->holds.empty()) return kForever;
+      const Waiter job = stand_in_for(shape);
+      longest = std::max(longest, window_on(*node, offer.demand,
+                                            {.job = job, .now = board.now, .filling = shape.shape->fills}));
+    }
+  }
+  return longest;
+}
+
+// Whose room a start at these spots would use.
+void note_what_it_fills(const Board& board, const Waiter& job, std::span<const Spot> spots, int turn,
+                        Start& start) {
+  const Viewpoint strict{.job = job, .now = board.now, .turn = turn};
+  for (const Spot& spot : spots) {
+    if (window_on(*spot.node, spot.offer->demand, strict) >= job.length) continue;
+    for (const Hold& hold : spot.node->holds) {
+      if (!strict.heeds(hold) || hold.turn == Hold::kClaimsTurn || hold.from >= later(board.now, job.length))
+        continue;
+      if (hold.booking == 0 && std::ranges::count(start.fills, hold.job) == 0)
+        start.fills.push_back(hold.job);
+      if (hold.booking != 0 && hold.from > board.now)
+        start.leave_by = std::min(start.leave_by.value_or(kSomeDay), hold.from);
+    }
+  }
+}
+
+// Where a claimant only takes the place of its victims, it keeps nothing from a job that waits for some day,
+// and yields only to those that they did. Else that job would evict it at once, and the first eviction be for
+// nothing.
+std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job, const Promise& claim) {
+  Start once_started;
+  for (const Spot& spot : claim.spots) {
+    Amounts vacated;
+    for (const Occupant& occupant : spot.node->occupants) {
+      if (std::ranges::count(claim.victims, occupant.job->id) == 0) continue;
+      vacated += occupant.amounts;
+      std::ranges::copy_if(occupant.job->yields_to, std::back_inserter(once_started.fills),
+                           [&](JobId other) { return other != job.id; });
+    }
+    const bool is_awaited_at_a_time =
+        std::ranges::any_of(spot.node->holds, [&](const Hold& hold) { return hold.from > board.now; });
+    if (is_awaited_at_a_time || !vacated.covers(spot.offer->demand))
+      note_what_it_fills(board, job, {&spot, 1}, Hold::kLastTurn, once_started);
+  }
+  return once_started.fills;
+}
+
+}  // namespace
+
+Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
+  ++board.passes;
+  if (plans) {
+    for (Waiter* job : std::vector(board.promised)) {
+      if (job->promise->kind == Promise::Kind::kClaim) continue;
+      take_back_promise(board, *job);
+      board.line.add(*job);
+    }
+    reservations_left_ = board.policy->config().reservation_depth;
+    board.wake_at = kSomeDay;
+  }
+  if (plans || board.freed.size() > kFewFreedNodes) {
+    for (auto& [key, shape] : board.shapes.all()) shape.longest.reset();
+    board.freed.clear();
+  }
+  for (const Waiter* job : board.promised) promised_.push_back(job->id);
+  board.line.begin_walk();
+}
+
+std::optional<Decision> Pass::step() {
+  Waiter* job = next_job();
+  if (job == nullptr) {
+    finish();
+    return std::nullopt;
+  }
+  return job->promise ? keep_promise(*job) : serve(*job);
+}
+
+Waiter* Pass::next_job() {
+  for (; stage_ == Stage::kPromised && !promised_.empty(); promised_.pop_front()) {
+    const auto job = board_.waiting.find(promised_.front());
+    if (job == board_.waiting.end() || !job->second.promise) continue;
+    promised_.pop_front();
+    return &job->second;
+  }
+  if (stage_ == Stage::kPromised) stage_ = plans_ ? Stage::kDisplacers : Stage::kInOrder;
+
+  if (stage_ == Stage::kDisplacers) {
+    const auto first =
+        board_.first_in_line ? board_.waiting.find(*board_.first_in_line) : board_.waiting.end();
+    const bool stays_first = first != board_.waiting.end() && first->second.in_line != nullptr;
+    if (Waiter* displacer = stays_first && reservations_left_ > 0 ? next_displacer(first->second) : nullptr)
+      return displacer;
+    stage_ = Stage::kInOrder;
+    board_.line.begin_walk();
+    if (stays_first) return &first->second;
+  }
+  if (reservations_left_ == 0) return next_backfill();
+  return board_.line.first({.accepts = [](Waiter&) { return true; }});
+}
+
+// Only a higher priority in its own queue, or a job within the guarantee of its side of the tree.
+Waiter* Pass::next_displacer(const Waiter& first) {
+  const std::vector<Account*>& theirs = first.path->queues;
+  const auto is_theirs = [&](const Account* queue) { return std::ranges::count(theirs, queue) > 0; };
+  const auto enters = [&](const Account& queue) {
+    return is_theirs(&queue) || !is_theirs(queue.parent) || !queue.guarantee.empty();
+  };
+  const auto displaces = [&](Waiter& job) {
+    const auto side = std::ranges::find_if_not(job.path->queues, is_theirs);
+    if (side == job.path->queues.end()) return job.spec->priority > first.spec->priority;
+    return is_available(board_, job) && fits_guarantee(**side, likely_charge(job, job.shape->offers));
+  };
+  return board_.line.first({.enters = enters, .accepts = displaces});
+}
+
+Waiter* Pass::next_backfill() {
+  update_reach();
+  if (fitting_.none() && !plans_) return nullptr;
+  return board_.line.first(
+      {.wanted = &fitting_,
+       .looks_closely = [&](const Account& queue) { return may_claim_in(queue); },
+       .accepts = [&](Waiter& job) { return job.length <= job.shape->reach || may_claim(job); }});
+}
+
+bool Pass::may_claim_in(const Account& queue) const {
+  if (!plans_ || !queue.children.empty()) return plans_;
+  const auto failures = failed_claims_.find(&queue);
+  return (failures == failed_claims_.end() || failures->second < kFailedClaimsInALeaf) &&
+         may_have_rights(board_, queue);
+}
+
+bool Pass::may_claim(const Waiter& job) const {
+  if (!may_claim_in(job.path->leaf()) || !may_have_rights(board_, job)) return false;
+  const auto cheapest =
+      hopeless_.find({job.path->limited ? job.path->user : &job.path->leaf(), job.shape, job.spec->priority});
+  return cheapest == hopeless_.end() || job.cost < cheapest->second;
+}
+
+// Brings each shape's reach up to date. O(shapes), and a search for each that is awake.
+void Pass::update_reach() {
+  fitting_.reset();
+  for (auto& [key, shape] : board_.shapes.all()) {
+    if (shape.lengths.empty()) {
+      shape.longest.reset();
+      shape.reach = kForever;
+      continue;
+    }
+    if (!shape.longest) {
+      const Waiter job = stand_in_for(shape);
+      const Viewpoint view{.job = job, .now = board_.now, .filling = key.fills};
+      shape.longest = shape.reach = best_fit(board_.nodes, shape.offers, view, kForever).longest;
+    } else if (reach_is_stale_) {
+      shape.reach = std::max(*shape.longest, longest_on_freed(board_, shape));
+    }
+    for (auto length = shape.lengths.begin(); length != shape.lengths.end() && length->first <= shape.reach;
+         ++length)
+      fitting_.set(length->second.mark);
+  }
+  reach_is_stale_ = false;
+}
+
+Decision Pass::serve(Waiter& job) {
+  if (!is_available(board_, job)) {
+    if (board_.first_in_line == job.id) board_.first_in_line.reset();
+    job.shape->longest = job.shape->reach = 0s;
+    board_.line.pass_over(job);
+    return {};
+  }
+  const Allowance allowance(board_, {.job = job, .now = board_.now});
+  if (std::optional<Start> start = try_start(job, allowance, Hold::kLastTurn)) return std::move(*start);
+
+  const bool may_wait = job.start_by.value_or(kSomeDay) > board_.now;
+  std::optional<Promise> reservation;
+  if (!allowance.shortage() && reservations_left_ > 0 && may_wait)
+    reservation = plan_reservation(board_, job, allowance.offers());
+  if (may_claim(job) || (plans_ && board_.yielding_to.contains(job.id))) {
+    if (std::optional<Evict> evict = try_claim(job, reservation)) return std::move(*evict);
+  }
+
+  if (reservation) {
+    give_promise(board_, job, std::move(*reservation));
+    --reservations_left_;
+    return {};
+  }
+  board_.line.pass_over(job);
+  if (allowance.shortage() && may_wait) reserve_quota(job, allowance);
+  return {};
+}
+
+// Only the first job that a limit stops keeps that quota.
+void Pass::reserve_quota(Waiter& job, const Allowance& allowance) {
+  const Shortage& shortage = *allowance.shortage();
+  const auto is_rival = [&](const QuotaHold& hold) {
+    return hold.dimension == shortage.dimension &&
+           board_.waiting.at(hold.job).promise->kind == Promise::Kind::kQuota;
+  };
+  if (shortage.kind != Shortage::Kind::kInUse || std::ranges::any_of(shortage.account->holds, is_rival))
+    return;
+  const Instant start = end_of(shortage, board_.now);
+  Charge short_of;
+  short_of.add(shortage.dimension, shortage.wanted);
+  give_promise(board_, job,
+               {.kind = Promise::Kind::kQuota,
+                .start = start,
+                .from = start == kSomeDay ? board_.now : start,
+                .charge = short_of,
+                .only_in = shortage.account});
+}
+
+Decision Pass::keep_promise(Waiter& job) {
+  const Promise& promise = *job.promise;
+  const bool is_claim = promise.kind == Promise::Kind::kClaim;
+  if (is_claim || promise.kind == Promise::Kind::kQuota || board_.freed.empty() ||
+      std::ranges::any_of(board_.freed, [&](const NodeSlot* node) {
+        return std::ranges::any_of(job.shape->storage, [&](const Offer& offer) {
+          return offer.kind == node->kind && node->free.covers(offer.demand);
+        });
+      })) {
+    const Allowance allowance(board_, {.job = job, .now = board_.now, .turn = promise.turn});
+    if (std::optional<Start> start = try_start(job, allowance, promise.turn)) return std::move(*start);
+  }
+  if (!is_claim) return {};
+
+  const bool node_left =
+      std::ranges::any_of(promise.spots, [](const Spot& spot) { return spot.node->absence.has_value(); });
+  if (node_left ||
+      std::ranges::none_of(promise.victims, [&](JobId victim) { return board_.stopping.contains(victim); })) {
+    take_back_promise(board_, job);
+    board_.line.add(job);
+  }
+  return {};
+}
+
+std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, int turn) {
+  if (allowance.shortage()) return std::nullopt;
+  const Viewpoint strict{.job = job, .now = board_.now, .turn = turn};
+  Fit fit = best_fit(board_.nodes, allowance.offers(), strict, job.length);
+  const bool fills = !fit.whole() && job.shape->shape->fills && fit.held_back == fit.missing;
+  if (fills)
+    fit = best_fit(board_.nodes, allowance.offers(),
+                   {.job = job, .now = board_.now, .turn = turn, .filling = true}, job.length);
+
+  if (!fit.whole()) {
+    // What a filler may use of a booking depends on its grace, which is no part of its shape.
+    const bool speaks_for_shape = turn == Hold::kLastTurn && !allowance.is_narrowed() &&
+                                  (board_.bookings.empty() || !job.shape->shape->fills);
+    if (speaks_for_shape) job.shape->longest = job.shape->reach = fit.longest;
+    return std::nullopt;
+  }
+  if (job.shape->offers.size() > 1 && shortage_for(board_, charge_of(job, fit.spots), strict))
+    return std::nullopt;
+
+  Start start{.job = job.id, .fills = job.promise ? job.promise->fills : std::vector<JobId>()};
+  if (job.shape->shape->fills) note_what_it_fills(board_, job, fit.spots, turn, start);
+  start.tasks = tasks_at(std::move(fit.spots));
+  if (board_.first_in_line == job.id) board_.first_in_line.reset();
+  retire(board_, job);
+  board_.waiting.erase(start.job);
+  reach_is_stale_ = true;
+  return start;
+}
+
+std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& reservation) {
+  const Account& leaf = job.path->leaf();
+  if (leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty())
+    board_.wake_by(board_.now + kTimeSharingReview);
+  std::optional<Eviction> plan = plan_eviction(board_, job, Hold::kLastTurn);
+  if (!plan || plan->claim.victims.empty()) {
+    ++failed_claims_[&leaf];
+    hopeless_[{job.path->limited ? job.path->user : &leaf, job.shape, job.spec->priority}] = job.cost;
+    return std::nullopt;
+  }
+  // Evicting helps nobody if waiting is as quick. A reservation that counts on stopping fillers is no such
+  // case.
+  const bool waiting_will_do =
+      reservation && reservation->start <= plan->claim.start && !board_.yielding_to.contains(job.id);
+  if (waiting_will_do) return std::nullopt;
+  if (job.shape->shape->fills) plan->claim.fills = filled_by_claim(board_, job, plan->claim);
+  give_promise(board_, job, std::move(plan->claim));
+  return Evict{.victims = std::move(plan->victims)};
+}
+
+void Pass::finish() {
+  update_reach();
+  for (auto& [key, shape] : board_.shapes.all()) {
+    if (shape.longest) shape.longest = shape.reach;
+  }
+  board_.shapes.drop_unused();
+  board_.freed.clear();
+  if (!plans_) return;
+
+  for (const Booking& booking : board_.bookings) {
+    board_.wake_by(booking.start);
+    board_.wake_by(booking.end);
+  }
+  const auto first = std::ranges::find(board_.promised, Promise::Kind::kNodes,
+                                       [](const Waiter* job) { return job->promise->kind; });
+  if (first != board_.promised.end() && board_.first_in_line != (*first)->id &&
+      keeps_room_idle(board_, **first)) {
+    board_.first_in_line = (*first)->id;
+  }
+}
+
+}  // namespace muster::sched

@@ -1,0 +1,376 @@
+#include "sched/preemption.h"
+
+#include <algorithm>
+#include <queue>
+#include <ranges>
+
+#include "sched/quota.h"
+#include "sched/rights.h"
+
+namespace muster::sched {
+namespace {
+
+// While no more jobs run than this, all are considered as victims. Beyond it, a sample that suits the job's
+// size.
+constexpr std::size_t kVictimsSampled = 2048;
+constexpr int kStepsOnANode = 600;
+
+// Adding a victim never makes it smaller.
+struct Harm {
+  int interactive = 0;
+  int highest_priority = INT_MIN;
+  double unsaved = 0;
+  int victims = 0;
+
+  friend auto operator<=>(const Harm&, const Harm&) = default;
+  friend Harm operator+(const Harm& a, const Harm& b) {
+    return {.interactive = a.interactive + b.interactive,
+            .highest_priority = std::max(a.highest_priority, b.highest_priority),
+            .unsaved = a.unsaved + b.unsaved,
+            .victims = a.victims + b.victims};
+  }
+};
+
+struct Target {
+  Running* job = nullptr;
+  Harm harm;
+  Claim claim{};
+};
+
+// The victims taken so far. It puts them all back when it ends, so an early return is always safe.
+class Trial {
+ public:
+  Trial() = default;
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial() { keep_first(0); }
+
+  void take(const Target& target) {
+    mark(*target.job, true);
+    taken_.push_back(target);
+  }
+  void put_back(const Running& job) {
+    const auto target = std::ranges::find(taken_, &job, &Target::job);
+    mark(*target->job, false);
+    taken_.erase(target);
+  }
+  void keep_first(std::size_t count) {
+    for (; taken_.size() > count; taken_.pop_back()) mark(*taken_.back().job, false);
+  }
+  [[nodiscard]] const std::vector<Target>& taken() const { return taken_; }
+
+ private:
+  static void mark(Running& job, bool taken) {
+    job.taken = taken;
+    for (Account* account : job.path->all) account->leaving.add(job.charge, taken ? +1 : -1);
+  }
+
+  std::vector<Target> taken_;
+};
+
+struct NodePlan {
+  Harm harm;
+  std::vector<Target> targets;
+};
+
+class Planner {
+ public:
+  Planner(Board& board, const Waiter& job, int turn, const Offers& offers, const Charge& charge)
+      : board_(board),
+        job_(job),
+        offers_(offers),
+        likely_charge_(charge),
+        rights_(board, job, charge),
+        view_{.job = job,
+              .now = board.now,
+              .turn = turn,
+              .absent = Viewpoint::Absent::kVictims,
+              .filling = job.shape->shape->fills} {}
+
+  std::optional<Eviction> plan() {
+    if (!find_eligible() || !get_under_limits(likely_charge_)) return std::nullopt;
+    for (const int group : job_.shape->choosiest_first) {
+      if (!place(group)) return std::nullopt;
+    }
+    const Charge charge = charge_of(job_, spots_);
+    if (!get_under_limits(charge)) return std::nullopt;
+    spare_whom_we_can(charge);
+
+    Eviction eviction{.claim = {.kind = Promise::Kind::kClaim,
+                                .start = board_.now,
+                                .from = board_.now,
+                                .spots = spots_,
+                                .charge = charge}};
+    for (const Target& target : trial_.taken()) {
+      eviction.victims.push_back(
+          {.job = target.job->id,
+           .why = {
+               .claim = target.claim, .by = job_.id, .text = rights_.justify(target.claim, *target.job)}});
+      eviction.claim.victims.push_back(target.job->id);
+      eviction.claim.start = std::max(eviction.claim.start, board_.now + target.job->spec->stop_grace());
+    }
+    await_those_stopping(eviction.claim);
+    return eviction;
+  }
+
+ private:
+  // Returns whether there is anyone to evict, or anyone being evicted for this job.
+  bool find_eligible() {
+    bool resumes = false;
+    if (const auto own = board_.yielding_to.find(job_.id); own != board_.yielding_to.end()) {
+      for (const JobId id : own->second) {
+        Running& filler = board_.running.at(id);
+        resumes |= filler.stopping;
+        if (rights_.over(filler)) eligible_.push_back(&filler);
+      }
+    }
+    // Each pass begins its sample at another leaf, so that none is always picked on, and none is never looked
+    // at.
+    const std::vector<Account*>& leaves = board_.accounts.leaves();
+    for (std::size_t step = 0; step < leaves.size() && eligible_.size() < sample_size_; ++step) {
+      rights_.gather(*leaves[(board_.passes + step) % leaves.size()], sample_size_, eligible_);
+    }
+    return resumes || !eligible_.empty();
+  }
+
+  // A victim on several nodes that are all needed is charged to each in part.
+  [[nodiscard]] std::optional<Target> target_of(Running& victim, int nodes_wanted = 1) const {
+    const std::optional<Claim> claim = victim.taken ? std::nullopt : rights_.over(victim);
+    if (!claim) return std::nullopt;
+    const auto shared_by =
+        static_cast<double>(std::min<std::int64_t>(std::ssize(victim.nodes), nodes_wanted));
+    return Target{.job = &victim,
+                  .harm = {.interactive = victim.spec->interactive ? 1 : 0,
+                           .highest_priority = victim.spec->priority,
+                           .unsaved = unsaved_work(victim, board_.now) / shared_by,
+                           .victims = 1},
+                  .claim = *claim};
+  }
+
+  bool get_under_limits(const Charge& charge) {
+    while (const std::optional<Shortage> shortage = shortage_for(board_, charge, view_)) {
+      if (shortage->kind > Shortage::Kind::kHeld) return false;
+      std::optional<Target> best;
+      for (Running* victim : eligible_) {
+        if (victim->charge[shortage->dimension] == 0 ||
+            std::ranges::count(victim->path->all, shortage->account) == 0)
+          continue;
+        const std::optional<Target> target = target_of(*victim);
+        if (target && (!best || target->harm < best->harm)) best = target;
+      }
+      if (!best) return false;
+      trial_.take(*best);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool has_room(const Spot& spot) const {
+    return window_on(*spot.node, spot.offer->demand, view_) >= job_.length;
+  }
+
+  [[nodiscard]] std::vector<Spot> candidates(int group) const {
+    std::vector<NodeSlot*> nodes;
+    for (const Running* victim : eligible_)
+      nodes.insert(nodes.end(), victim->nodes.begin(), victim->nodes.end());
+    for (const JobId id : board_.stopping | std::views::take(sample_size_)) {
+      std::ranges::copy(board_.running.at(id).nodes, std::back_inserter(nodes));
+    }
+    for (const Offer* offer : offers_[group]) {
+      board_.nodes.each_with_room(
+          offer->kind, offer->demand,
+          [&, left = job_.shape->shape->groups[group].nodes + std::ssize(spots_)](NodeSlot& node) mutable {
+            nodes.push_back(&node);
+            return !node.holds.empty() || --left > 0;
+          });
+    }
+    std::ranges::sort(nodes, {}, &NodeSlot::number);
+    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+
+    std::vector<Spot> spots;
+    for (NodeSlot* node : nodes) {
+      const auto offer = std::ranges::find(offers_[group], node->kind, &Offer::kind);
+      if (offer == offers_[group].end() || node->absence || std::ranges::count(spots_, node, &Spot::node) > 0)
+        continue;
+      spots.push_back({.node = node, .group = group, .offer = *offer});
+    }
+    return spots;
+  }
+
+  // Takes the cheapest node again and again. Each choice may make others cheaper, or dearer.
+  bool place(int group) {
+    int wanted = job_.shape->shape->groups[group].nodes;
+    std::vector<Spot> open = candidates(group);
+    using Entry = std::pair<Harm, std::size_t>;
+    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
+    const auto assess = [&](std::size_t at) {
+      if (const std::optional<NodePlan> plan = plan_on(open[at], wanted)) cheapest.emplace(plan->harm, at);
+    };
+    for (std::size_t at = 0; at < open.size(); ++at) assess(at);
+
+    std::vector<bool> chosen(open.size());
+    while (wanted > 0 && std::ssize(cheapest) >= wanted) {
+      const auto [assessed, at] = cheapest.top();
+      cheapest.pop();
+      const std::optional<NodePlan> plan = chosen[at] ? std::nullopt : plan_on(open[at], wanted);
+      if (!plan) continue;
+      if (plan->harm > assessed) {
+        cheapest.emplace(plan->harm, at);
+        continue;
+      }
+      chosen[at] = true;
+      spots_.push_back(open[at]);
+      --wanted;
+      for (const Target& target : plan->targets) trial_.take(target);
+      for (const Target& target : wanted > 0 ? plan->targets : std::vector<Target>()) {
+        for (const NodeSlot* node : target.job->nodes) {
+          const auto other = std::ranges::lower_bound(open, node->number, {},
+                                                      [](const Spot& spot) { return spot.node->number; });
+          if (other != open.end() && other->node == node && !chosen[other - open.begin()])
+            assess(other - open.begin());
+        }
+      }
+    }
+    return wanted == 0;
+  }
+
+  // Supposes all gone that may be evicted there, and searches for the most harm that can be spared.
+  std::optional<NodePlan> plan_on(const Spot& spot, int nodes_wanted) {
+    if (has_room(spot)) return NodePlan{};
+    search_ = {.spot = &spot, .targets = std::move(search_.targets)};
+    std::vector<Target>& targets = search_.targets;
+    targets.clear();
+    for (const Occupant& occupant : spot.node->occupants) {
+      if (const std::optional<Target> target = target_of(*occupant.job, nodes_wanted))
+        targets.push_back(*target);
+    }
+    std::ranges::sort(targets, std::greater{}, [](const Target& target) {
+      return std::pair(target.harm, -target.job->start.time_since_epoch());
+    });
+    for (const Target& target : targets) target.job->taken = true;
+    if (has_room(spot)) spare_from(0, {});
+    for (const Target& target : targets) target.job->taken = false;
+    return std::move(search_.best);
+  }
+
+  void spare_from(std::size_t next, const Harm& harm) {
+    if ((search_.best && harm >= search_.best->harm) ||
+        ++search_.steps > kStepsOnANode + std::ssize(search_.targets))
+      return;
+    if (next == search_.targets.size()) {
+      NodePlan plan{.harm = harm};
+      std::ranges::copy_if(search_.targets, std::back_inserter(plan.targets),
+                           [](const Target& target) { return target.job->taken; });
+      if (may_take_all(plan.targets)) search_.best = std::move(plan);
+      return;
+    }
+    const Target& target = search_.targets[next];
+    target.job->taken = false;
+    if (has_room(*search_.spot)) spare_from(next + 1, harm);
+    target.job->taken = true;
+    spare_from(next + 1, harm + target.harm);
+  }
+
+  // A queue must be above its due as each victim is taken, so the largest goes last.
+  bool may_take_all(std::vector<Target>& targets) {
+    const auto by_share = [](const Target& target) {
+      return target.claim == Claim::kReclaim || target.claim == Claim::kRebalance;
+    };
+    if (std::ranges::count_if(targets, by_share) < 2) return true;
+    std::ranges::sort(targets, {}, [](const Target& target) {
+      return std::tuple(target.job->charge[Dimension::kGpus], target.job->charge[Dimension::kCpus],
+                        target.job->id);
+    });
+    const std::size_t before = trial_.taken().size();
+    const bool allowed = std::ranges::all_of(targets, [&](const Target& target) {
+      if (!rights_.over(*target.job)) return false;
+      trial_.take(target);
+      return true;
+    });
+    trial_.keep_first(before);
+    for (const Target& target : targets) target.job->taken = true;
+    return allowed;
+  }
+
+  void spare_whom_we_can(const Charge& charge) {
+    std::vector<Target> dearest_first = trial_.taken();
+    std::ranges::sort(dearest_first, std::greater{},
+                      [](const Target& target) { return std::pair(target.harm, target.job->id); });
+    for (const Target& target : dearest_first) {
+      trial_.put_back(*target.job);
+      const auto crowds = [&](const Spot& spot) {
+        return std::ranges::count(target.job->nodes, spot.node) > 0 && !has_room(spot);
+      };
+      if (std::ranges::any_of(spots_, crowds) || shortage_for(board_, charge, view_)) trial_.take(target);
+    }
+  }
+
+  // The plan has counted on them too, for their room or their quota.
+  void await_those_stopping(Promise& claim) const {
+    for (const JobId id : board_.stopping | std::views::take(kVictimsSampled)) {
+      const Running& job = board_.running.at(id);
+      const bool shares_node =
+          std::ranges::find_first_of(job.nodes, spots_, {}, {}, &Spot::node) != job.nodes.end();
+      const bool shares_limit = std::ranges::any_of(job.path->all, [&](const Account* account) {
+        return !account->limit.empty() && std::ranges::count(job_.path->all, account) > 0;
+      });
+      if (!shares_node && !shares_limit) continue;
+      claim.victims.push_back(id);
+      claim.start = std::max(claim.start, job.end);
+    }
+  }
+
+  Board& board_;
+  const Waiter& job_;
+  const Offers& offers_;
+  const Charge& likely_charge_;
+  std::size_t sample_size_ =
+      board_.running.size() <= kVictimsSampled
+          ? kVictimsSampled
+          : 24 + static_cast<std::size_t>(2 * likely_charge_[Dimension::kGpus] / Quantity::kOne);
+  Rights rights_;
+  Viewpoint view_;
+  Trial trial_;
+  std::vector<Running*> eligible_;
+  std::vector<Spot> spots_;
+  struct {
+    const Spot* spot = nullptr;
+    std::vector<Target> targets;
+    std::optional<NodePlan> best;
+    int steps = 0;
+  } search_;
+};
+
+// Rights and limits may depend on the model of GPU, so kinds that count differently are planned for apart.
+std::vector<Offers> alternatives(const Board& board, const Waiter& job) {
+  const Offers& all = job.shape->offers;
+  const bool model_matters = std::ranges::any_of(job.path->all, [](const Account* account) {
+    const auto beyond_basic = [](const Charge::Item& item) { return item.dimension > Dimension::kJobs; };
+    return std::ranges::any_of(account->guarantee, beyond_basic) ||
+           std::ranges::any_of(account->limit, beyond_basic);
+  });
+  if (!model_matters || all.size() > 1) return {all};
+  std::map<std::string, Offers> by_model;
+  for (const Offer* offer : all.front()) {
+    by_model.try_emplace(board.nodes.stocks()[offer->kind].kind.gpu_type, 1)
+        .first->second.front()
+        .push_back(offer);
+  }
+  std::vector<Offers> each;
+  each.reserve(by_model.size());
+  for (auto& [model, offers] : by_model) each.push_back(std::move(offers));
+  return each;
+}
+
+}  // namespace
+
+std::optional<Eviction> plan_eviction(Board& board, const Waiter& job, int turn) {
+  std::optional<Eviction> best;
+  for (const Offers& offers : alternatives(board, job)) {
+    const Charge charge = likely_charge(job, offers);
+    std::optional<Eviction> plan = Planner(board, job, turn, offers, charge).plan();
+    if (plan && (!best || plan->victims.size() < best->victims.size())) best = std::move(plan);
+  }
+  return best;
+}
+
+}  // namespace muster::sched

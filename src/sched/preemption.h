@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sched/board.h"
+#include "sched/decision.h"
+
+namespace muster::sched {
+
+struct Eviction {
+  Promise claim;
+  std::vector<Victim> victims;  // None if those that are stopping already are enough.
+};
+
+// A whole plan by which the job could start, or nothing. Changes nothing either way.
+//
+// No victim of a plan could be spared. Among such plans it seeks the one without interactive jobs, then with
+// the lowest priorities, the least unsaved work and the fewest victims: exactly on each node, and greedily
+// across them.
+[[nodiscard]] std::optional<Eviction> plan_eviction(Board& board, const Waiter& job, int turn);
+
+}  // namespace muster::sched

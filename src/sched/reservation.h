@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "sched/board.h"
+
+namespace muster::sched {
+
+// The earliest room for a job that does not fit now, behind all that is promised already. If no time can be
+// named, it is for some day, on the nodes that lack the least.
+//
+// It looks at the nodes that empty first, those that next free anything, and those that the job had before,
+// so its cost follows the size of the job and not that of the cluster. Nothing if those are too few.
+[[nodiscard]] std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const Offers& offers);
+
+// Whether some other waiting job could be running now on one of the nodes that are reserved for this one.
+[[nodiscard]] bool keeps_room_idle(Board& board, const Waiter& job);
+
+}  // namespace muster::sched

@@ -1,0 +1,230 @@
+#include "sched/rights.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <span>
+
+#include "model/text.h"
+
+namespace muster::sched {
+namespace {
+
+constexpr double kFarMore = 4;
+// A gang that is stopped on a wrong guess must gather all its nodes anew, which can take as long as the job
+// that displaced it. So the margin grows steeply with its nodes: by this power of their number.
+constexpr double kGangCaution = 6;
+// Time sharing stops an attempt only after this long, or ten times its grace: that bounds its rate and its
+// cost.
+constexpr Duration kTimeSlice = 10min;
+
+// A queue that is guaranteed none of what the job holds has borrowed it all.
+bool is_borrowing(const Account& queue, const Charge& held) {
+  bool named = false;
+  for (const auto& [dimension, guaranteed] : queue.guarantee) {
+    if (held[dimension] == 0) continue;
+    if (queue.settled(dimension) > guaranteed) return true;
+    named = true;
+  }
+  return !named;
+}
+
+bool preempts_by_priority(const Waiter& job) {
+  const Account& leaf = job.path->leaf();
+  return leaf.queue->rules.priority_preemption.value_or(false) && !leaf.evictable.empty() &&
+         std::get<int>(leaf.evictable.begin()->first) < job.spec->priority;
+}
+
+bool has_guarantee_left(const Account& queue, std::int64_t for_gpus) {
+  return std::ranges::any_of(queue.guarantee, [&](const Charge::Item& item) {
+    const std::int64_t least = item.dimension == Dimension::kGpus ? std::max<std::int64_t>(for_gpus, 1) : 1;
+    return queue.used[item.dimension] + queue.claimed[item.dimension] + least <= item.count;
+  });
+}
+
+bool shares_time(const Account& leaf) {
+  return leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty();
+}
+
+double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+// What it has waited counts for it, as in line, so a long job is not put off for ever.
+double cost_of(const Board& board, Running& job) {
+  if (board.now < job.cost_good_until) return job.cost;
+  const Duration ran = board.now - job.start;
+  Duration left = board.predictor.remaining(job.path->user->user, *job.spec, job.done_before + ran);
+  if (job.spec->time) left = std::min(left, *job.spec->time - ran);
+  const double share = board.accounts.dominant_share(
+      job.charge[Dimension::kGpus], job.charge[Dimension::kCpus], job.charge[Dimension::kMemory]);
+  job.cost = share * seconds(left) * std::exp2(-seconds(job.waited) / seconds(kWaitThatHalvesCost)) /
+             std::pow(static_cast<double>(job.nodes.size()), kGangCaution);
+  job.cost_good_until = board.now + std::max<Duration>(ran / 8, 1min);
+  return job.cost;
+}
+
+}  // namespace
+
+bool fits_guarantee(const Account& queue, const Charge& charge) {
+  bool named = false;
+  for (const auto& [dimension, guaranteed] : queue.guarantee) {
+    const std::int64_t wanted = charge[dimension];
+    if (wanted > 0 && queue.used[dimension] + queue.claimed[dimension] + wanted > guaranteed) return false;
+    named |= wanted > 0;
+  }
+  return named;
+}
+
+bool may_have_rights(const Board& board, const Waiter& job) {
+  if (board.policy->config().rebalance || preempts_by_priority(job) || shares_time(job.path->leaf()))
+    return true;
+  std::int64_t gpus = 0;
+  for (const GroupShape& group : job.shape->shape->groups)
+    gpus += group.gpus_per_node.count * group.nodes * Quantity::kOne;
+  return std::ranges::any_of(job.path->queues,
+                             [&](const Account* queue) { return has_guarantee_left(*queue, gpus); });
+}
+
+bool may_have_rights(const Board& board, const Account& leaf) {
+  if (board.policy->config().rebalance || leaf.queue->rules.priority_preemption.value_or(false) ||
+      shares_time(leaf))
+    return true;
+  for (const Account* queue = &leaf; queue != nullptr; queue = queue->parent) {
+    if (has_guarantee_left(*queue, 0)) return true;
+  }
+  return false;
+}
+
+double unsaved_work(const Running& job, Instant now) {
+  Duration unsaved = std::max<Duration>(now - job.saved.value_or(job.start), 0s);
+  // One that never reports is believed to keep to its interval.
+  if (job.spec->checkpoint && !job.saved) unsaved %= *job.spec->checkpoint;
+  return seconds(unsaved) * static_cast<double>(std::max<std::int64_t>(job.charge[Dimension::kGpus], 1)) /
+         Quantity::kOne;
+}
+
+Rights::Rights(Board& board, const Waiter& job, Charge charge)
+    : board_(board), job_(job), charge_(std::move(charge)) {
+  for (const Account* queue : job.path->queues) {
+    guaranteed_.push_back(fits_guarantee(*queue, charge_));
+    const double even = board.policy->config().rebalance && queue->parent != nullptr ? even_share(*queue) : 0;
+    even_shares_.push_back(even > 0 && share_of(*queue, {}, 0) < even ? even : 0);
+  }
+}
+
+double Rights::share_of(const Account& queue, const Charge& change, int times) const {
+  const auto after = [&](Dimension dimension) {
+    return queue.settled(dimension) + (change[dimension] * times);
+  };
+  return board_.accounts.dominant_share(after(Dimension::kGpus), after(Dimension::kCpus),
+                                        after(Dimension::kMemory)) /
+         queue.weight;
+}
+
+// What each would have for its weight, if what the siblings hold were spread over those that want any.
+double Rights::even_share(const Account& ours) const {
+  double held = 0;
+  double weights = 0;
+  for (const Account* sibling : ours.parent->children) {
+    if (sibling != &ours && sibling->settled(Dimension::kJobs) == 0) continue;
+    held += share_of(*sibling, {}, 0) * sibling->weight;
+    weights += sibling->weight;
+  }
+  return held / weights;
+}
+
+Rights::Parting Rights::parting_from(const Account& leaf) const {
+  const std::vector<Account*>& ours = job_.path->queues;
+  for (const Account* theirs = &leaf;; theirs = theirs->parent) {
+    const auto common = std::ranges::find(ours, theirs->parent);
+    if (common != ours.end())
+      return {.depth = static_cast<std::size_t>(common - ours.begin()) + 1, .theirs = theirs};
+  }
+}
+
+void Rights::gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const {
+  if (!reach(leaf)) return;
+  if (&leaf != &job_.path->leaf() || preempts_by_priority(job_)) {
+    for (const auto& [key, victim] : leaf.evictable | std::views::take(most)) {
+      if (over(*victim)) victims.push_back(victim);
+    }
+    return;
+  }
+  // Time sharing is tried for many jobs in each pass, and most of them may evict few.
+  if (std::exchange(leaf.by_cost_in_pass, board_.passes) != board_.passes) {
+    leaf.by_cost.clear();
+    most = std::max<std::size_t>(most, 512);
+    for (const auto& [key, victim] : leaf.evictable | std::views::take(most))
+      leaf.by_cost.emplace_back(cost_of(board_, *victim), victim);
+  }
+  for (const auto& [cost, victim] : leaf.by_cost) {
+    if (cost > kFarMore * job_.cost && over(*victim)) victims.push_back(victim);
+  }
+}
+
+bool Rights::reach(const Account& leaf) const {
+  if (&leaf == &job_.path->leaf()) return preempts_by_priority(job_) || shares_time(leaf);
+  if (leaf.evictable.empty()) return false;
+  const auto [depth, theirs] = parting_from(leaf);
+  return guaranteed_[depth] || (even_shares_[depth] > 0 && share_of(*theirs, {}, 0) > even_shares_[depth]);
+}
+
+std::optional<Claim> Rights::over(Running& victim) const {
+  if (victim.stopping || !victim.spec->is_preemptible()) return std::nullopt;
+  if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
+
+  std::optional<Claim> claim = Claim::kFilling;
+  if (std::ranges::count(victim.yields_to, job_.id) == 0) {
+    claim = &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
+  }
+  if (!claim) return std::nullopt;
+  Duration safe_for = victim.path->leaf().queue->rules.min_runtime.value_or(0s);
+  if (claim == Claim::kTimeSharing)
+    safe_for = std::max({safe_for, kTimeSlice, victim.spec->stop_grace() * 10});
+  board_.wake_by(victim.start + safe_for);
+  return victim.start + safe_for <= board_.now ? claim : std::nullopt;
+}
+
+std::optional<Claim> Rights::within_leaf(Running& victim) const {
+  const QueueRules& rules = job_.path->leaf().queue->rules;
+  if (rules.priority_preemption.value_or(false) && victim.spec->priority < job_.spec->priority)
+    return Claim::kPriority;
+  const bool is_peer = victim.spec->priority == job_.spec->priority && victim.spec->is_resumable();
+  if (rules.time_sharing.value_or(false) && is_peer && cost_of(board_, victim) > kFarMore * job_.cost)
+    return Claim::kTimeSharing;
+  return std::nullopt;
+}
+
+std::optional<Claim> Rights::across_branches(const Running& victim) const {
+  const auto [depth, theirs] = parting_from(victim.path->leaf());
+  if (!guaranteed_[depth] && even_shares_[depth] == 0) return std::nullopt;
+  const std::span<Account* const> their_side = std::span(victim.path->queues).subspan(depth);
+  if (!std::ranges::all_of(their_side,
+                           [&](const Account* queue) { return is_borrowing(*queue, victim.charge); }))
+    return std::nullopt;
+  if (guaranteed_[depth]) return Claim::kReclaim;
+
+  const bool keeps_order =
+      share_of(*theirs, victim.charge, -1) >= share_of(*job_.path->queues[depth], charge_, +1);
+  return keeps_order && share_of(*theirs, {}, 0) > even_shares_[depth] ? std::optional(Claim::kRebalance)
+                                                                       : std::nullopt;
+}
+
+std::string Rights::justify(Claim claim, const Running& victim) const {
+  const std::string who = fmt::format("job {} of {}", muster::to_text(job_.id), job_.path->user->user);
+  if (claim == Claim::kFilling) return fmt::format("it was using room held for {}, which can now start", who);
+  if (claim == Claim::kTimeSharing) return fmt::format("{} is expected to need far less GPU time", who);
+  if (claim == Claim::kPriority)
+    return fmt::format("{} has priority {}, above its {}", who, job_.spec->priority, victim.spec->priority);
+  const auto [depth, theirs] = parting_from(victim.path->leaf());
+  const std::string& ours = job_.path->queues[depth]->queue->name();
+  if (claim == Claim::kReclaim) {
+    return fmt::format("queue '{}' had borrowed the room, and {} is within the guarantee of '{}'",
+                       theirs->queue->name(), who, ours);
+  }
+  return fmt::format("queue '{}' was above its fair share, and '{}' with {} below its own",
+                     theirs->queue->name(), ours, who);
+}
+
+}  // namespace muster::sched

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sched/board.h"
+
+namespace muster::sched {
+
+// Whom one waiting job may evict. The answers follow the plan in the making, through Account::leaving.
+class Rights {
+ public:
+  Rights(Board& board, const Waiter& job, Charge charge);
+
+  // Adds those that it may evict in that leaf, other than as its fillers, looking at up to `most`.
+  void gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const;
+  // If the victim is only too young, this also has the board woken when it no longer is.
+  [[nodiscard]] std::optional<Claim> over(Running& victim) const;
+  [[nodiscard]] std::string justify(Claim claim, const Running& victim) const;
+
+ private:
+  // Where two paths part: the first queue that is only the job's, and the first that is only the other's.
+  struct Parting {
+    std::size_t depth = 0;
+    const Account* theirs = nullptr;
+  };
+
+  [[nodiscard]] bool reach(const Account& leaf) const;
+  [[nodiscard]] Parting parting_from(const Account& leaf) const;
+  [[nodiscard]] std::optional<Claim> within_leaf(Running& victim) const;
+  [[nodiscard]] std::optional<Claim> across_branches(const Running& victim) const;
+
+  [[nodiscard]] double share_of(const Account& queue, const Charge& change, int times) const;
+  [[nodiscard]] double even_share(const Account& ours) const;
+
+  Board& board_;
+  const Waiter& job_;
+  Charge charge_;
+  std::vector<bool> guaranteed_;     // For each queue of its path, whether it fits in that one's guarantee.
+  std::vector<double> even_shares_;  // With `rebalance`, for each that is below its own; else 0.
+};
+
+// Whether it asks for something that the queue's guarantee names, and stays within all of that guarantee.
+[[nodiscard]] bool fits_guarantee(const Account& queue, const Charge& charge);
+// A quick test that errs towards yes, for passing over most jobs without a plan.
+[[nodiscard]] bool may_have_rights(const Board& board, const Waiter& job);
+// Likewise for all of a leaf's jobs.
+[[nodiscard]] bool may_have_rights(const Board& board, const Account& leaf);
+
+// The work that stopping it would put at risk, in GPU-seconds. A job without GPUs counts for a thousandth of
+// one.
+[[nodiscard]] double unsaved_work(const Running& job, Instant now);
+
+}  // namespace muster::sched

@@ -1,0 +1,102 @@
+#include "sched/running.h"
+
+#include <algorithm>
+
+namespace muster::sched {
+namespace {
+
+auto eviction_key(const Running& job) {
+  return std::tuple(job.spec->priority, -job.start.time_since_epoch(), job.id);
+}
+
+void file_by_end(Running& job) {
+  for (Account* account : job.path->all) {
+    if (!account->limit.empty()) account->by_end.emplace(std::pair(job.end, job.id), &job);
+  }
+}
+
+void unfile_by_end(const Running& job) {
+  for (Account* account : job.path->all) account->by_end.erase({job.end, job.id});
+}
+
+void charge(Board& board, const Running& job, int times) {
+  board.accounts.charge(*job.path, job.charge, times, board.now);
+  if (!job.spec->is_preemptible()) job.path->leaf().pinned.add(job.charge, times);
+  board.line.rerank(*job.path);
+}
+
+void yield_to(Board& board, Running& job, JobId other) {
+  if (board.yielding_to[other].insert(job.id).second) job.yields_to.push_back(other);
+}
+
+}  // namespace
+
+void add_running(Board& board, const Job& job) {
+  const JobSpec& spec = *job.spec;
+  const Attempt& attempt = job.attempts.back();
+  const Queue& queue = queue_of(board, job);
+  Running& running = board.running[job.id];
+  running = {.id = job.id,
+             .spec = job.spec,
+             .path = &board.accounts.path(queue, job.owner.name, board.now),
+             .bookings = bookings_open_to(board, job.owner, queue),
+             .start = attempt.start,
+             .end = std::min(spec.time ? attempt.start + *spec.time + spec.stop_grace() : kSomeDay,
+                             attempt.leave_by.value_or(kSomeDay)),
+             .saved = attempt.saved,
+             .done_before = job.work_kept(),
+             .waited = attempt.start - job.submit - job.time_run()};
+
+  running.charge.add(Dimension::kJobs, Quantity::kOne);
+  for (const TaskGroup& group : spec.groups) board.shapes.add_cluster_wide(running.charge, group.resources);
+  for (const Task& task : attempt.tasks) {
+    NodeSlot& node = *running.nodes.emplace_back(board.nodes.find(task.node));
+    const Amounts amounts = board.shapes.with_named(task.resources(), spec.groups[task.group].resources);
+    board.nodes.occupy(node, {.job = &running, .amounts = amounts, .gpus = task.gpus, .end = running.end});
+    running.charge.add(board.shapes.charge_on(board.nodes.stocks()[node.kind].kind, amounts));
+  }
+  charge(board, running, +1);
+  file_by_end(running);
+  if (spec.is_preemptible()) running.path->leaf().evictable.emplace(eviction_key(running), &running);
+  for (const JobId holder : attempt.fills) yield_to(board, running, holder);
+  if (attempt.stop) mark_stopping(board, job);
+}
+
+void mark_stopping(Board& board, const Job& job) {
+  const Attempt& attempt = job.attempts.back();
+  Running& running = board.running.at(job.id);
+  unfile_by_end(running);
+  running.end = std::min(running.end, board.now + attempt.stop->grace);
+  file_by_end(running);
+  for (NodeSlot* node : running.nodes) board.nodes.set_end(*node, &running, running.end);
+  if (std::exchange(running.stopping, true)) return;
+
+  board.stopping.insert(job.id);
+  running.path->leaf().evictable.erase(eviction_key(running));
+  for (Account* account : running.path->all) account->leaving.add(running.charge, +1);
+  // Which lets a claim be made again after a restart.
+  if (attempt.displaced && attempt.displaced->by) yield_to(board, running, *attempt.displaced->by);
+}
+
+void remove_running(Board& board, JobId id) {
+  const auto entry = board.running.find(id);
+  const Running& running = entry->second;
+  for (NodeSlot* node : running.nodes) {
+    board.nodes.vacate(*node, &running);
+    board.freed.push_back(node);
+  }
+  charge(board, running, -1);
+  unfile_by_end(running);
+  running.path->leaf().evictable.erase(eviction_key(running));
+  if (board.stopping.erase(id) > 0) {
+    for (Account* account : running.path->all) account->leaving.add(running.charge, -1);
+  }
+  for (const JobId holder : running.yields_to) {
+    const auto others = board.yielding_to.find(holder);
+    others->second.erase(id);
+    if (others->second.empty()) board.yielding_to.erase(others);
+  }
+  board.running.erase(entry);
+}
+
+}  // namespace muster::sched

@@ -1,0 +1,79 @@
+// Queues and reservations.
+#include "format/records.h"
+#include "os/clock.h"
+#include "server/routes.h"
+
+namespace muster::server {
+namespace {
+
+api::Reservation view_of(const Services& services, const Booking& booking) {
+  return {.booking = booking, .jobs_in_the_way = services.engine.cluster().jobs_in_the_way(booking)};
+}
+
+Result<> acknowledge(Services& services, const Call& call, const Result<Booking>& booking) {
+  MUSTER_TRY(booking);
+  services.engine.when_durable([call, view = view_of(services, *booking)](const Result<>& durable) {
+    durable ? call.reply(view) : call.refuse(durable.error());
+  });
+  return {};
+}
+
+Result<> list_queues(Services& services, const Call& call) {
+  call.reply(api::QueueList{.queues = services.engine.cluster().queues(os::now())});
+  return {};
+}
+
+Result<> list_reservations(Services& services, const Call& call) {
+  api::ReservationList list;
+  for (const Booking& booking : services.engine.cluster().bookings())
+    list.reservations.push_back(view_of(services, booking));
+  call.reply(list);
+  return {};
+}
+
+Result<> reserve(Services& services, const Call& call) {
+  const Result<BookingRequest> request = call.input<BookingRequest>();
+  MUSTER_TRY(request);
+  return acknowledge(services, call, services.engine.change().book(*request, call.caller.actor, os::now()));
+}
+
+Result<> unreserve(Services& services, const Call& call) {
+  return acknowledge(services, call, services.engine.change().unbook(call.subject, os::now()));
+}
+
+}  // namespace
+
+std::vector<Route> sharing_routes() {
+  return {
+      {.method = "GET",
+       .path = "/v1/queues",
+       .name = "listQueues",
+       .summary = "The tree of queues, with the guarantee, use, borrowing and demand of each.",
+       .output = form<api::QueueList>(),
+       .handle = list_queues},
+      {.method = "GET",
+       .path = "/v1/reservations",
+       .name = "listReservations",
+       .summary = "List the reservations that are not over.",
+       .output = form<api::ReservationList>(),
+       .handle = list_reservations},
+      {.method = "POST",
+       .path = "/v1/reservations",
+       .name = "createReservation",
+       .summary = "Set nodes or GPUs aside for a period.",
+       .access = Access::kAdmins,
+       .input = form<BookingRequest>(),
+       .output = form<api::Reservation>(),
+       .status = 201,
+       .handle = reserve},
+      {.method = "DELETE",
+       .path = "/v1/reservations/{reservation}",
+       .name = "deleteReservation",
+       .summary = "End a reservation.",
+       .access = Access::kAdmins,
+       .output = form<api::Reservation>(),
+       .handle = unreserve},
+  };
+}
+
+}  // namespace muster::server

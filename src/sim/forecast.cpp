@@ -1,0 +1,196 @@
+#include "sim/forecast.h"
+
+#include <algorithm>
+#include <set>
+
+#include "sim/virtual_cluster.h"
+
+namespace muster::sim {
+namespace {
+
+// Each is about a second.
+constexpr std::int64_t kWorkForEstimates = 4'000'000;
+constexpr std::int64_t kWorkForAdvice = 2'000'000;
+constexpr std::int64_t kWorkToCopyARecord = 8;
+
+control::Cluster decided(control::Cluster cluster, Instant now) {
+  while (cluster.decide(now, 1000)) {
+  }
+  return cluster;
+}
+
+// The highest step from 1 to `steps` that passes, given that those below it would too; 0 if none does.
+std::int64_t highest_passing(std::int64_t steps, const std::function<bool(std::int64_t)>& passes) {
+  if (steps < 1 || !passes(1)) return 0;
+  std::int64_t good = 1;
+  for (std::int64_t bad = steps + 1; bad - good > 1;) {
+    const std::int64_t middle = good + ((bad - good) / 2);
+    (passes(middle) ? good : bad) = middle;
+  }
+  return good;
+}
+
+}  // namespace
+
+// A copy of the cluster, run on only as far as it is asked about.
+class Forecaster::Future {
+ public:
+  Future(control::Cluster cluster, Instant now)
+      : virtual_(std::move(cluster), now,
+                 {.fate_of = fate_of, .on_change = [this](const JobPtr& job) { note(*job); }}) {
+    virtual_.decide();
+  }
+
+  [[nodiscard]] bool has_events() const { return virtual_.next_event().has_value(); }
+
+  std::optional<Instant> start_of(JobId job, std::int64_t& work) {
+    constexpr int kMostIdleWakes = 64;  // With nothing due to end, timers alone may go on for ever.
+    while (!starts_.contains(job) && work > 0 && idle_wakes_ < kMostIdleWakes) {
+      const std::optional<Instant> next = virtual_.next_event();
+      if (!next) break;
+      idle_wakes_ = virtual_.next_end() ? 0 : idle_wakes_ + 1;
+      virtual_.advance_to(std::max(*next, virtual_.now()));
+      work -= virtual_.decide();
+    }
+    const auto start = starts_.find(job);
+    return start == starts_.end() ? std::nullopt : std::optional(start->second);
+  }
+
+ private:
+  static std::optional<VirtualCluster::Fate> fate_of(const Job& job) {
+    if (!job.spec->time) return std::nullopt;
+    return VirtualCluster::Fate{.at = job.attempts.back().start + *job.spec->time};
+  }
+
+  void note(const Job& job) {
+    const Attempt* attempt = job.live_attempt();
+    if (attempt == nullptr || attempt->start != virtual_.now()) return;
+    starts_.emplace(job.id, attempt->start);
+    starts_.emplace(job.submission(), attempt->start);
+  }
+
+  std::map<JobId, Instant> starts_;
+  int idle_wakes_ = 0;
+  VirtualCluster virtual_;
+};
+
+Forecaster::Forecaster(control::Picture picture, std::size_t questions)
+    : picture_(std::move(picture)),
+      work_for_each_(kWorkForAdvice / static_cast<std::int64_t>(std::max<std::size_t>(questions, 1))),
+      cost_of_a_copy_(std::ssize(picture_.nodes) * kWorkToCopyARecord),
+      present_(decided(control::Cluster(picture_), picture_.at)),
+      future_(std::make_unique<Future>(control::Cluster(picture_), picture_.at)),
+      work_for_estimates_(kWorkForEstimates),
+      time_will_tell_(future_->has_events()) {
+  for (JobPtr job = picture_.jobs.next({}); job; job = picture_.jobs.next(job->id))
+    cost_of_a_copy_ += kWorkToCopyARecord;
+}
+
+Forecaster::~Forecaster() = default;
+
+void Forecaster::complete(api::Job& view) {
+  view.estimated_start = future_->start_of(view.id, work_for_estimates_);
+  const Job* job = present_.find(view.id);
+  if (job == nullptr || job->state != JobState::kPending || job->element) return;
+  if (!view.estimated_start) view.estimated_start = present_.reserved_start(view.id);
+  const ReasonCode code = present_.reason(*job, picture_.at).value_or(Reason{}).code;
+  if (code == ReasonCode::kHeld || code == ReasonCode::kDependency || code == ReasonCode::kBackoff) return;
+
+  std::int64_t work = work_for_each_;
+  for (const Family& family : families_for(*job)) {
+    std::optional<Advice> advice = start_now(*job, family);
+    if (!advice && family.worth_a_forecast && time_will_tell_)
+      advice = start_sooner(*job, family, view.estimated_start.value_or(Instant::max()), work);
+    if (advice) view.advice.push_back(std::move(*advice));
+  }
+}
+
+std::vector<Forecaster::Family> Forecaster::families_for(const Job& job) const {
+  const JobSpec& spec = *job.spec;
+  std::vector<Family> all{{.steps = (spec.time.value_or(24h * 365) - 1ms) / 1min,
+                           .change = [](std::int64_t minutes) { return JobChange{.time = 1min * minutes}; },
+                           .worth_a_forecast = true}};
+  const auto one = [&](JobChange change) {
+    all.push_back({.change = [change = std::move(change)](std::int64_t) { return change; }});
+  };
+  if (!spec.checkpoint) one({.checkpoint = 30min});
+  if (!spec.is_preemptible()) one({.preemptible = true});
+  if (spec.groups.size() != 1) return all;
+
+  const TaskGroup& group = spec.groups.front();
+  const int nodes = group.nodes.value_or(1);
+  const Gpus each = group.gpus / nodes;
+  // First by whole nodes, and below one node by GPUs.
+  const std::int64_t within_one = std::max<std::int64_t>(each.count - 1, 0);
+  const auto smaller = [=](std::int64_t step) {
+    if (step <= within_one)
+      return JobChange{.gpus = Gpus{step}, .nodes = nodes > 1 ? std::optional(1) : std::nullopt};
+    const std::int64_t fewer = step - within_one;
+    return JobChange{.gpus = each > Gpus{0} ? std::optional(each * fewer) : std::nullopt,
+                     .nodes = static_cast<int>(fewer)};
+  };
+  all.push_back({.steps = within_one + nodes - 1, .change = smaller, .worth_a_forecast = true});
+  all.push_back({.steps = group.cpus ? (group.cpus->count - 1) / kOneCpu.count : 4096,
+                 .change = [](std::int64_t cpus) { return JobChange{.cpus = kOneCpu * cpus}; }});
+  all.push_back(
+      {.steps = group.memory ? (group.memory->count - 1) / kGibibyte.count : 65536,
+       .change = [](std::int64_t gibibytes) { return JobChange{.memory = kGibibyte * gibibytes}; }});
+
+  for (std::int64_t per_node = each.count - 1; per_node > 0; --per_node) {
+    const JobChange spread{.nodes = static_cast<int>(group.gpus.count / per_node)};
+    if (group.gpus.count % per_node != 0 || !present_.would_start(job, spread)) continue;
+    one(spread);
+    break;
+  }
+  std::set<std::string> other_models;
+  for (const NodePtr& node : group.gpu_type.empty() ? std::vector<NodePtr>() : picture_.nodes)
+    other_models.insert(node->hardware.gpu_type);
+  for (const std::string& model : other_models) {
+    if (model.empty() || std::ranges::count(group.gpu_type, model) > 0) continue;
+    JobChange wider{.gpu_type = group.gpu_type};
+    wider.gpu_type->push_back(model);
+    one(std::move(wider));
+  }
+  return all;
+}
+
+std::optional<Advice> Forecaster::start_now(const Job& job, const Family& family) const {
+  const std::int64_t step = highest_passing(
+      family.steps, [&](std::int64_t each) { return present_.would_start(job, family.change(each)); });
+  return step == 0 ? std::nullopt
+                   : std::optional(Advice{.change = family.change(step), .start = picture_.at});
+}
+
+std::optional<Advice> Forecaster::start_sooner(const Job& job, const Family& family, Instant otherwise,
+                                               std::int64_t& work) const {
+  std::optional<Advice> found;
+  highest_passing(family.steps, [&](std::int64_t step) {
+    if ((work -= cost_of_a_copy_) < 0) return false;
+    control::Cluster changed(picture_);
+    if (!changed.update({.id = job.id}, family.change(step), {.admin = true}, picture_.at)) return false;
+    const std::optional<Instant> start = Future(std::move(changed), picture_.at).start_of(job.id, work);
+    if (start.value_or(otherwise) >= otherwise) return false;
+    found = Advice{.change = family.change(step), .start = *start};
+    return true;
+  });
+  return found;
+}
+
+Result<api::Job> dry_run(const control::Picture& picture, control::Submission submission) {
+  control::Cluster copy(picture);
+  const Result<JobId> id = copy.submit(std::move(submission), picture.at);
+  MUSTER_TRY(id);
+  copy = decided(std::move(copy), picture.at);
+  const Job& job = *copy.find(*id);
+  api::Job view = api::view_of(job, copy.reason(job, picture.at));
+  view.expected_time = copy.expected_time(job);
+  view.warnings = copy.warnings(*job.spec);
+  if (job.state == JobState::kPending) {
+    Forecaster(copy.picture(picture.at), 1).complete(view);
+  } else {
+    view.estimated_start = view.start;
+  }
+  return view;
+}
+
+}  // namespace muster::sim

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "control/cluster.h"
+#include "format/api_jobs.h"
+
+// Estimates and advice, from running the scheduler itself on copies of the cluster. They suppose that jobs
+// run to their limits and that none arrive. The work is bounded by a count, so on a very long queue some stay
+// unknown.
+namespace muster::sim {
+
+class Forecaster {
+ public:
+  // The bound is shared out among so many questions.
+  Forecaster(control::Picture picture, std::size_t questions);
+  ~Forecaster();
+
+  // Fills in the estimated start and the advice of a pending job.
+  void complete(api::Job& view);
+
+ private:
+  class Future;
+  // A family of changes, from the largest at step 1 to the smallest at `steps`.
+  struct Family {
+    std::int64_t steps = 1;
+    std::function<JobChange(std::int64_t step)> change;
+    bool worth_a_forecast = false;
+  };
+
+  [[nodiscard]] std::vector<Family> families_for(const Job& job) const;
+  [[nodiscard]] std::optional<Advice> start_now(const Job& job, const Family& family) const;
+  [[nodiscard]] std::optional<Advice> start_sooner(const Job& job, const Family& family, Instant otherwise,
+                                                   std::int64_t& work) const;
+
+  control::Picture picture_;
+  std::int64_t work_for_each_;
+  std::int64_t cost_of_a_copy_ = 0;
+  control::Cluster present_;
+  std::unique_ptr<Future> future_;
+  std::int64_t work_for_estimates_;
+  bool time_will_tell_ = false;
+};
+
+// The job as it would be accepted, with its reason, estimate and advice; or the refusal.
+[[nodiscard]] Result<api::Job> dry_run(const control::Picture& picture, control::Submission submission);
+
+}  // namespace muster::sim

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/booking.h"
+#include "model/config.h"
+
+namespace muster::sim {
+
+struct ScenarioJob {
+  JobSpec spec;
+  Duration submit{};
+  Duration runtime{};  // The scheduler never sees this, nor the exit code.
+  int exit_code = 0;
+  std::string user = "user";
+  std::vector<std::string> groups;
+  std::vector<std::string> after;  // By name.
+};
+
+struct Event {
+  enum class Action : std::uint8_t { kFail, kRecover, kDrain, kCancel };
+
+  Duration at{};
+  Action action = Action::kFail;
+  std::string node;
+  std::string job;
+};
+
+struct Scenario {
+  Config config;
+  std::vector<ScenarioJob> jobs;
+  std::vector<Event> events;
+  std::vector<BookingRequest> reservations;
+  JobSpec trace_defaults;  // For what a trace does not say, such as that its jobs have checkpoints.
+  std::optional<Duration> until;
+};
+
+// A configuration is a scenario without jobs.
+[[nodiscard]] Result<Scenario> parse_scenario(std::string_view text, const std::string& source);
+
+}  // namespace muster::sim

@@ -1,0 +1,214 @@
+#include "sim/simulator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "model/text.h"
+#include "sim/forecast.h"
+#include "sim/virtual_cluster.h"
+
+namespace muster::sim {
+namespace {
+
+const control::Actor& administrator() {
+  static const control::Actor kActor{.user = {.name = "the scenario"}, .admin = true};
+  return kActor;
+}
+
+// A checkpoint keeps all when the job is told to stop, and whole intervals when its node fails.
+Duration progress_of(const Job& job) {
+  Duration done{};
+  if (!job.spec->checkpoint) return done;
+  for (const Attempt& attempt : job.attempts) {
+    if (!attempt.outcome) break;
+    const Duration worked = std::max<Duration>(
+        *attempt.end - attempt.start - (attempt.displaced ? job.spec->stop_grace() : 0s), 0s);
+    if (attempt.outcome == Outcome::kFailed) done = 0s;
+    if (attempt.outcome == Outcome::kPreempted) done += worked;
+    if (attempt.outcome == Outcome::kNodeFailed) done += worked - (worked % *job.spec->checkpoint);
+  }
+  return done;
+}
+
+// The indices of `items`, by time and then by their order.
+template <class Item>
+std::vector<std::size_t> in_time_order(const std::vector<Item>& items, Duration Item::* time) {
+  std::vector<std::size_t> order(items.size());
+  for (std::size_t index = 0; std::size_t& entry : order) entry = index++;
+  std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair(items[index].*time, index); });
+  return order;
+}
+
+class Simulator {
+ public:
+  explicit Simulator(const Scenario& scenario)
+      : scenario_(scenario),
+        arrivals_(in_time_order(scenario.jobs, &ScenarioJob::submit)),
+        events_(in_time_order(scenario.events, &Event::at)),
+        records_(scenario.jobs.size()),
+        virtual_(control::Cluster(scenario.config, {}, Instant{}), Instant{},
+                 {.fate_of = std::bind_front(&Simulator::fate_of, this),
+                  .on_change = std::bind_front(&Simulator::note, this)}) {
+    for (std::size_t position = 0; position < arrivals_.size(); ++position) {
+      ids_.emplace(scenario.jobs[arrivals_[position]].spec.name, JobId{position + 1});
+    }
+  }
+
+  Result<Schedule> run(const Progress& progress) {
+    for (const NodeEntry& entry : scenario_.config.nodes) {
+      for (const std::string& name : entry.names.names) connect(name);
+    }
+    for (const BookingRequest& reservation : scenario_.reservations)
+      MUSTER_TRY(cluster().book(reservation, administrator(), Instant{}));
+
+    const Instant until = scenario_.until ? Instant{*scenario_.until} : Instant::max();
+    for (Instant next{}; next <= until && next != Instant::max(); next = next_instant()) {
+      step(next);
+      if (progress) progress(ended_, records_.size());
+    }
+    if (scenario_.until) step(until);
+    return results();
+  }
+
+ private:
+  control::Cluster& cluster() { return virtual_.cluster(); }
+  [[nodiscard]] const ScenarioJob& listed(JobId id) const {
+    return scenario_.jobs[arrivals_[std::to_underlying(id) - 1]];
+  }
+  [[nodiscard]] JobPtr& record(JobId id) { return records_[std::to_underlying(id) - 1]; }
+
+  [[nodiscard]] std::optional<VirtualCluster::Fate> fate_of(const Job& job) const {
+    const ScenarioJob& truth = listed(job.id);
+    return VirtualCluster::Fate{.at = job.attempts.back().start + truth.runtime - progress_of(job),
+                                .exit_code = truth.exit_code};
+  }
+
+  void note(const JobPtr& job) {
+    if (!job->ended()) return;
+    record(job->id) = job;
+    ++ended_;
+  }
+
+  [[nodiscard]] Instant next_instant() const {
+    if (ended_ == records_.size()) return Instant::max();
+    Instant next = virtual_.next_event().value_or(Instant::max());
+    if (arrived_ < arrivals_.size())
+      next = std::min(next, Instant{scenario_.jobs[arrivals_[arrived_]].submit});
+    if (happened_ < events_.size()) next = std::min(next, Instant{scenario_.events[events_[happened_]].at});
+    return next;
+  }
+
+  // A cancellation waits for the submissions of its instant, since it may be about one of them.
+  void step(Instant now) {
+    virtual_.advance_to(now);
+    std::vector<JobId> cancelled;
+    for (; happened_ < events_.size() && Instant{scenario_.events[events_[happened_]].at} <= now;
+         ++happened_) {
+      const Event& event = scenario_.events[events_[happened_]];
+      event.action == Event::Action::kCancel ? cancelled.push_back(ids_.at(event.job)) : apply_to_node(event);
+    }
+    for (; arrived_ < arrivals_.size() && Instant{scenario_.jobs[arrivals_[arrived_]].submit} <= now;
+         ++arrived_) {
+      submit(scenario_.jobs[arrivals_[arrived_]]);
+    }
+    for (const JobId id : cancelled) std::ignore = cluster().cancel({.id = id}, administrator(), {}, now);
+    virtual_.decide();
+  }
+
+  void connect(const std::string& node) {
+    cluster().node_connected(node, {.agent_id = node, .address = node}, {}, virtual_.now());
+  }
+
+  void apply_to_node(const Event& event) {
+    if (event.action == Event::Action::kFail) virtual_.fail_node(event.node);
+    if (event.action == Event::Action::kDrain)
+      std::ignore = cluster().drain(event.node, "", administrator(), virtual_.now());
+    if (event.action != Event::Action::kRecover) return;
+    if (cluster().find_node(event.node)->presence == Presence::kDown) connect(event.node);
+    std::ignore = cluster().resume(event.node, administrator(), virtual_.now());
+  }
+
+  control::Submission submission_of(const ScenarioJob& job) {
+    const Uid uid = uids_.try_emplace(job.user, static_cast<Uid>(uids_.size() + 1)).first->second;
+    control::Submission submission{.spec = job.spec,
+                                   .owner = {.uid = uid, .name = job.user, .groups = job.groups}};
+    for (TaskGroup& group : submission.spec.groups) {
+      if (group.script.empty() && group.command.words.empty()) group.command.words = {"job"};
+    }
+    for (const std::string& name : job.after) {
+      const JobRef& other = submission.spec.after.emplace_back(ids_.at(name));
+      if (const JobPtr& ended = record(other.id)) submission.history.emplace(other, ended->state);
+    }
+    return submission;
+  }
+
+  void submit(const ScenarioJob& job) {
+    const Result<JobId> id = cluster().submit(submission_of(job), virtual_.now());
+    if (id) return;
+    Job refused = outside(job, cluster().skip_id());
+    refused.state = JobState::kRejected;
+    refused.end = virtual_.now();
+    refused.message = to_text(id.error());
+    note(std::make_shared<const Job>(std::move(refused)));
+  }
+
+  // The record of a job that the cluster has not taken in.
+  static Job outside(const ScenarioJob& job, JobId id) {
+    return {.id = id,
+            .spec = std::make_shared<const JobSpec>(job.spec),
+            .owner = {.name = job.user},
+            .submit = Instant{job.submit}};
+  }
+
+  api::Job view_of(JobId id, std::optional<Forecaster>& forecaster) {
+    if (const JobPtr& ended = record(id)) {
+      const bool rejected = ended->state == JobState::kRejected;
+      return api::view_of(
+          *ended, rejected ? std::optional(Reason{.code = ReasonCode::kRejected, .text = ended->message})
+                           : std::nullopt);
+    }
+    const Job* job = cluster().find(id);
+    if (job == nullptr) {
+      return api::view_of(outside(listed(id), id),
+                          Reason{.code = ReasonCode::kDeferred,
+                                 .text = "it is submitted only at " + to_text(listed(id).submit)});
+    }
+    api::Job view = api::view_of(*job, cluster().reason(*job, virtual_.now()));
+    view.expected_time = cluster().expected_time(*job);
+    if (job->state != JobState::kPending) return view;
+    if (!forecaster) forecaster.emplace(cluster().picture(virtual_.now()), arrived_ - ended_);
+    forecaster->complete(view);
+    return view;
+  }
+
+  Schedule results() {
+    Schedule schedule{.jobs = std::vector<api::Job>(records_.size()), .end = virtual_.now()};
+    std::optional<Forecaster> forecaster;
+    for (std::size_t position = 0; position < arrivals_.size(); ++position)
+      schedule.jobs[arrivals_[position]] = view_of(JobId{position + 1}, forecaster);
+    for (const ScenarioJob& job : scenario_.jobs) schedule.runtimes.push_back(job.runtime);
+    return schedule;
+  }
+
+  const Scenario& scenario_;
+  std::vector<std::size_t> arrivals_;
+  std::vector<std::size_t> events_;
+  std::size_t arrived_ = 0;
+  std::size_t happened_ = 0;
+  std::size_t ended_ = 0;
+  std::map<std::string_view, JobId> ids_;
+  std::map<std::string, Uid> uids_;
+  std::vector<JobPtr> records_;  // By id, of those that have ended.
+  VirtualCluster virtual_;
+};
+
+}  // namespace
+
+Result<Schedule> simulate(const Scenario& scenario, const Progress& progress) {
+  return Simulator(scenario).run(progress);
+}
+
+}  // namespace muster::sim

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "control/cluster.h"
+
+namespace muster::sim {
+
+// The real core in virtual time, with nodes that do exactly as they are told. Starting costs nothing, and a
+// job that is told to stop holds its room for its whole grace.
+class VirtualCluster {
+ public:
+  struct Fate {
+    Instant at;
+    int exit_code = 0;
+  };
+  struct Hooks {
+    // When its live attempt ends if it is left alone; nothing if never.
+    std::function<std::optional<Fate>(const Job&)> fate_of;
+    std::function<void(const JobPtr&)> on_change;
+  };
+
+  // Jobs that run already go on.
+  VirtualCluster(control::Cluster cluster, Instant now, Hooks hooks);
+
+  [[nodiscard]] control::Cluster& cluster() { return cluster_; }
+  [[nodiscard]] Instant now() const { return now_; }
+  [[nodiscard]] std::optional<Instant> next_end() const;
+  [[nodiscard]] std::optional<Instant> next_event() const;
+
+  // Ends what is due by then, without deciding. Requires: no event is earlier.
+  void advance_to(Instant time);
+  // Every attempt that has a task there ends at once, on all its nodes.
+  void fail_node(const std::string& name);
+  // Until nothing more happens at this instant. Returns a count of the work that it took.
+  std::int64_t decide();
+
+ private:
+  struct End {
+    Instant at;
+    Ending cause = Ending::kExited;
+    int exit_code = 0;
+  };
+
+  void obey();
+  void plan_end(const Job& job);
+  void end_attempt(JobId id);
+
+  control::Cluster cluster_;
+  Instant now_;
+  Hooks hooks_;
+  std::map<JobId, End> ends_;
+  std::set<std::pair<Instant, JobId>> calendar_;
+};
+
+}  // namespace muster::sim
