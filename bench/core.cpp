@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "format/units.h"
+#include "os/memory.h"
 #include "sim/virtual_cluster.h"
 
 namespace muster {
@@ -117,6 +118,7 @@ void measure(std::int64_t nodes, std::int64_t waiting) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a crash says all that there is to say.
 int main(int count, char** arguments) {
+  muster::os::prefer_huge_pages();  // As the server does.
   std::vector<std::int64_t> numbers;
   for (int at = 1; at < count; ++at)
     numbers.push_back(muster::format::parse_integer(arguments[at], 64, 10'000'000).value());

@@ -8,6 +8,11 @@ find_library(BOOST_JSON_LIBRARY libboost_json.a REQUIRED)
 find_library(SQLITE_LIBRARY libsqlite3.a REQUIRED)
 find_library(YAML_LIBRARY libyaml-cpp.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
+# Abseil's B-trees and Boost's flat hash tables: at 100,000 jobs, the core's time goes into cache misses.
+foreach(part throw_delegate raw_logging_internal)
+  find_library(ABSEIL_${part} libabsl_${part}.a REQUIRED)
+  list(APPEND ABSEIL_LIBRARIES ${ABSEIL_${part}})
+endforeach()
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 

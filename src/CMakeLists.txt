@@ -7,7 +7,7 @@ function(muster_folder name)
 endfunction()
 
 muster_folder(model PUBLIC fmt)
-muster_folder(sched PUBLIC muster_model)
+muster_folder(sched PUBLIC muster_model Boost::headers ${ABSEIL_LIBRARIES})
 muster_folder(control PUBLIC muster_sched)
 muster_folder(format PUBLIC muster_model PRIVATE Boost::headers ${BOOST_JSON_LIBRARY} ${YAML_LIBRARY})
 muster_folder(os PUBLIC muster_model PRIVATE ${CMAKE_DL_LIBS})

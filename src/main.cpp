@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "os/memory.h"
 #include "roles/roles.h"
 
 namespace muster {
@@ -52,5 +53,6 @@ int main(int count, char** arguments) {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   const std::vector<std::string> words(arguments + 1, arguments + count);
   if (!words.empty() && words[0] == "agent") muster::hide_token({arguments, arguments + count});
+  if (!words.empty() && (words[0] == "server" || words[0] == "sim")) muster::os::prefer_huge_pages();
   return muster::cli::run(muster::all_commands(), words);
 }

@@ -10,8 +10,10 @@
 #include "format/dates.h"
 #include "format/records.h"
 #include "format/units.h"
+#include "model/text.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "os/users.h"
 
 namespace muster::cli {
 namespace {
@@ -22,6 +24,7 @@ Result<int> queues(Client& client, const Invocation& invocation) {
   const Result<api::QueueList> list = client.call<api::QueueList>("GET", "/v1/queues");
   MUSTER_TRY(list);
   invocation.has("json") ? print_json(list->queues) : print(queues_table(list->queues, terminal_width()));
+  for (const std::string& warning : list->warnings) note(warning);
   return 0;
 }
 
@@ -103,6 +106,9 @@ Result<int> create_reservation(Client& client, const Invocation& invocation) {
       client.call<api::Reservation>("POST", "/v1/reservations", client::body_of(request));
   MUSTER_TRY(made);
   invocation.has("json") ? print_json(*made) : print(reservations_table({&*made, 1}, terminal_width()));
+  for (const std::string& user : request.users) {
+    if (!os::find_account(user)) note(fmt::format("this machine knows no user {}", in_quotes(user)));
+  }
   if (!made->jobs_in_the_way.empty())
     note("jobs that run there already may not end in time, and won't be stopped unless you cancel them");
   return 0;

@@ -129,10 +129,9 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
     details.add("Where", remark_on(job));
   } else {
     details.add("Reason", job.reason->text).add("In its way", ids_text(job.reason->jobs));
-    details.add("Start",
-                job.estimated_start
-                    ? when(*job.estimated_start, now) + ", if jobs run to their limits and none arrive"
-                    : "can't be told: it depends on something that has no time limit");
+    details.add("Start", job.estimated_start ? when(*job.estimated_start, now) +
+                                                   ", if jobs run to their limits and none arrive"
+                                             : "can't be told from the time limits of the jobs that run now");
   }
   if (job.expected_time)
     details.add("Run time", fmt::format("about {}, by earlier jobs{}", rounded(*job.expected_time),

@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "format/config_file.h"
+#include "model/config_doubts.h"
 #include "model/policy.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -71,6 +72,7 @@ Result<int> check_config(const Invocation& invocation) {
     print(fmt::format("{} is valid: {} and {}\n", file, counted(nodes, "declared node"),
                       counted(static_cast<std::int64_t>(count_queues(config->queues)), "queue")));
   }
+  for (const std::string& doubt : doubts_about(*config)) note("unless other nodes join: " + doubt);
   return 0;
 }
 

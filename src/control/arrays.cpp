@@ -69,8 +69,7 @@ void feed_array(State& state, JobId array) {
   if (run.queued) state.scheduler.withdraw(*run.queued);
   const Job& parent = state.job(array);
   if (next)
-    stand_in_line(state, state.job(*next),
-                  parent.spec->array->size() - parent.array->ended() - parent.array->running);
+    stand_in_line(state, *next, parent.spec->array->size() - parent.array->ended() - parent.array->running);
   run.queued = next;
 }
 

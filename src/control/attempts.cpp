@@ -97,6 +97,23 @@ void requeue(State& state, Job& job, std::optional<Duration> delay) {
   reconsider(state, job.id);
 }
 
+// An attempt of which no node has been told yet is simply undone. Only once in a batch, so that this can't go
+// round for ever.
+bool take_back(State& state, Job& job) {
+  const auto is_its_start = [&](const Effect& effect) {
+    return effect.task.job == job.id && effect.task.attempt == std::ssize(job.attempts) &&
+           std::holds_alternative<StartTask>(effect.order);
+  };
+  const bool is_unsent =
+      job.attempts.back().start == state.now && std::ranges::any_of(state.effects, is_its_start);
+  if (job.element || !is_unsent || !state.taken_back.insert(job.id).second) return false;
+  std::erase_if(state.effects, is_its_start);
+  release_attempt(state, job);
+  job.attempts.pop_back();
+  requeue(state, job, std::nullopt);
+  return true;
+}
+
 void finish_attempt(State& state, Job& job) {
   Attempt& attempt = job.attempts.back();
   judge(attempt);
@@ -137,6 +154,7 @@ void start_attempt(State& state, sched::Start start) {
   const std::string& address = state.nodes.at(start.tasks.front().node).node->address;
   const std::uint64_t seed = state.now.time_since_epoch().count() + (std::to_underlying(job.id) << 20);
   job.state = JobState::kRunning;
+  job.expected_left.reset();
   job.attempts.push_back({.start = state.now,
                           .fills = std::move(start.fills),
                           .leave_by = start.leave_by,
@@ -159,6 +177,7 @@ Stop usual_stop(const Job& job, Outcome outcome) {
 
 void displace(State& state, JobId id, Displacement why) {
   Job& job = state.edit(id);
+  if (take_back(state, job)) return;
   job.attempts.back().displaced = std::move(why);
   stop_attempt(state, id, usual_stop(job, Outcome::kPreempted));
 }

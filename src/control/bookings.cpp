@@ -55,7 +55,7 @@ Result<> take_nodes(const State& state, const HostList& nodes, Booking& booking)
 }
 
 // First the GPUs that are sure to be free by then, on as few nodes as can be.
-Result<> take_gpus(const State& state, const BookingRequest& request, Booking& booking) {
+Result<> take_gpus(const State& state, Gpus gpus, Booking& booking) {
   struct Source {
     const std::string* node = nullptr;
     Gpus unbooked;
@@ -63,15 +63,16 @@ Result<> take_gpus(const State& state, const BookingRequest& request, Booking& b
   };
   std::map<std::string, Overlap> overlaps = overlaps_of(state, booking);
   std::vector<Source> sources;
-  for (const auto& [name, slot] : state.nodes) {
+  for (const auto& [name, slot] : state.nodes.in_order()) {
     const Node& node = *slot.node;
-    const bool suits = request.gpu_type.empty() || node.hardware.gpu_type == request.gpu_type;
+    const bool suits = booking.gpu_type.empty() || node.hardware.gpu_type == booking.gpu_type;
     Source source{.node = &name, .unbooked = node.hardware.usable_gpus().size() - overlaps[name].gpus};
     if (!suits || node.presence != Presence::kUp || node.drain || source.unbooked <= Gpus{0}) continue;
     source.sure = source.unbooked;
     for (const TaskId& task : slot.tasks) {
       const Job& job = state.job(task.job);
-      if (may_outlast(job, booking.start)) source.sure = source.sure - job.find_task(task)->gpus.size();
+      if (may_outlast(job, std::max(booking.start, state.now)))
+        source.sure = source.sure - job.find_task(task)->gpus.size();
     }
     sources.push_back(source);
   }
@@ -79,16 +80,19 @@ Result<> take_gpus(const State& state, const BookingRequest& request, Booking& b
     return a.sure != b.sure ? a.sure > b.sure : a.node != b.node && NameOrder{}(*a.node, *b.node);
   });
 
-  Gpus wanted = request.gpus;
+  Gpus wanted = gpus;
   for (const Source& source : sources) {
     if (wanted == Gpus{0}) break;
-    booking.parts.push_back({.node = *source.node, .gpus = std::min(wanted, source.unbooked)});
-    wanted = wanted - std::min(wanted, source.unbooked);
+    auto part = std::ranges::find(booking.parts, *source.node, &Booking::Part::node);
+    if (part == booking.parts.end()) part = booking.parts.insert(part, {.node = *source.node});
+    const Gpus taken = std::min(wanted, source.unbooked);
+    part->gpus = part->gpus.value_or(Gpus{}) + taken;
+    wanted = wanted - taken;
   }
   if (wanted == Gpus{0}) return {};
   return fail(ErrorCode::kConflict,
               fmt::format("only {} of that kind are up and not reserved during that time",
-                          counted((request.gpus - wanted).count, "GPU")));
+                          counted((gpus - wanted).count, "GPU")));
 }
 
 Result<> check(const State& state, const BookingRequest& request, const Booking& booking) {
@@ -127,10 +131,11 @@ Result<Booking> book(State& state, const BookingRequest& request, const Actor& a
                   .start = start,
                   .end = start + request.duration,
                   .open_to = {.users = request.users, .queues = request.queues},
+                  .gpu_type = request.gpu_type,
                   .by = actor.user.name};
   MUSTER_TRY(check(state, request, booking));
   MUSTER_TRY(request.gpus == Gpus{0} ? take_nodes(state, request.nodes, booking)
-                                     : take_gpus(state, request, booking));
+                                     : take_gpus(state, request.gpus, booking));
   state.bookings.push_back(booking);
   set_booking_timer(state, booking);
   note_change(state);
@@ -151,16 +156,35 @@ Result<Booking> unbook(State& state, const std::string& name) {
   return gone;
 }
 
+void mend_bookings(State& state) {
+  bool moved = false;
+  for (Booking& booking : state.bookings) {
+    Booking mended = booking;
+    Gpus lost;
+    std::erase_if(mended.parts, [&](const Booking::Part& part) {
+      const NodeState* slot = state.nodes.find(part.node);
+      const bool is_gone = slot == nullptr || slot->node->drain ||
+                           (slot->node->presence == Presence::kDown && !slot->check_at);
+      if (is_gone) lost = lost + part.gpus.value_or(Gpus{});
+      return is_gone && part.gpus;
+    });
+    if (lost == Gpus{0} || booking.open_to.empty() || !take_gpus(state, lost, mended)) continue;
+    booking = std::move(mended);
+    moved = true;
+  }
+  if (moved) note_change(state);
+}
+
 void set_booking_timer(State& state, const Booking& booking) { state.timers.insert(timer_of(booking)); }
 
 std::vector<JobId> jobs_in_the_way(const State& state, const Booking& booking) {
   std::set<JobId> all;
   for (const Booking::Part& part : booking.parts) {
-    const auto slot = state.nodes.find(part.node);
-    if (slot == state.nodes.end()) continue;
+    const NodeState* slot = state.nodes.find(part.node);
+    if (slot == nullptr) continue;
     std::vector<JobId> here;
-    Gpus left = slot->second.node->hardware.usable_gpus().size();
-    for (const TaskId& task : slot->second.tasks) {
+    Gpus left = slot->node->hardware.usable_gpus().size();
+    for (const TaskId& task : slot->tasks) {
       const Job& job = state.job(task.job);
       const Queue* queue = state.policy->find_queue(job.spec->queue);
       if (!may_outlast(job, std::max(booking.start, state.now)) ||

@@ -12,6 +12,7 @@
 #include "control/rebuild.h"
 #include "control/submission.h"
 #include "control/waiting.h"
+#include "model/config_doubts.h"
 #include "model/text.h"
 
 namespace muster::control {
@@ -45,9 +46,7 @@ std::unique_ptr<State> empty_state(const std::shared_ptr<const Policy>& policy,
 
 void fire(State& state, const Timer& timer) {
   switch (timer.kind) {
-    case Timer::Kind::kNodeGrace:
-      give_up_on(state, timer.name, "was silent for " + rounded(state.config().node_grace));
-      break;
+    case Timer::Kind::kNodeGrace: check_absent_node(state, timer.name); break;
     case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
@@ -187,6 +186,15 @@ Result<> Cluster::reconfigure(Config config, Instant now) {
                     counted(live, "job")),
         "keep it as a leaf until they have ended, or move those that wait with `muster update --queue`");
   }
+  for (const Booking& booking : state_->bookings) {
+    for (const std::string& queue : booking.open_to.queues) {
+      if (policy->find_queue(queue) != nullptr || state_->policy->find_queue(queue) == nullptr) continue;
+      return fail(ErrorCode::kConflict,
+                  fmt::format("the new configuration has no queue '{}', which the reservation '{}' is for",
+                              queue, booking.name),
+                  "delete the reservation first");
+    }
+  }
   rebuild_scheduler(*state_, std::move(policy));
   return {};
 }
@@ -206,7 +214,11 @@ bool Cluster::decide(Instant now, int work) {
   for (; work > 0; --work) {
     const Step step(state, now);
     if (!state.timers.empty() && state.timers.begin()->at <= now) {
-      fire(state, state.timers.extract(state.timers.begin()).value());
+      const Timer due = *state.timers.begin();
+      state.timers.erase(state.timers.begin());
+      fire(state, due);
+    } else if (std::exchange(state.check_bookings, false)) {
+      mend_bookings(state);
     } else if (state.scheduler.awake()) {
       carry_out(state, state.scheduler.try_next());
     } else if (!state.last_chances.empty() && state.last_chances.begin()->first <= now) {
@@ -228,12 +240,13 @@ std::optional<Instant> Cluster::next_timer() const {
 Output Cluster::take_output() {
   State& state = *state_;
   Output output{.changes = {.next_job = state.next_job}, .effects = std::exchange(state.effects, {})};
+  state.taken_back.clear();
   Changes& changes = output.changes;
   for (const JobId id : std::exchange(state.submitted, {})) changes.submitted.push_back(state.jobs.share(id));
   for (const JobId id : std::exchange(state.changed_jobs, {})) changes.jobs.push_back(state.jobs.share(id));
   for (const std::string& name : std::exchange(state.changed_nodes, {})) {
-    if (const auto slot = state.nodes.find(name); slot != state.nodes.end()) {
-      changes.nodes.push_back(slot->second.node);
+    if (const NodeState* slot = state.nodes.find(name); slot != nullptr) {
+      changes.nodes.push_back(slot->node);
     } else {
       changes.removed_nodes.push_back(name);
     }
@@ -278,13 +291,17 @@ bool Cluster::would_start(const Job& job, const JobChange& change) const {
   return state_->scheduler.would_start(changed);
 }
 
-std::vector<std::string> Cluster::warnings(const JobSpec& accepted) const {
-  return warnings_for(*state_->policy, accepted);
+std::vector<std::string> Cluster::warnings(const Job& job) const { return warnings_for(*state_, job); }
+
+std::vector<std::string> Cluster::doubts() const {
+  std::map<std::string, const Hardware*> nodes;
+  for (const auto& [name, slot] : state_->nodes.in_order()) nodes.emplace(name, &slot.node->hardware);
+  return doubts_about(config(), nodes);
 }
 
 NodePtr Cluster::find_node(const std::string& name) const {
-  const auto slot = state_->nodes.find(name);
-  return slot == state_->nodes.end() ? nullptr : slot->second.node;
+  const NodeState* slot = state_->nodes.find(name);
+  return slot == nullptr ? nullptr : slot->node;
 }
 
 Result<NodeStatus> Cluster::node(const std::string& name) const {
@@ -294,8 +311,8 @@ Result<NodeStatus> Cluster::node(const std::string& name) const {
 
 std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t most) const {
   std::vector<NodeStatus> page;
-  for (auto slot = state_->nodes.upper_bound(after); slot != state_->nodes.end() && page.size() < most;
-       ++slot) {
+  const NodeTable::InOrder& all = state_->nodes.in_order();
+  for (auto slot = all.upper_bound(after); slot != all.end() && page.size() < most; ++slot) {
     page.push_back(status_of(*state_, slot->second));
   }
   return page;
@@ -320,8 +337,8 @@ Picture Cluster::picture(Instant now) const {
                   .jobs = snapshot(),
                   .bookings = state_->bookings,
                   .learned = state_->scheduler.learned()};
-  picture.nodes.reserve(state_->nodes.size());
-  for (const auto& [name, slot] : state_->nodes) picture.nodes.push_back(slot.node);
+  picture.nodes.reserve(state_->nodes.in_order().size());
+  for (const auto& [name, slot] : state_->nodes.in_order()) picture.nodes.push_back(slot.node);
   return picture;
 }
 

@@ -101,7 +101,9 @@ class Cluster {
   // Whether the waiting job, so changed, would be accepted and could start at once without evicting anyone.
   [[nodiscard]] bool would_start(const Job& job, const JobChange& change) const;
   // What its owner should know before relying on it.
-  [[nodiscard]] std::vector<std::string> warnings(const JobSpec& accepted) const;
+  [[nodiscard]] std::vector<std::string> warnings(const Job& job) const;
+  // What the configuration says that the known nodes can't bear out. O(nodes).
+  [[nodiscard]] std::vector<std::string> doubts() const;
 
   // Null if there is none.
   [[nodiscard]] NodePtr find_node(const std::string& name) const;

@@ -34,11 +34,16 @@ void derive(const State& state, Node& node) {
   }
 }
 
-std::optional<sched::Absence> absence_of(const Node& node) {
+// After a restart of the server or of an agent, a node is back within seconds. Were its room not still
+// reserved meanwhile, the jobs behind a large one would take the rest.
+constexpr Duration kBriefAbsence = 15s;
+
+std::optional<sched::Absence> absence_of(const Node& node, bool is_awaited = false) {
   if (node.presence != Presence::kUp) {
     return sched::Absence{.node = node.name,
                           .state = node.presence == Presence::kDown ? "down" : "recovering",
-                          .since = node.since};
+                          .since = node.since,
+                          .is_brief = is_awaited && !node.drain};
   }
   if (node.drain) return sched::Absence{.node = node.name, .state = "drained", .since = node.drain->since};
   return std::nullopt;
@@ -47,9 +52,10 @@ std::optional<sched::Absence> absence_of(const Node& node) {
 // Every change to a node goes through here, which keeps the scheduler's picture of it true.
 void put(State& state, Node node) {
   derive(state, node);
-  state.scheduler.set_node(node, absence_of(node));
-  state.changed_nodes.insert(node.name);
   NodeState& slot = state.nodes[node.name];
+  state.scheduler.set_node(node, absence_of(node, slot.check_at && state.now < node.since + kBriefAbsence));
+  state.changed_nodes.insert(node.name);
+  state.check_bookings = true;
   slot.node = std::make_shared<const Node>(std::move(node));
 }
 
@@ -57,24 +63,23 @@ void set_grace_timer(State& state, const std::string& name, std::optional<Instan
   const auto timer = [&](Instant when) {
     return Timer{.at = when, .kind = Timer::Kind::kNodeGrace, .name = name};
   };
-  if (const auto before = std::exchange(state.nodes.at(name).give_up_at, at))
-    state.timers.erase(timer(*before));
+  if (const auto before = std::exchange(state.nodes[name].check_at, at)) state.timers.erase(timer(*before));
   if (at) state.timers.insert(timer(*at));
 }
 
 void put_with_presence(State& state, Node node, Presence presence) {
-  const std::string name = node.name;
   node.presence = presence;
   node.since = state.now;
+  const Instant first_check = state.now + std::min(kBriefAbsence, state.config().node_grace);
+  set_grace_timer(state, node.name, presence == Presence::kDown ? std::optional(first_check) : std::nullopt);
   put(state, std::move(node));
-  const bool down = presence == Presence::kDown;
-  set_grace_timer(state, name, down ? std::optional(state.now + state.config().node_grace) : std::nullopt);
 }
 
 void erase_node(State& state, const std::string& name) {
   set_grace_timer(state, name, std::nullopt);
   state.scheduler.remove_node(name);
   state.changed_nodes.insert(name);
+  state.check_bookings = true;
   state.nodes.erase(name);
 }
 
@@ -111,7 +116,7 @@ Result<> check_may_change(const State& state, const std::string& name, const Act
 void restore_node(State& state, Node node) { put_with_presence(state, std::move(node), Presence::kDown); }
 
 void copy_node(State& state, const NodePtr& node) {
-  state.nodes.emplace_hint(state.nodes.end(), node->name, NodeState{.node = node});
+  state.nodes[node->name].node = node;
   state.scheduler.set_node(*node, absence_of(*node));
 }
 
@@ -124,7 +129,7 @@ void configure_nodes(State& state) {
     }
   }
   std::vector<std::string> unwanted;
-  for (const auto& [name, slot] : state.nodes) {
+  for (const auto& [name, slot] : state.nodes.in_order()) {
     put(state, *slot.node);
     if (slot.node->report.agent_id.empty() && !state.declared.contains(name)) unwanted.push_back(name);
   }
@@ -157,9 +162,9 @@ void node_connected(State& state, const std::string& name, NodeReport report,
 }
 
 void node_disconnected(State& state, const std::string& name) {
-  const auto slot = state.nodes.find(name);
-  if (slot == state.nodes.end() || slot->second.node->presence == Presence::kDown) return;
-  put_with_presence(state, *slot->second.node, Presence::kDown);
+  const NodeState* slot = state.nodes.find(name);
+  if (slot == nullptr || slot->node->presence == Presence::kDown) return;
+  put_with_presence(state, *slot->node, Presence::kDown);
 }
 
 void node_reported_end(State& state, const std::string& name, const TaskId& task, TaskEnd end) {
@@ -179,9 +184,22 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
   end_task(state, task, std::move(end));
 }
 
+void check_absent_node(State& state, const std::string& name) {
+  const Node& node = *state.nodes.at(name).node;
+  const Instant give_up_at = node.since + state.config().node_grace;
+  if (state.now >= give_up_at) {
+    give_up_on(state, name, "was silent for " + rounded(state.config().node_grace));
+    return;
+  }
+  set_grace_timer(state, name, give_up_at);
+  state.scheduler.set_node(node, absence_of(node));
+}
+
 void give_up_on(State& state, const std::string& name, const std::string& what_happened) {
   const NodeState& slot = state.nodes.at(name);
   set_grace_timer(state, name, std::nullopt);
+  state.scheduler.set_node(*slot.node, absence_of(*slot.node));
+  state.check_bookings = true;
   const std::string message = fmt::format("node {} {}", name, what_happened);
   for (const TaskId& task : std::set(slot.tasks)) {
     if (is_live(state, name, task))
@@ -231,8 +249,8 @@ Result<> remove_node(State& state, const std::string& name, const Actor& actor) 
 Result<> check_exists(const State& state, const std::string& name) {
   if (state.nodes.contains(name)) return {};
   std::vector<std::string> names;
-  names.reserve(state.nodes.size());
-  for (const auto& [known, slot] : state.nodes) names.push_back(known);
+  names.reserve(state.nodes.in_order().size());
+  for (const auto& [known, slot] : state.nodes.in_order()) names.push_back(known);
   return fail(ErrorCode::kNotFound, "there is no node " + in_quotes(name), suggest(name, names));
 }
 

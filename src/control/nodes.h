@@ -21,6 +21,8 @@ void node_connected(State& state, const std::string& name, NodeReport report,
 void node_disconnected(State& state, const std::string& name);
 void node_reported_end(State& state, const std::string& name, const TaskId& task, TaskEnd end);
 
+// When its absence is no longer brief, and again when its grace is over.
+void check_absent_node(State& state, const std::string& name);
 // Its tasks are lost, and their jobs run again. `what_happened` follows the node's name.
 void give_up_on(State& state, const std::string& name, const std::string& what_happened);
 

@@ -8,13 +8,15 @@ int Ports::pick(const std::string& address, PortRange range, std::uint64_t seed)
   const auto offset = static_cast<int>((seed * kGoldenRatio >> 32) % size);
   for (int step = 0; step < size; ++step) {
     const int port = range.first + ((offset + step) % size);
-    if (!held_.contains({port, address})) return port;
+    if (!holders_.contains({port, address})) return port;
   }
   return range.first + offset;
 }
 
-void Ports::hold(const std::string& address, int port) { held_.emplace(port, address); }
+void Ports::hold(const std::string& address, int port) { ++holders_[{port, address}]; }
 
-void Ports::release(const std::string& address, int port) { held_.erase(held_.find({port, address})); }
+void Ports::release(const std::string& address, int port) {
+  if (const auto held = holders_.find({port, address}); --held->second == 0) holders_.erase(held);
+}
 
 }  // namespace muster::control

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -20,7 +20,7 @@ class Ports {
   void release(const std::string& address, int port);
 
  private:
-  std::multiset<std::pair<int, std::string>> held_;
+  boost::unordered_flat_map<std::pair<int, std::string>, int> holders_;
 };
 
 }  // namespace muster::control

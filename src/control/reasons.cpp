@@ -49,7 +49,14 @@ std::optional<Reason> reason_for(const State& state, const Job& job) {
   }
   if (auto own = closed_gate(state, job)) return own;
   const Job* array = job.array || job.element ? state.jobs.find(job.submission()) : nullptr;
-  if (array == nullptr) return state.scheduler.explain(job);
+  if (array == nullptr) {
+    Reason reason = state.scheduler.explain(job);
+    if (job.spec->max_wait && job.attempts.empty()) {
+      const Duration left = std::max<Duration>(job.submit + *job.spec->max_wait - state.now, 0s);
+      reason.text += "; its max_wait runs out in " + rounded(left);
+    }
+    return reason;
+  }
 
   if (auto shared = closed_gate(state, *array)) return shared;
   if (at_cap(*array)) {
@@ -59,8 +66,11 @@ std::optional<Reason> reason_for(const State& state, const Job& job) {
   }
   // One element stands in line for them all.
   const auto run = state.arrays.find(array->id);
-  return state.scheduler.explain(
-      run != state.arrays.end() && run->second.queued ? state.job(*run->second.queued) : job);
+  const Job& next = run != state.arrays.end() && run->second.queued ? state.job(*run->second.queued) : job;
+  Reason reason = state.scheduler.explain(next);
+  if (job.element && next.id != job.id)
+    reason.text = fmt::format("it comes after {}, of which: {}", to_text(next.ref()), reason.text);
+  return reason;
 }
 
 }  // namespace muster::control

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <deque>
 #include <map>
 #include <set>
@@ -8,6 +11,7 @@
 
 #include "control/commands.h"
 #include "control/job_table.h"
+#include "control/node_table.h"
 #include "control/ports.h"
 #include "model/policy.h"
 #include "sched/scheduler.h"
@@ -26,13 +30,6 @@ struct Timer {
   friend auto operator<=>(const Timer&, const Timer&) = default;
 };
 
-struct NodeState {
-  NodePtr node;
-  std::set<TaskId> tasks;  // That hold resources here.
-  std::set<TaskId> stale;  // That the cluster has given up on, and that have yet to die.
-  std::optional<Instant> give_up_at;
-};
-
 struct ArrayRun {
   std::set<JobId> live;         // Elements that were made and have not ended.
   std::set<JobId> ready;        // Those of them that wait for nothing but their turn.
@@ -47,18 +44,20 @@ struct State {
   std::map<std::string, const NodeDeclaration*> declared;  // Into the policy.
   JobId next_job{1};
   JobTable jobs;
-  std::map<std::string, NodeState, NameOrder> nodes;
+  NodeTable nodes;
 
   // All of this is rebuilt from the records after a restart.
   Ports ports;
-  std::set<Timer> timers;
+  absl::btree_set<Timer> timers;
   std::set<std::pair<Instant, JobId>>
       last_chances;  // By `max_wait`. They fire after the decisions of their instant.
   std::map<JobId, std::vector<JobId>> dependents;
   std::map<JobId, ArrayRun> arrays;
   std::map<std::string, std::int64_t> live_in_queue;
-  std::map<std::string, std::set<JobId>> live_of_user;  // An array counts once.
-  std::deque<JobId> just_ended;                         // Whose dependents and arrays have yet to hear of it.
+  boost::unordered_flat_map<std::string, boost::unordered_flat_set<JobId>>
+      live_of_user;              // An array counts once.
+  bool check_bookings = false;   // A node has changed.
+  std::deque<JobId> just_ended;  // Whose dependents and arrays have yet to hear of it.
 
   // Since the last take_output.
   std::vector<JobId> submitted;
@@ -66,6 +65,7 @@ struct State {
   std::set<std::string> changed_nodes;
   bool changed_bookings = false;
   std::vector<Effect> effects;
+  std::set<JobId> taken_back;
   Instant learned_stored;
 
   [[nodiscard]] const Config& config() const { return policy->config(); }

@@ -51,14 +51,11 @@ Result<> check_waiting_limits(const State& state, const JobSpec& spec, const Use
   return {};
 }
 
-// Why a job in that leaf might be stopped for another, if it might.
-std::string threat_to(const Policy& policy, const Queue& leaf) {
-  for (const Queue& other : policy.queues()) {
-    if (other.parent == nullptr || other.config->guarantee.empty()) continue;
-    if (leaf.is_within(other.parent->name()) && !leaf.is_within(other.name())) {
-      return fmt::format("if it borrows what queue '{}' is guaranteed", other.name());
-    }
-  }
+// Why the job might be stopped for another, if it might.
+std::string threat_to(const State& state, const Job& job, const Queue& leaf) {
+  const Policy& policy = *state.policy;
+  if (const Queue* lender = state.scheduler.lender_to(job))
+    return fmt::format("if queue '{}' takes back what it is guaranteed", lender->name());
   if (policy.config().rebalance && policy.queues().size() > 2) return "if its queue is above its fair share";
   return leaf.rules.priority_preemption.value_or(false) ? "for a job of higher priority" : "";
 }
@@ -145,17 +142,19 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
     if (--state.live_in_queue.at(record.spec->queue) == 0) state.live_in_queue.erase(record.spec->queue);
     ++state.live_in_queue[shared->queue];
     record.spec = shared;
-    state.scheduler.withdraw(each);
+    record.expected_left.reset();
+    state.scheduler.withdraw(each, /*for_a_moment=*/true);
   }
   state.submitted.push_back(id);
   reconsider(state, id);
   return id;
 }
 
-std::vector<std::string> warnings_for(const Policy& policy, const JobSpec& accepted) {
-  const Queue* leaf = policy.find_queue(accepted.queue);
+std::vector<std::string> warnings_for(const State& state, const Job& job) {
+  const JobSpec& accepted = *job.spec;
+  const Queue* leaf = state.policy->find_queue(accepted.queue);
   if (leaf == nullptr || accepted.checkpoint || !accepted.is_preemptible()) return {};
-  const std::string threat = threat_to(policy, *leaf);
+  const std::string threat = threat_to(state, job, *leaf);
   if (threat.empty()) return {};
   if (accepted.interactive) return {fmt::format("it can be stopped {}, and would not run again", threat)};
   return {fmt::format(

@@ -11,6 +11,6 @@ namespace muster::control {
 
 // The spec that the job would have.
 [[nodiscard]] Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change);
-[[nodiscard]] std::vector<std::string> warnings_for(const Policy& policy, const JobSpec& accepted);
+[[nodiscard]] std::vector<std::string> warnings_for(const State& state, const Job& job);
 
 }  // namespace muster::control

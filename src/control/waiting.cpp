@@ -62,13 +62,17 @@ void reconsider(State& state, JobId id) {
     mark_ready(state, job, ready);
     feed_array(state, job.element->array);
   } else if (ready) {
-    stand_in_line(state, job);
+    stand_in_line(state, id);
   } else {
     state.scheduler.withdraw(id);
   }
 }
 
-void stand_in_line(State& state, const Job& job, std::int64_t stands_for) {
+void stand_in_line(State& state, JobId id, std::int64_t stands_for) {
+  // On record, so that a restart and a forecast find it in the same place.
+  if (const std::optional<Duration> left = state.scheduler.guess_for_line(state.job(id)))
+    state.edit(id).expected_left = left;
+  const Job& job = state.job(id);
   state.scheduler.enqueue(job, stands_for);
   set_ageing_timer(state, job);
 }

@@ -134,8 +134,10 @@ const Record& record_of(Tag<api::DrainRequest>) {
 }
 
 const Record& record_of(Tag<api::QueueList>) {
-  static const Record kRecord{"QueueList",
-                              {field<&api::QueueList::queues>("queues", "Each before those beneath it")}};
+  static const Record kRecord{
+      "QueueList",
+      {field<&api::QueueList::queues>("queues", "Each before those beneath it"),
+       field<&api::QueueList::warnings>("warnings", "What the known nodes can't bear out")}};
   return kRecord;
 }
 

@@ -71,6 +71,7 @@ struct DrainRequest {
 
 struct QueueList {
   std::vector<QueueStatus> queues;
+  std::vector<std::string> warnings;
 };
 
 struct Reservation {

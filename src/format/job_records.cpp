@@ -152,7 +152,8 @@ const Record& record_of(Tag<Job>) {
        field<&T::submit>("submit"), field<&T::end>("end"), field<&T::attempts>("attempts"),
        field<&T::failures>("failures"), field<&T::message>("message"), field<&T::hold>("hold"),
        field<&T::waiting_for>("waiting_for"), field<&T::retry_at>("retry_at"),
-       field<&T::cancelling>("cancelling"), field<&T::array>("array"), field<&T::element>("element")}};
+       field<&T::expected_left>("expected_left"), field<&T::cancelling>("cancelling"),
+       field<&T::array>("array"), field<&T::element>("element")}};
   return kRecord;
 }
 

@@ -1,7 +1,9 @@
 // Queues, node sets, reservations, and what the scheduler has learned.
 #include <array>
+#include <utility>
 
 #include "format/records.h"
+#include "format/units.h"
 
 namespace muster::format {
 
@@ -38,18 +40,26 @@ const Record& record_of(Tag<QueueRules>) {
       {field<&T::order>("order"), field<&T::priority_preemption>("priority_preemption"),
        field<&T::time_sharing>("time_sharing"), field<&T::min_runtime>("min_runtime"),
        field<&T::ageing>("ageing"), field<&T::default_time>("default_time"), field<&T::max_time>("max_time"),
-       field<&T::grace>("grace")}};
+       field<&T::grace>("grace"), field<&T::max_grace>("max_grace")}};
   return kRecord;
 }
 
 const Record& record_of(Tag<QueueConfig>) {
   using T = QueueConfig;
-  static const Record kRecord = Record{
-      "QueueConfig",
-      {field<&T::name>("name").as_required(), field<&T::guarantee>("guarantee"), field<&T::limit>("limit"),
-       field<&T::weight>("weight"), field<&T::user_limit>("user_limit"),
-       field<&T::default_for>("default_for"),
-       field<&T::queues>("queues")}}.including(record_of(Tag<QueueRules>{}), MemberOf<&T::rules>::step);
+  // Models are in lower case wherever they are named.
+  const auto fold_models = [](Reader&, const Value&, void* record) {
+    for (Quantities* quota : {&static_cast<T*>(record)->guarantee, &static_cast<T*>(record)->limit}) {
+      for (const auto& [name, amount] : std::exchange(*quota, {}))
+        quota->emplace(name.starts_with("gpus.") ? lower_case(name) : name, amount);
+    }
+  };
+  static const Record kRecord =
+      Record{"QueueConfig",
+             {field<&T::name>("name").as_required(), field<&T::guarantee>("guarantee"),
+              field<&T::limit>("limit"), field<&T::weight>("weight"), field<&T::user_limit>("user_limit"),
+              field<&T::default_for>("default_for"), field<&T::queues>("queues")},
+             fold_models}
+          .including(record_of(Tag<QueueRules>{}), MemberOf<&T::rules>::step);
   return kRecord;
 }
 
@@ -89,7 +99,7 @@ const Record& record_of(Tag<Booking>) {
       "Booking",
       {field<&T::name>("name").as_required(), field<&T::start>("start"), field<&T::end>("end"),
        field<&T::open_to>("open_to", "Nobody, for maintenance"), field<&T::parts>("parts"),
-       field<&T::by>("by")}};
+       field<&T::gpu_type>("gpu_type"), field<&T::by>("by")}};
   return kRecord;
 }
 

@@ -21,6 +21,7 @@ struct Booking {
   Instant end;
   Audience open_to;  // Nobody, for maintenance.
   std::vector<Part> parts;
+  std::string gpu_type;  // If it asked for GPUs of one model.
   std::string by;
 };
 

@@ -54,6 +54,7 @@ struct QueueRules {
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
   std::optional<Duration> grace;
+  std::optional<Duration> max_grace;
 };
 
 struct QueueConfig {

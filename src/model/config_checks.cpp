@@ -171,6 +171,11 @@ class Checker {
         report(fmt::format("both '{}' and '{}' are the default queue of {}", first->second, own.name, user));
     }
     check_times(queue.rules.default_time, queue.rules.max_time);
+    if (const std::optional<Duration> above = queue.parent->rules.max_time;
+        above && own.rules.max_time > above) {
+      report(fmt::format("queue '{}' has a max_time of {}, above the {} of '{}'", own.name,
+                         to_text(*queue.rules.max_time), to_text(*above), queue.parent->name()));
+    }
     check_quota(queue, own.guarantee);
     check_quota(queue, own.limit);
     check_guarantees(queue);

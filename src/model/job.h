@@ -140,6 +140,7 @@ struct Job {
   std::optional<Hold> hold;
   std::vector<JobId> waiting_for;
   std::optional<Instant> retry_at;
+  std::optional<Duration> expected_left;  // As it was guessed on joining the line, where that sets its place.
   bool cancelling = false;
 
   std::optional<ArrayProgress> array;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,7 +38,8 @@ struct RunHistory {
 struct Learned {
   std::vector<PastUsage> usage;
   std::vector<RunHistory> histories;
-  std::optional<JobId> first_in_line;  // Its reservation has kept room idle.
+  std::optional<JobId> first_in_line;                  // Its reservation has kept room idle.
+  std::map<JobId, std::vector<std::string>> reserved;  // Nodes. Not stored, since they only break ties.
 };
 
 }  // namespace muster

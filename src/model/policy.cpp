@@ -21,6 +21,7 @@ QueueRules inheriting(QueueRules own, const QueueRules& above) {
   inherit(own.default_time, above.default_time);
   inherit(own.max_time, above.max_time);
   inherit(own.grace, above.grace);
+  inherit(own.max_grace, above.max_grace);
   return own;
 }
 

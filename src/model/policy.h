@@ -21,6 +21,9 @@ struct Queue {
   [[nodiscard]] const std::string& name() const { return config->name; }
   [[nodiscard]] bool is_leaf() const { return config->queues.empty(); }
   [[nodiscard]] Order order() const { return rules.order.value_or(Order::kFair); }
+  [[nodiscard]] bool weighs_run_times() const {
+    return order() == Order::kShortest || rules.time_sharing.value_or(false);
+  }
   [[nodiscard]] bool is_within(const std::string& ancestor) const;
 };
 

@@ -132,10 +132,11 @@ std::vector<std::string> notes_on(const sim::Trace& trace) {
   if (const std::optional<double> wait = recorded_mean_wait(trace))
     notes[0] += ", whose real mean wait was " + span_text(*wait);
   for (const auto& [why, remark] : trace.left_out) {
-    notes.push_back(fmt::format("left out {}, as {}; the first is on line {}{}{}",
+    notes.push_back(fmt::format("left out {} with {}; the first is on line {}{}{}",
                                 counted(remark.rows, "row"), why, remark.first_line,
                                 remark.example.empty() ? "" : ": ", remark.example));
   }
+  notes.insert(notes.end(), trace.notes.begin(), trace.notes.end());
   return notes;
 }
 

@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "model/config_doubts.h"
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/files.h"
@@ -89,9 +90,10 @@ Result<std::vector<sim::Run>> runs_for(const cli::Invocation& invocation) {
 }
 
 Result<> carry_out(sim::Run& run, const std::optional<sim::Trace>& trace) {
+  std::ranges::move(doubts_about(run.scenario.config), std::back_inserter(run.notes));
   if (trace) {
     for (const auto& [change, jobs] : sim::add_trace(run.scenario, *trace))
-      run.notes.push_back(fmt::format("{} of the jobs {}", jobs, change));
+      run.notes.push_back(fmt::format("{} {}", counted(jobs, "job"), change));
   }
   if (run.scenario.jobs.empty() && !run.scenario.until) {
     return fail(ErrorCode::kInvalid, run.name + " has no jobs",
@@ -129,9 +131,10 @@ Result<int> simulate(const cli::Invocation& invocation) {
   for (sim::Run& run : *runs) MUSTER_TRY(carry_out(run, *trace));
 
   cli::print(invocation.has("json") ? report_as_json(*runs, *trace) : report_as_text(*runs));
-  // Rows that were left out must not go unseen by someone who pipes the JSON on.
-  if (invocation.has("json") && *trace && !(*trace)->left_out.empty())
-    cli::note(joined(notes_on(**trace), "\n"));
+  // What was left out or changed must not go unseen by someone who pipes the JSON on.
+  for (const std::string& note :
+       invocation.has("json") && *trace ? runs->front().notes : std::vector<std::string>())
+    cli::note(note);
   if (invocation.has("html")) MUSTER_TRY(write_page(invocation.text("html"), *runs));
   return 0;
 }

@@ -53,9 +53,10 @@ Account& Accounts::user_in(const Queue& queue, const std::string& user, Instant 
 }
 
 const Path& Accounts::path(const Queue& leaf, const std::string& user, Instant now) {
-  const auto [entry, added] = paths_.try_emplace({leaf.index, user});
-  Path& path = entry->second;
-  if (!added) return path;
+  const Path*& known = path_of_[{leaf.index, user}];
+  if (known != nullptr) return *known;
+  Path& path = paths_.emplace_back();
+  known = &path;
   path.user = &user_in(leaf, user, now);
   path.all.push_back(path.user);
   for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
@@ -111,6 +112,9 @@ void Accounts::rate(Account& account) const {
                                     per_unit_.at(at));
   }
   account.share = largest / account.weight;
+  if (account.guarantee.empty()) return;
+  if (const Charge::Item* gpus = account.guarantee.find(Dimension::kGpus))
+    account.gpus_still_due = gpus->count - account.used[Dimension::kGpus];
   // Guarantees of several GPU models are each to be had, so room in any one counts.
   account.below_guarantee = std::ranges::any_of(account.guarantee,
                                                 [&](const Charge::Item& item) {

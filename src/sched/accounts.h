@@ -1,6 +1,9 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <map>
 #include <string>
@@ -57,9 +60,9 @@ struct Account {
   Tally pinned;   // Of that, by jobs that can't be preempted.
   Tally claimed;  // Besides, for jobs that wait only for their victims.
   std::vector<QuotaHold> holds;
-  std::map<std::pair<Instant, JobId>, Running*> by_end;  // Only if it has a limit.
+  absl::btree_map<std::pair<Instant, JobId>, Running*> by_end;  // Only if it has a limit.
   // Only in a leaf, and only jobs that may be preempted: the lowest priority and then the youngest first.
-  std::map<std::tuple<int, Duration, JobId>, Running*> evictable;
+  absl::btree_map<std::tuple<int, Duration, JobId>, Running*> evictable;
 
   // For time sharing, the same with what each is expected to cost. Good for one pass.
   std::vector<std::pair<double, Running*>> by_cost;
@@ -69,6 +72,7 @@ struct Account {
   Instant as_of;
   double share = 0;  // Its largest part of the cluster, present and past together, for its weight.
   bool below_guarantee = false;
+  std::int64_t gpus_still_due = INT64_MAX;  // If its guarantee names GPUs as such.
 
   // What it will hold once the stops and starts that are under way are over.
   [[nodiscard]] std::int64_t settled(Dimension dimension) const {
@@ -116,7 +120,8 @@ class Accounts {
   std::deque<Account> accounts_;  // The queues by their index, and then users.
   std::vector<Account*> leaves_;
   std::map<std::pair<int, std::string>, Account*> users_;
-  std::map<std::pair<int, std::string>, Path> paths_;
+  std::deque<Path> paths_;
+  boost::unordered_flat_map<std::pair<int, std::string>, const Path*> path_of_;
   std::array<double, 3> per_unit_{};  // One over the cluster's capacity.
 };
 

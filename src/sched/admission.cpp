@@ -99,6 +99,18 @@ Result<> settle_time(JobSpec& spec, const Queue& queue, const NodeSet* set) {
                                                  muster::to_text(*spec.time), who, muster::to_text(longest)));
 }
 
+// A long grace would put off both the job's limit and anyone who may evict it.
+Result<> settle_grace(JobSpec& spec, const Queue& queue) {
+  const Duration usual = queue.rules.grace.value_or(0s);
+  const Duration longest = std::max(usual, queue.rules.max_grace.value_or(1h));
+  if (!spec.grace) spec.grace = queue.rules.grace.value_or(std::min(spec.stop_grace(), longest));
+  if (spec.grace <= longest) return {};
+  return fail(ErrorCode::kNeverFits,
+              fmt::format("the job asks for a grace of {}, but queue '{}' allows at most {}",
+                          muster::to_text(*spec.grace), queue.name(), muster::to_text(longest)),
+              "an administrator can raise its max_grace");
+}
+
 Result<> check_resources(const Policy& policy, const Quantities& resources) {
   for (const auto& [name, amount] : resources) {
     const std::optional<Quantity> sample = policy.sample_of(name);
@@ -118,11 +130,12 @@ Result<> check_resources(const Policy& policy, const Quantities& resources) {
 
 }  // namespace
 
-// If no split fits, one node: the refusal then shows the request as it was made.
+// If no split fits, the first whose tasks would, for the refusal to show how many nodes it would take.
 int fewest_nodes(Board& board, const JobSpec& spec, const TaskGroup& group, const User& owner) {
   const Queue* queue = board.policy->find_queue(spec.queue);
   if (group.gpus <= Gpus{1} || queue == nullptr) return 1;
   Shape split = shape_of(board, spec, owner, *queue);
+  std::optional<int> nearest;
   for (std::int64_t each = std::min<std::int64_t>(group.gpus.count, GpuSet::kCapacity); each > 0; --each) {
     if (group.gpus.count % each != 0) continue;
     const auto nodes = static_cast<int>(group.gpus.count / each);
@@ -135,8 +148,9 @@ int fewest_nodes(Board& board, const JobSpec& spec, const TaskGroup& group, cons
     ShapeClass& shape = board.shapes.acquire(split);
     Shapes::release(shape);
     if (enough_nodes(board.nodes, shape, shape.offers, &Stock::total)) return nodes;
+    if (!nearest && !shape.offers.front().empty() && nodes <= limits::kNodes) nearest = nodes;
   }
-  return 1;
+  return nearest.value_or(1);
 }
 
 Result<> admit(Board& board, JobSpec& spec, const User& owner) {
@@ -146,7 +160,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   const Result<const NodeSet*> set = node_set_for(*board.policy, spec, owner, **queue);
   MUSTER_TRY(set);
   MUSTER_TRY(settle_time(spec, **queue, *set));
-  if (!spec.grace) spec.grace = (*queue)->rules.grace.value_or(spec.stop_grace());
+  MUSTER_TRY(settle_grace(spec, **queue));
   for (TaskGroup& group : spec.groups) {
     MUSTER_TRY(check_resources(*board.policy, group.resources));
     if (!group.nodes) group.nodes = fewest_nodes(board, spec, group, owner);

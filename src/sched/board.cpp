@@ -14,25 +14,27 @@ bool admits(const NodeSet& set, const JobSpec& spec, const User& owner, const Qu
 // Time spent running is no waiting, and a requeued job keeps what it had waited.
 Instant waiting_since(const Job& job) { return job.submit + job.time_run(); }
 
-int points_gained(const Queue& queue, const Job& job, Instant now) {
-  if (!queue.rules.ageing) return 0;
-  return static_cast<int>(std::clamp<std::int64_t>((now - waiting_since(job)) / queue.rules.ageing->every, 0,
-                                                   queue.rules.ageing->up_to));
-}
-
 double cost_of(const Board& board, const Waiter& waiter, const Job& job) {
   Charge charge;
   for (std::size_t group = 0; const std::vector<const Offer*>& offers : waiter.shape->offers) {
     const int nodes = waiter.shape->shape->groups[group++].nodes;
     if (!offers.empty()) charge.add(offers.front()->charge, nodes);
   }
-  const Duration left = board.predictor.remaining(job.owner.name, *job.spec, job.work_kept());
+  const Duration left = job.expected_left
+                            ? *job.expected_left
+                            : board.predictor.remaining(job.owner.name, *job.spec, job.work_kept());
   return board.accounts.dominant_share(charge[Dimension::kGpus], charge[Dimension::kCpus],
                                        charge[Dimension::kMemory]) *
          std::chrono::duration<double>(left).count();
 }
 
 }  // namespace
+
+int points_gained(const Queue& queue, const Job& job, Instant now) {
+  if (!queue.rules.ageing) return 0;
+  return static_cast<int>(std::clamp<std::int64_t>((now - waiting_since(job)) / queue.rules.ageing->every, 0,
+                                                   queue.rules.ageing->up_to));
+}
 
 const Queue& queue_of(const Board& board, const Job& job) {
   const Queue* named = board.policy->find_queue(job.spec->queue);
@@ -54,6 +56,8 @@ Shape shape_of(const Board& board, const JobSpec& spec, const User& owner, const
               .outside_sets = spec.node_set.empty(),
               .bookings = bookings_open_to(board, owner, queue),
               .fills = spec.is_resumable()};
+  if (shape.fills) shape.safe_for = queue.rules.min_runtime.value_or(0s);
+  if (shape.fills && !board.bookings.empty()) shape.grace = spec.stop_grace();
   for (std::uint64_t bit = 1; const NodeSet& set : board.policy->config().node_sets) {
     if ((spec.node_set.empty() || spec.node_set == set.name) && admits(set, spec, owner, queue))
       shape.sets |= bit;
@@ -72,9 +76,10 @@ Waiter make_waiter(Board& board, const Job& job) {
                 .shape = &board.shapes.acquire(shape_of(board, spec, job.owner, queue)),
                 .priority = spec.priority + points_gained(queue, job, board.now),
                 .length = spec.time ? *spec.time + spec.stop_grace() : kForever};
+  if (!job.attempts.empty() && job.attempts.back().displaced)
+    waiter.displaced_by = job.attempts.back().displaced->by;
   if (spec.max_wait && job.attempts.empty()) waiter.start_by = job.submit + *spec.max_wait;
-  if (queue.order() == Order::kShortest || queue.rules.time_sharing.value_or(false))
-    waiter.cost = cost_of(board, waiter, job);
+  if (queue.weighs_run_times()) waiter.cost = cost_of(board, waiter, job);
   if (queue.order() == Order::kShortest) {
     // The order of cost × 2^(-waited / half) is the same at every instant, so its logarithm can be a fixed
     // key.
@@ -106,11 +111,15 @@ void give_promise(Board& board, Waiter& job, Promise promise) {
 
   const Instant until = is_claim ? kSomeDay : later(promise.start, job.length);
   for (const Spot& spot : promise.spots) {
+    std::uint64_t begun = 0;
+    for (const Hold& hold : spot.node->holds) begun |= hold.from <= board.now ? hold.booking : 0;
     spot.node->holds.push_back({.turn = promise.turn,
                                 .job = job.id,
                                 .amounts = spot.offer->demand,
                                 .from = promise.from,
-                                .until = until});
+                                .until = until,
+                                .for_some_day = promise.start == kSomeDay,
+                                .gives_way_to = begun & ~job.shape->shape->bookings});
   }
   for (Account* account : job.path->all) {
     if (is_claim) account->claimed.add(promise.charge, +1);

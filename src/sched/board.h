@@ -21,7 +21,8 @@ struct Board {
         shapes(*policy, dimensions, nodes),
         accounts(*policy, dimensions, learned.usage, at),
         predictor(learned.histories),
-        first_in_line(learned.first_in_line) {}
+        first_in_line(learned.first_in_line),
+        inherited_reservations(learned.reserved) {}
 
   Instant now;
   std::shared_ptr<const Policy> policy;
@@ -43,8 +44,9 @@ struct Board {
 
   std::vector<Waiter*> promised;       // By turn.
   std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.
-  std::vector<NodeSlot*> freed;        // Since the last whole pass.
-  Instant wake_at = kSomeDay;          // When time alone may make something possible.
+  std::map<JobId, std::vector<std::string>> inherited_reservations;  // Until those jobs are in line again.
+  std::vector<NodeSlot*> freed;                                      // Since the last whole pass.
+  Instant wake_at = kSomeDay;  // When time alone may make something possible.
 
   void wake_by(Instant at) {
     if (at > now) wake_at = std::min(wake_at, at);
@@ -84,6 +86,8 @@ void take_back_promise(Board& board, Waiter& job);
 // With `shortest`, each such time that a job has waited counts as halving its cost.
 inline constexpr Duration kWaitThatHalvesCost = 6h;
 
+// Of priority, by waiting until then.
+[[nodiscard]] int points_gained(const Queue& queue, const Job& job, Instant now);
 // When the job next gains a point of priority, if it will.
 [[nodiscard]] std::optional<Instant> next_ageing(const Board& board, const Job& job);
 

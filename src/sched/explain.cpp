@@ -8,6 +8,7 @@
 #include "model/text.h"
 #include "sched/placement.h"
 #include "sched/queue_report.h"
+#include "sched/rights.h"
 
 namespace muster::sched {
 namespace {
@@ -73,10 +74,50 @@ std::string shortfall(Board& board, const Offers& offers, const Fit& fit) {
   return fmt::format("{}, the emptiest, has {}", roomiest->name, listed(gaps));
 }
 
+// What it waits for on its reserved nodes, other than for jobs to end.
+std::string hindrance(Board& board, const Waiter& job, const Promise& promise) {
+  const Rights rights(board, job, promise.charge);
+  for (const Spot& spot : promise.spots) {
+    for (const Hold& hold : spot.node->holds) {
+      if (hold.booking != 0 && hold.until == promise.from)
+        return fmt::format(", after the reservation '{}'",
+                           board.bookings[std::countr_zero(hold.booking)].name);
+    }
+    for (const Occupant& occupant : spot.node->occupants) {
+      const std::optional<Claim> claim = rights.claim_on(*occupant.job);
+      if (!claim || safe_until(*occupant.job, *claim) <= board.now) continue;
+      return fmt::format("; job {} has yet to have its minimum run time, and can be evicted {}",
+                         muster::to_text(occupant.job->id), in(board, safe_until(*occupant.job, *claim)));
+    }
+  }
+  return "";
+}
+
+// A node set that has the room, but does not let the job in.
+std::string closed_set(Board& board, const Waiter& job) {
+  const std::vector<NodeSet>& sets = board.policy->config().node_sets;
+  if (sets.empty() || !job.spec->node_set.empty()) return "";
+  Shape let_in = *job.shape->shape;
+  let_in.sets = UINT64_MAX;
+  const Waiter other{.id = job.id, .shape = &board.shapes.acquire(std::move(let_in))};
+  Shapes::release(*other.shape);
+  const Fit fit =
+      best_fit(board.nodes, other.shape->offers, {.job = other, .now = board.now, .turn = 0}, 1ms);
+  for (const Spot& spot : fit.whole() ? fit.spots : std::vector<Spot>()) {
+    const std::uint64_t own = board.nodes.stocks()[spot.node->kind].kind.sets;
+    if (own == 0 || (own & job.shape->shape->sets) != 0) continue;
+    const NodeSet& set = sets[std::countr_zero(own)];
+    const bool too_long = job.spec->time.value_or(kForever) > set.max_time.value_or(kForever);
+    return fmt::format("; {} has room, but node set '{}' {}", spot.node->name, set.name,
+                       too_long ? "allows at most " + muster::to_text(*set.max_time) : "is not open to it");
+  }
+  return "";
+}
+
 Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, const Fit& fit) {
-  Reason reason{
-      .code = ReasonCode::kResources,
-      .text = fmt::format("needs {}; {}", to_text(*job.shape->shape), shortfall(board, offers, fit))};
+  Reason reason{.code = ReasonCode::kResources,
+                .text = fmt::format("needs {}; {}{}", to_text(*job.shape->shape),
+                                    shortfall(board, offers, fit), closed_set(board, job))};
   if (!job.promise || job.promise->kind != Promise::Kind::kNodes) {
     for (const Waiter* ahead : board.promised) name_one(reason.jobs, ahead->id);
     std::erase(reason.jobs, job.id);
@@ -85,6 +126,7 @@ Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, cons
   const Promise& promise = *job.promise;
   reason.text += promise.start == kSomeDay ? "; room is kept for it as it falls free"
                                            : "; room is reserved for it " + in(board, promise.start);
+  reason.text += hindrance(board, job, promise);
   for (const Spot& spot : promise.spots) {
     if (spot.node->free.covers(spot.offer->demand)) continue;
     for (const Occupant& occupant : spot.node->occupants) name_one(reason.jobs, occupant.job->id);

@@ -50,6 +50,7 @@ struct Waiter {
   Duration length = kForever;       // For which it may hold its room: its limit and its grace.
   double cost = 0;                  // The seconds of the whole cluster that it is expected to need.
   std::optional<Instant> start_by;  // Or never.
+  std::optional<JobId> displaced_by;
 
   std::int64_t stands_for = 1;  // With the elements of its array that are behind it.
 
@@ -62,6 +63,7 @@ struct Running {
   JobId id{};
   std::shared_ptr<const JobSpec> spec;
   const Path* path = nullptr;
+  int priority = 0;  // With what it had gained by waiting, or those whom it passed would evict it.
   Charge charge;
   std::vector<NodeSlot*> nodes;
   std::uint64_t bookings = 0;

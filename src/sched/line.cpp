@@ -1,5 +1,6 @@
 #include "sched/line.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace muster::sched {
@@ -14,36 +15,52 @@ Branch& child_of(Branch& parent, const Branch::Key& key, const Account* account 
   return *child;
 }
 
+// Of the queues below their guarantee, those go first whose next job would stay within it. They could evict
+// the others' jobs, so it is no use starting those first.
+int tier_of(const Account& queue, std::int64_t gpus_next) {
+  if (!queue.below_guarantee) return 2;
+  return gpus_next <= queue.gpus_still_due ? 0 : 1;
+}
+
 // Requires: it is not empty.
 Rank rank_of(const Branch& branch) {
-  if (!branch.jobs.empty())
-    return {.place = branch.jobs.begin()->first.first, .first = branch.jobs.begin()->first.second};
-  const Rank& front = branch.children.begin()->first;
+  if (!branch.jobs.empty()) {
+    const Waiter& job = *branch.jobs.begin()->second;
+    return {.place = job.place, .first = job.id, .gpus = job.shape->gpus};
+  }
+  const Rank& front = branch.children.front().rank;
   if (is_queue(branch))
-    return {.tier = branch.account->below_guarantee ? 0 : 1,
+    return {.tier = tier_of(*branch.account, front.gpus),
             .share = branch.account->share,
-            .first = front.first};
+            .first = front.first,
+            .gpus = front.gpus};
   return {.tier = -branch.priority,
           .share = branch.account == nullptr ? 0 : branch.account->share,
           .place = front.place,
-          .first = front.first};
+          .first = front.first,
+          .gpus = front.gpus};
 }
 
 // Files it under its present rank, or destroys it if it is empty. Returns whether anything changed.
 bool refile(Branch& branch) {
-  std::map<Rank, Branch*>& siblings = branch.parent->children;
+  std::vector<Branch::Child>& siblings = branch.parent->children;
+  const auto place_of = [&](const Rank& rank) {
+    return std::ranges::lower_bound(siblings, rank, {}, &Branch::Child::rank);
+  };
   if (is_empty(branch)) {
-    siblings.erase(branch.rank);
+    siblings.erase(place_of(branch.rank));
     branch.parent->owned.erase(Branch::Key(branch.key));
     return true;
   }
   const Rank rank = rank_of(branch);
   if (rank == branch.rank) return false;
-  if (auto entry = siblings.extract(std::exchange(branch.rank, rank))) {
-    entry.key() = rank;
-    siblings.insert(std::move(entry));
+  const auto to = place_of(rank);
+  if (const Rank before = std::exchange(branch.rank, rank); before == Rank{}) {
+    siblings.insert(to, {.rank = rank, .branch = &branch, .mark = branch.mark});
   } else {
-    siblings.emplace(rank, &branch);
+    const auto from = place_of(before);
+    from->rank = rank;
+    from < to ? std::rotate(from, from + 1, to) : std::rotate(to, from, from + 1);
   }
   return true;
 }
@@ -78,6 +95,7 @@ void Line::add(Waiter& job) {
   job.in_line = branch;
   ShapeClass::Length& length = job.shape->lengths[job.length];
   if (length.jobs++ == 0) length.mark = marks_given_++ % Marks().size();
+  branch->mark = static_cast<int>(length.mark);
   refile_upwards(branch);
   for (Branch* holder = branch; holder != nullptr; holder = holder->parent) holder->marks.set(length.mark);
   for (Branch* above = branch->parent; above != nullptr; above = above->parent) above->passed_in = 0;
@@ -117,9 +135,10 @@ Waiter* Line::first_in(Branch& branch, const Filter& filter, bool closely) {
     if (Waiter* job = branch.jobs.begin()->second; filter.accepts(*job)) return job;
   } else if (!filter.enters || !is_queue(branch) || filter.enters(*branch.account)) {
     Marks left;
-    for (const auto& [rank, child] : branch.children) {
-      if (Waiter* job = first_in(*child, filter, closely)) return job;
-      left |= child->marks;
+    for (const auto& [rank, child, mark] : branch.children) {
+      const bool is_unwanted = mark >= 0 && filter.wanted != nullptr && !closely && !(*filter.wanted)[mark];
+      if (Waiter* job = is_unwanted ? nullptr : first_in(*child, filter, closely)) return job;
+      mark >= 0 ? left.set(mark) : left |= child->marks;
     }
     branch.marks = left;
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <bitset>
 #include <functional>
 #include <map>
@@ -12,10 +14,11 @@ namespace muster::sched {
 
 // Sorts the branches beneath one parent. Nothing in it changes merely because time passes.
 struct Rank {
-  int tier = 0;  // For queues, whether they have their guarantee; for users, priority.
+  int tier = 0;  // For queues, how they stand to their guarantee; for users, priority.
   double share = 0;
   std::int64_t place = 0;
   JobId first{};
+  std::int64_t gpus = 0;  // Of that job, as a Quantity.
 
   friend auto operator<=>(const Rank&, const Rank&) = default;
 };
@@ -28,19 +31,27 @@ using Marks = std::bitset<512>;
 struct Branch {
   using Key = std::tuple<const void*, std::int64_t, const void*, std::int64_t>;
 
+  struct Child {
+    Rank rank;
+    Branch* branch = nullptr;
+    int mark = -1;  // Of a class, so that a search can skip it untouched.
+  };
+
   Branch* parent = nullptr;
   Key key;
   const Account* account = nullptr;  // Whose share ranks it, if any.
   int priority = 0;
+  int mark = -1;
   Rank rank;
-  std::map<Key, std::unique_ptr<Branch>> owned;  // Never iterated in a way that decides anything.
-  std::map<Rank, Branch*> children;
-  std::map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
+  absl::btree_map<Key, std::unique_ptr<Branch>> owned;  // Never iterated in a way that decides anything.
+  std::vector<Child> children;                          // By rank.
+  absl::btree_map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
   std::uint64_t passed_in = 0;
   Marks marks;  // Of all beneath it, and perhaps of some that have left.
 };
 
-// The waiting jobs, in the order in which they are served. A change costs O(depth × log width).
+// The waiting jobs, in the order in which they are served. A change costs O(depth × log width), and
+// shifts the siblings that it passes.
 class Line {
  public:
   struct Filter {

@@ -68,6 +68,7 @@ void NodeIndex::count(const NodeSlot& node, int change) {
   Stock& stock = stocks_[node.kind];
   stock.total += change;
   change > 0 ? capacity_ += stock.kind.capacity : capacity_ -= stock.kind.capacity;
+  if (node.is_expected()) stock.expected += change;
   if (!node.absence) {
     stock.available += change;
   } else if (change > 0) {
@@ -88,14 +89,14 @@ void NodeIndex::file(NodeSlot& node) {
     node.first_end = std::min(node.first_end, occupant.end);
     node.last_end = std::max(node.last_end, occupant.end);
   }
-  if (node.absence) return;
-  stock.by_free.emplace(node.free.basic(), node.number);
+  if (!node.is_expected()) return;
+  if (!node.absence) stock.by_free.emplace(node.free.basic(), node.number);
   stock.by_last_end.emplace(node.last_end, node.held.basic(), node.number);
   if (node.first_end != kSomeDay) stock.by_first_end.emplace(node.first_end, node.number);
 }
 
 void NodeIndex::unfile(const NodeSlot& node) {
-  if (node.absence) return;
+  if (!node.is_expected()) return;
   Stock& stock = stocks_[node.kind];
   stock.by_free.erase({node.free.basic(), node.number});
   stock.by_last_end.erase({node.last_end, node.held.basic(), node.number});

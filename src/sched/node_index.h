@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <climits>
 #include <deque>
 #include <map>
@@ -7,7 +10,6 @@
 #include <set>
 #include <string>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
 #include "model/ids.h"
@@ -32,6 +34,7 @@ struct Absence {
   std::string node;
   std::string state;  // "down", "drained".
   Instant since;
+  bool is_brief = false;  // As far as anyone can tell yet. Room there is still reserved, but not given out.
 };
 
 struct Occupant {
@@ -54,6 +57,8 @@ struct Hold {
   Amounts amounts;
   Instant from;
   Instant until;
+  bool for_some_day = false;
+  std::uint64_t gives_way_to = 0;  // Jobs of these bookings, which have begun here and are not for its own.
 };
 
 using KindIndex = std::size_t;
@@ -71,16 +76,20 @@ struct NodeSlot {
   std::optional<Absence> absence;
   std::vector<Occupant> occupants;
   std::vector<Hold> holds;
+
+  [[nodiscard]] bool is_expected() const { return !absence || absence->is_brief; }
 };
 
-// The nodes of one kind. The three orders hold only those that are available.
+// The nodes of one kind. The order by what is free has only those that are available, and the others only
+// those that are expected.
 struct Stock {
   NodeKind kind;
   int total = 0;
+  int expected = 0;  // Available, or only briefly away.
   int available = 0;
-  std::set<std::pair<Resources, int>> by_free;
-  std::set<std::tuple<Instant, Resources, int>> by_last_end;  // And then by how little they hold.
-  std::set<std::pair<Instant, int>> by_first_end;             // Only where an end is known.
+  absl::btree_set<std::pair<Resources, int>> by_free;
+  absl::btree_set<std::tuple<Instant, Resources, int>> by_last_end;  // And then by how little they hold.
+  absl::btree_set<std::pair<Instant, int>> by_first_end;             // Only where an end is known.
   std::map<int, Absence> absent;
 };
 
@@ -128,7 +137,8 @@ class NodeIndex {
   void count(const NodeSlot& node, int change);
 
   std::deque<NodeSlot> slots_;
-  std::unordered_map<std::string, NodeSlot*> by_name_;  // Never iterated, so its order decides nothing.
+  boost::unordered_flat_map<std::string, NodeSlot*>
+      by_name_;  // Never iterated, so its order decides nothing.
   std::map<NodeKind, KindIndex> kinds_;
   std::deque<Stock> stocks_;
   Amounts capacity_;

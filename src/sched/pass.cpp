@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sched/filling.h"
 #include "sched/placement.h"
 #include "sched/preemption.h"
 #include "sched/reservation.h"
@@ -15,13 +16,7 @@ constexpr int kFailedClaimsInALeaf = 16;
 constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as they run.
 
 bool is_available(const Board& board, const Waiter& job) {
-  return enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::available);
-}
-
-// For asking about a shape as such.
-Waiter stand_in_for(ShapeClass& shape) {
-  static const auto kSpec = std::make_shared<const JobSpec>(JobSpec{.grace = 0s});
-  return {.spec = kSpec, .shape = &shape};
+  return enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::expected);
 }
 
 // The longest that one task of that shape could stay on any of the freed nodes.
@@ -31,50 +26,12 @@ Duration longest_on_freed(const Board& board, ShapeClass& shape) {
     for (const Offer& offer : shape.storage) {
       if (offer.kind != node->kind || node->absence || !node->free.covers(offer.demand)) continue;
       if (node->holds.empty()) return kForever;
-      const Waiter job = stand_in_for(shape);
+      const Waiter job{.shape = &shape};
       longest = std::max(longest, window_on(*node, offer.demand,
                                             {.job = job, .now = board.now, .filling = shape.shape->fills}));
     }
   }
   return longest;
-}
-
-// Whose room a start at these spots would use.
-void note_what_it_fills(const Board& board, const Waiter& job, std::span<const Spot> spots, int turn,
-                        Start& start) {
-  const Viewpoint strict{.job = job, .now = board.now, .turn = turn};
-  for (const Spot& spot : spots) {
-    if (window_on(*spot.node, spot.offer->demand, strict) >= job.length) continue;
-    for (const Hold& hold : spot.node->holds) {
-      if (!strict.heeds(hold) || hold.turn == Hold::kClaimsTurn || hold.from >= later(board.now, job.length))
-        continue;
-      if (hold.booking == 0 && std::ranges::count(start.fills, hold.job) == 0)
-        start.fills.push_back(hold.job);
-      if (hold.booking != 0 && hold.from > board.now)
-        start.leave_by = std::min(start.leave_by.value_or(kSomeDay), hold.from);
-    }
-  }
-}
-
-// Where a claimant only takes the place of its victims, it keeps nothing from a job that waits for some day,
-// and yields only to those that they did. Else that job would evict it at once, and the first eviction be for
-// nothing.
-std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job, const Promise& claim) {
-  Start once_started;
-  for (const Spot& spot : claim.spots) {
-    Amounts vacated;
-    for (const Occupant& occupant : spot.node->occupants) {
-      if (std::ranges::count(claim.victims, occupant.job->id) == 0) continue;
-      vacated += occupant.amounts;
-      std::ranges::copy_if(occupant.job->yields_to, std::back_inserter(once_started.fills),
-                           [&](JobId other) { return other != job.id; });
-    }
-    const bool is_awaited_at_a_time =
-        std::ranges::any_of(spot.node->holds, [&](const Hold& hold) { return hold.from > board.now; });
-    if (is_awaited_at_a_time || !vacated.covers(spot.offer->demand))
-      note_what_it_fills(board, job, {&spot, 1}, Hold::kLastTurn, once_started);
-  }
-  return once_started.fills;
 }
 
 }  // namespace
@@ -91,7 +48,7 @@ Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
     board.wake_at = kSomeDay;
   }
   if (plans || board.freed.size() > kFewFreedNodes) {
-    for (auto& [key, shape] : board.shapes.all()) shape.longest.reset();
+    for (ShapeClass* shape : board.shapes.all()) shape->longest.reset();
     board.freed.clear();
   }
   for (const Waiter* job : board.promised) promised_.push_back(job->id);
@@ -135,12 +92,13 @@ Waiter* Pass::next_displacer(const Waiter& first) {
   const std::vector<Account*>& theirs = first.path->queues;
   const auto is_theirs = [&](const Account* queue) { return std::ranges::count(theirs, queue) > 0; };
   const auto enters = [&](const Account& queue) {
-    return is_theirs(&queue) || !is_theirs(queue.parent) || !queue.guarantee.empty();
+    return is_theirs(&queue) || !is_theirs(queue.parent) || queue.below_guarantee;
   };
   const auto displaces = [&](Waiter& job) {
     const auto side = std::ranges::find_if_not(job.path->queues, is_theirs);
-    if (side == job.path->queues.end()) return job.spec->priority > first.spec->priority;
-    return is_available(board_, job) && fits_guarantee(**side, likely_charge(job, job.shape->offers));
+    if (side == job.path->queues.end()) return job.spec->priority > first.priority;
+    return job.shape->gpus <= (*side)->gpus_still_due && is_available(board_, job) &&
+           fits_guarantee(**side, likely_charge(job, job.shape->offers));
   };
   return board_.line.first({.enters = enters, .accepts = displaces});
 }
@@ -171,19 +129,21 @@ bool Pass::may_claim(const Waiter& job) const {
 // Brings each shape's reach up to date. O(shapes), and a search for each that is awake.
 void Pass::update_reach() {
   fitting_.reset();
-  for (auto& [key, shape] : board_.shapes.all()) {
+  for (ShapeClass* each : board_.shapes.all()) {
+    ShapeClass& shape = *each;
     if (shape.lengths.empty()) {
       shape.longest.reset();
       shape.reach = kForever;
       continue;
     }
     if (!shape.longest) {
-      const Waiter job = stand_in_for(shape);
-      const Viewpoint view{.job = job, .now = board_.now, .filling = key.fills};
+      const Waiter job{.shape = &shape};
+      const Viewpoint view{.job = job, .now = board_.now, .filling = shape.shape->fills};
       shape.longest = shape.reach = best_fit(board_.nodes, shape.offers, view, kForever).longest;
     } else if (reach_is_stale_) {
       shape.reach = std::max(*shape.longest, longest_on_freed(board_, shape));
     }
+    if (shape.reach == 0s) continue;
     for (auto length = shape.lengths.begin(); length != shape.lengths.end() && length->first <= shape.reach;
          ++length)
       fitting_.set(length->second.mark);
@@ -273,9 +233,7 @@ std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, in
                    {.job = job, .now = board_.now, .turn = turn, .filling = true}, job.length);
 
   if (!fit.whole()) {
-    // What a filler may use of a booking depends on its grace, which is no part of its shape.
-    const bool speaks_for_shape = turn == Hold::kLastTurn && !allowance.is_narrowed() &&
-                                  (board_.bookings.empty() || !job.shape->shape->fills);
+    const bool speaks_for_shape = turn == Hold::kLastTurn && !allowance.is_narrowed();
     if (speaks_for_shape) job.shape->longest = job.shape->reach = fit.longest;
     return std::nullopt;
   }
@@ -307,15 +265,14 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
   const bool waiting_will_do =
       reservation && reservation->start <= plan->claim.start && !board_.yielding_to.contains(job.id);
   if (waiting_will_do) return std::nullopt;
-  if (job.shape->shape->fills) plan->claim.fills = filled_by_claim(board_, job, plan->claim);
   give_promise(board_, job, std::move(plan->claim));
   return Evict{.victims = std::move(plan->victims)};
 }
 
 void Pass::finish() {
-  update_reach();
-  for (auto& [key, shape] : board_.shapes.all()) {
-    if (shape.longest) shape.longest = shape.reach;
+  if (reach_is_stale_ || plans_) update_reach();
+  for (ShapeClass* shape : board_.shapes.all()) {
+    if (shape->longest) shape->longest = shape->reach;
   }
   board_.shapes.drop_unused();
   board_.freed.clear();

@@ -4,8 +4,10 @@
 #include <queue>
 #include <ranges>
 
+#include "sched/filling.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
+#include "sched/trial.h"
 
 namespace muster::sched {
 namespace {
@@ -14,59 +16,6 @@ namespace {
 // size.
 constexpr std::size_t kVictimsSampled = 2048;
 constexpr int kStepsOnANode = 600;
-
-// Adding a victim never makes it smaller.
-struct Harm {
-  int interactive = 0;
-  int highest_priority = INT_MIN;
-  double unsaved = 0;
-  int victims = 0;
-
-  friend auto operator<=>(const Harm&, const Harm&) = default;
-  friend Harm operator+(const Harm& a, const Harm& b) {
-    return {.interactive = a.interactive + b.interactive,
-            .highest_priority = std::max(a.highest_priority, b.highest_priority),
-            .unsaved = a.unsaved + b.unsaved,
-            .victims = a.victims + b.victims};
-  }
-};
-
-struct Target {
-  Running* job = nullptr;
-  Harm harm;
-  Claim claim{};
-};
-
-// The victims taken so far. It puts them all back when it ends, so an early return is always safe.
-class Trial {
- public:
-  Trial() = default;
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
-  ~Trial() { keep_first(0); }
-
-  void take(const Target& target) {
-    mark(*target.job, true);
-    taken_.push_back(target);
-  }
-  void put_back(const Running& job) {
-    const auto target = std::ranges::find(taken_, &job, &Target::job);
-    mark(*target->job, false);
-    taken_.erase(target);
-  }
-  void keep_first(std::size_t count) {
-    for (; taken_.size() > count; taken_.pop_back()) mark(*taken_.back().job, false);
-  }
-  [[nodiscard]] const std::vector<Target>& taken() const { return taken_; }
-
- private:
-  static void mark(Running& job, bool taken) {
-    job.taken = taken;
-    for (Account* account : job.path->all) account->leaving.add(job.charge, taken ? +1 : -1);
-  }
-
-  std::vector<Target> taken_;
-};
 
 struct NodePlan {
   Harm harm;
@@ -87,6 +36,7 @@ class Planner {
               .absent = Viewpoint::Absent::kVictims,
               .filling = job.shape->shape->fills} {}
 
+  // Only once.
   std::optional<Eviction> plan() {
     if (!find_eligible() || !get_under_limits(likely_charge_)) return std::nullopt;
     for (const int group : job_.shape->choosiest_first) {
@@ -101,6 +51,7 @@ class Planner {
                                 .from = board_.now,
                                 .spots = spots_,
                                 .charge = charge}};
+
     for (const Target& target : trial_.taken()) {
       eviction.victims.push_back(
           {.job = target.job->id,
@@ -110,6 +61,12 @@ class Planner {
       eviction.claim.start = std::max(eviction.claim.start, board_.now + target.job->spec->stop_grace());
     }
     await_those_stopping(eviction.claim);
+
+    // By then a booking or a reservation may be too near.
+    view_.now = eviction.claim.start;
+    if (!std::ranges::all_of(spots_, [&](const Spot& spot) { return has_room(spot); })) return std::nullopt;
+    if (view_.filling) eviction.claim.fills = filled_by_claim(board_, job_, spots_);
+    if (would_lose_its_claim(board_, job_, eviction.claim)) return std::nullopt;
     return eviction;
   }
 
@@ -141,7 +98,7 @@ class Planner {
         static_cast<double>(std::min<std::int64_t>(std::ssize(victim.nodes), nodes_wanted));
     return Target{.job = &victim,
                   .harm = {.interactive = victim.spec->interactive ? 1 : 0,
-                           .highest_priority = victim.spec->priority,
+                           .highest_priority = victim.priority,
                            .unsaved = unsaved_work(victim, board_.now) / shared_by,
                            .victims = 1},
                   .claim = *claim};
@@ -165,7 +122,9 @@ class Planner {
   }
 
   [[nodiscard]] bool has_room(const Spot& spot) const {
-    return window_on(*spot.node, spot.offer->demand, view_) >= job_.length;
+    Viewpoint view = view_;
+    view.swapping = !view.filling && !spot.node->holds.empty() && only_swaps(job_, spot);
+    return window_on(*spot.node, spot.offer->demand, view) >= job_.length;
   }
 
   [[nodiscard]] std::vector<Spot> candidates(int group) const {
@@ -272,8 +231,8 @@ class Planner {
 
   // A queue must be above its due as each victim is taken, so the largest goes last.
   bool may_take_all(std::vector<Target>& targets) {
-    const auto by_share = [](const Target& target) {
-      return target.claim == Claim::kReclaim || target.claim == Claim::kRebalance;
+    const auto by_share = [&](const Target& target) {
+      return &target.job->path->leaf() != &job_.path->leaf();
     };
     if (std::ranges::count_if(targets, by_share) < 2) return true;
     std::ranges::sort(targets, {}, [](const Target& target) {

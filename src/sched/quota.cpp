@@ -139,7 +139,7 @@ Allowance::Allowance(const Board& board, const Viewpoint& view, bool ever) : job
     }
   }
   if (!mildest_) return;
-  if (!enough_nodes(board.nodes, *job_.shape, allowed, ever ? &Stock::total : &Stock::available))
+  if (!enough_nodes(board.nodes, *job_.shape, allowed, ever ? &Stock::total : &Stock::expected))
     shortage_ = mildest_;
   narrowed_ = std::move(allowed);
 }

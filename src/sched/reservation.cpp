@@ -5,7 +5,9 @@
 
 #include "sched/placement.h"
 #include "sched/quota.h"
+#include "sched/rights.h"
 #include "sched/timeline.h"
+#include "sched/trial.h"
 
 namespace muster::sched {
 namespace {
@@ -16,6 +18,7 @@ struct Candidate {
   Spot spot;
   Instant first_ready;
   Instant ready;  // Not before the start that is being tried.
+  bool is_new = true;
 };
 
 class Planner {
@@ -29,6 +32,14 @@ class Planner {
                                                            : Viewpoint::Absent::kNobody} {}
 
   std::optional<Promise> plan(const Offers& offers) {
+    Trial without_fillers;
+    if (view_.absent == Viewpoint::Absent::kItsFillers) {
+      const Rights rights(board_, job_, likely_charge(job_, offers));
+      for (const JobId id : board_.yielding_to.at(job_.id)) {
+        Running& filler = board_.running.at(id);
+        if (rights.claim_on(filler)) without_fillers.take({.job = &filler});
+      }
+    }
     std::vector<std::vector<Candidate>> candidates(offers.size());
     for (int group = 0; group < std::ssize(offers); ++group) {
       for (const Offer* offer : offers[group]) gather(group, *offer, candidates[group]);
@@ -66,7 +77,7 @@ class Planner {
     };
     const Stock& stock = board_.nodes.stocks()[offer.kind];
     take_from(stock.by_last_end, take);
-    if (stock.available > tasks + kSpareCandidates) {
+    if (stock.expected > tasks + kSpareCandidates) {
       take_from(stock.by_first_end, take);
       board_.nodes.each_with_room(offer.kind, offer.demand, take);
       if (const auto fillers = board_.yielding_to.find(job_.id); fillers != board_.yielding_to.end()) {
@@ -75,13 +86,17 @@ class Planner {
       }
     }
 
+    std::vector<NodeSlot*> before = job_.reserved_before;
+    std::ranges::sort(before);
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
     for (NodeSlot* node : nodes) {
-      if (node->kind != offer.kind || node->absence) continue;
+      if (node->kind != offer.kind || !node->is_expected()) continue;
       const Instant ready = earliest_on(*node, offer.demand, board_.now, view_);
-      candidates.push_back(
-          {.spot = {.node = node, .group = group, .offer = &offer}, .first_ready = ready, .ready = ready});
+      candidates.push_back({.spot = {.node = node, .group = group, .offer = &offer},
+                            .first_ready = ready,
+                            .ready = ready,
+                            .is_new = !std::ranges::binary_search(before, node)});
     }
   }
 
@@ -103,9 +118,10 @@ class Planner {
         candidate.ready =
             spot.node->holds.empty() ? tried : earliest_on(*spot.node, spot.offer->demand, tried, view_);
       }
-      // Of those that are ready, the ones that free up last, which leaves the others to be used meanwhile.
+      // Of those that are ready, the ones that it had: backfill and later reservations were fitted around
+      // them. Then the ones that free up last, which leaves the others to be used meanwhile.
       std::ranges::partial_sort(open, open.begin() + wanted, {}, [](const Candidate& candidate) {
-        return std::tuple(candidate.ready, -candidate.first_ready.time_since_epoch(),
+        return std::tuple(candidate.ready, candidate.is_new, -candidate.first_ready.time_since_epoch(),
                           candidate.spot.node->free.basic(), candidate.spot.node->number);
       });
       promise.start = std::max(promise.start, open[wanted - 1].ready);
@@ -161,7 +177,16 @@ std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const O
 }
 
 bool keeps_room_idle(Board& board, const Waiter& job) {
-  for (auto& [key, shape] : board.shapes.all()) {
+  // With `shortest`, ageing sees to it that no job is overtaken for ever, so only room that is wanted counts.
+  if (job.path->leaf().queue->order() != Order::kShortest) {
+    const auto is_idle = [](const Spot& spot) {
+      const Resources free = spot.node->free.basic();
+      return spot.offer->demand.basic().gpus > Gpus{0} ? free.gpus > Gpus{0} : free.cpus > MilliCpus{0};
+    };
+    if (std::ranges::any_of(job.promise->spots, is_idle)) return true;
+  }
+  for (ShapeClass* each : board.shapes.all()) {
+    ShapeClass& shape = *each;
     const auto has_room = [&](const Spot& spot) {
       return std::ranges::any_of(shape.storage, [&](const Offer& offer) {
         return offer.kind == spot.node->kind && spot.node->free.covers(offer.demand);

@@ -13,7 +13,7 @@ namespace muster::sched {
 // so its cost follows the size of the job and not that of the cluster. Nothing if those are too few.
 [[nodiscard]] std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const Offers& offers);
 
-// Whether some other waiting job could be running now on one of the nodes that are reserved for this one.
+// Whether some of the room that is reserved for it stands free.
 [[nodiscard]] bool keeps_room_idle(Board& board, const Waiter& job);
 
 }  // namespace muster::sched

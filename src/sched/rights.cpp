@@ -19,6 +19,7 @@ constexpr double kGangCaution = 6;
 // Time sharing stops an attempt only after this long, or ten times its grace: that bounds its rate and its
 // cost.
 constexpr Duration kTimeSlice = 10min;
+constexpr int kRunThatRepaysAWait = 4;  // Times its length.
 
 // A queue that is guaranteed none of what the job holds has borrowed it all.
 bool is_borrowing(const Account& queue, const Charge& held) {
@@ -29,6 +30,12 @@ bool is_borrowing(const Account& queue, const Charge& held) {
     named = true;
   }
   return !named;
+}
+
+bool falls_below_guarantee(const Account& queue, const Charge& taken) {
+  return std::ranges::any_of(queue.guarantee, [&](const Charge::Item& item) {
+    return taken[item.dimension] > 0 && queue.settled(item.dimension) - taken[item.dimension] < item.count;
+  });
 }
 
 bool preempts_by_priority(const Waiter& job) {
@@ -50,7 +57,8 @@ bool shares_time(const Account& leaf) {
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
-// What it has waited counts for it, as in line, so a long job is not put off for ever.
+// What it has waited counts for it, as in line, until it has run for a good while. So a long job is not put
+// off for ever.
 double cost_of(const Board& board, Running& job) {
   if (board.now < job.cost_good_until) return job.cost;
   const Duration ran = board.now - job.start;
@@ -58,13 +66,21 @@ double cost_of(const Board& board, Running& job) {
   if (job.spec->time) left = std::min(left, *job.spec->time - ran);
   const double share = board.accounts.dominant_share(
       job.charge[Dimension::kGpus], job.charge[Dimension::kCpus], job.charge[Dimension::kMemory]);
-  job.cost = share * seconds(left) * std::exp2(-seconds(job.waited) / seconds(kWaitThatHalvesCost)) /
+  const Duration owed = std::max<Duration>(job.waited - (ran / kRunThatRepaysAWait), 0s);
+  job.cost = share * seconds(left) * std::exp2(-seconds(owed) / seconds(kWaitThatHalvesCost)) /
              std::pow(static_cast<double>(job.nodes.size()), kGangCaution);
   job.cost_good_until = board.now + std::max<Duration>(ran / 8, 1min);
   return job.cost;
 }
 
 }  // namespace
+
+Instant safe_until(const Running& victim, Claim claim) {
+  const Duration least = victim.path->leaf().queue->rules.min_runtime.value_or(0s);
+  return victim.start + (claim == Claim::kTimeSharing
+                             ? std::max({least, kTimeSlice, victim.spec->stop_grace() * 10})
+                             : least);
+}
 
 bool fits_guarantee(const Account& queue, const Charge& charge) {
   bool named = false;
@@ -79,11 +95,8 @@ bool fits_guarantee(const Account& queue, const Charge& charge) {
 bool may_have_rights(const Board& board, const Waiter& job) {
   if (board.policy->config().rebalance || preempts_by_priority(job) || shares_time(job.path->leaf()))
     return true;
-  std::int64_t gpus = 0;
-  for (const GroupShape& group : job.shape->shape->groups)
-    gpus += group.gpus_per_node.count * group.nodes * Quantity::kOne;
-  return std::ranges::any_of(job.path->queues,
-                             [&](const Account* queue) { return has_guarantee_left(*queue, gpus); });
+  return std::ranges::any_of(
+      job.path->queues, [&](const Account* queue) { return has_guarantee_left(*queue, job.shape->gpus); });
 }
 
 bool may_have_rights(const Board& board, const Account& leaf) {
@@ -170,25 +183,37 @@ bool Rights::reach(const Account& leaf) const {
   return guaranteed_[depth] || (even_shares_[depth] > 0 && share_of(*theirs, {}, 0) > even_shares_[depth]);
 }
 
-std::optional<Claim> Rights::over(Running& victim) const {
+std::optional<Claim> Rights::claim_on(Running& victim) const {
   if (victim.stopping || !victim.spec->is_preemptible()) return std::nullopt;
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
+  if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;
+  return &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
+}
 
-  std::optional<Claim> claim = Claim::kFilling;
-  if (std::ranges::count(victim.yields_to, job_.id) == 0) {
-    claim = &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
-  }
+std::optional<Claim> Rights::over(Running& victim) const {
+  const std::optional<Claim> claim = claim_on(victim);
   if (!claim) return std::nullopt;
-  Duration safe_for = victim.path->leaf().queue->rules.min_runtime.value_or(0s);
-  if (claim == Claim::kTimeSharing)
-    safe_for = std::max({safe_for, kTimeSlice, victim.spec->stop_grace() * 10});
-  board_.wake_by(victim.start + safe_for);
-  return victim.start + safe_for <= board_.now ? claim : std::nullopt;
+  const Instant until = safe_until(victim, *claim);
+  board_.wake_by(until);
+  return until <= board_.now ? claim : std::nullopt;
+}
+
+// A filler may have come within its guarantee since it started, or have a higher priority than its holder.
+// Were it stopped, it would stop the holder in turn.
+bool Rights::would_win_back(const Running& filler) const {
+  if (!job_.spec->is_preemptible()) return false;
+  const Account& leaf = filler.path->leaf();
+  if (&leaf == &job_.path->leaf())
+    return leaf.queue->rules.priority_preemption.value_or(false) && filler.spec->priority > job_.priority;
+  const auto [depth, theirs] = parting_from(leaf);
+  return !guaranteed_[depth] && !is_borrowing(*theirs, filler.charge);
 }
 
 std::optional<Claim> Rights::within_leaf(Running& victim) const {
   const QueueRules& rules = job_.path->leaf().queue->rules;
-  if (rules.priority_preemption.value_or(false) && victim.spec->priority < job_.spec->priority)
+  // If a job was evicted so that an interactive one need not be, it does not pass that on.
+  if (victim.spec->interactive && job_.displaced_by) return std::nullopt;
+  if (rules.priority_preemption.value_or(false) && victim.priority < job_.spec->priority)
     return Claim::kPriority;
   const bool is_peer = victim.spec->priority == job_.spec->priority && victim.spec->is_resumable();
   if (rules.time_sharing.value_or(false) && is_peer && cost_of(board_, victim) > kFarMore * job_.cost)
@@ -205,6 +230,8 @@ std::optional<Claim> Rights::across_branches(const Running& victim) const {
     return std::nullopt;
   if (guaranteed_[depth]) return Claim::kReclaim;
 
+  // Either would let the victim's side evict in return.
+  if (victim.id == job_.displaced_by || falls_below_guarantee(*theirs, victim.charge)) return std::nullopt;
   const bool keeps_order =
       share_of(*theirs, victim.charge, -1) >= share_of(*job_.path->queues[depth], charge_, +1);
   return keeps_order && share_of(*theirs, {}, 0) > even_shares_[depth] ? std::optional(Claim::kRebalance)

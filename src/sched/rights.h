@@ -14,7 +14,10 @@ class Rights {
 
   // Adds those that it may evict in that leaf, other than as its fillers, looking at up to `most`.
   void gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const;
-  // If the victim is only too young, this also has the board woken when it no longer is.
+  // By which right it may evict the victim, once that is old enough.
+  [[nodiscard]] std::optional<Claim> claim_on(Running& victim) const;
+  // By which right it may now. If the victim is only too young, this has the board woken when it no longer
+  // is.
   [[nodiscard]] std::optional<Claim> over(Running& victim) const;
   [[nodiscard]] std::string justify(Claim claim, const Running& victim) const;
 
@@ -27,6 +30,7 @@ class Rights {
 
   [[nodiscard]] bool reach(const Account& leaf) const;
   [[nodiscard]] Parting parting_from(const Account& leaf) const;
+  [[nodiscard]] bool would_win_back(const Running& filler) const;
   [[nodiscard]] std::optional<Claim> within_leaf(Running& victim) const;
   [[nodiscard]] std::optional<Claim> across_branches(const Running& victim) const;
 
@@ -39,6 +43,9 @@ class Rights {
   std::vector<bool> guaranteed_;     // For each queue of its path, whether it fits in that one's guarantee.
   std::vector<double> even_shares_;  // With `rebalance`, for each that is below its own; else 0.
 };
+
+// Until when an attempt can't be stopped by that right.
+[[nodiscard]] Instant safe_until(const Running& victim, Claim claim);
 
 // Whether it asks for something that the queue's guarantee names, and stays within all of that guarantee.
 [[nodiscard]] bool fits_guarantee(const Account& queue, const Charge& charge);

@@ -6,7 +6,7 @@ namespace muster::sched {
 namespace {
 
 auto eviction_key(const Running& job) {
-  return std::tuple(job.spec->priority, -job.start.time_since_epoch(), job.id);
+  return std::tuple(job.priority, -job.start.time_since_epoch(), job.id);
 }
 
 void file_by_end(Running& job) {
@@ -39,6 +39,7 @@ void add_running(Board& board, const Job& job) {
   running = {.id = job.id,
              .spec = job.spec,
              .path = &board.accounts.path(queue, job.owner.name, board.now),
+             .priority = spec.priority + points_gained(queue, job, attempt.start),
              .bookings = bookings_open_to(board, job.owner, queue),
              .start = attempt.start,
              .end = std::min(spec.time ? attempt.start + *spec.time + spec.stop_grace() : kSomeDay,

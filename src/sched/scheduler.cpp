@@ -6,6 +6,7 @@
 #include "sched/explain.h"
 #include "sched/pass.h"
 #include "sched/queue_report.h"
+#include "sched/rights.h"
 #include "sched/running.h"
 
 namespace muster::sched {
@@ -156,20 +157,31 @@ void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
   if (board.waiting.contains(job.id)) return;
   Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job)).first->second;
   waiter.stands_for = stands_for;
+  if (const auto before = board.inherited_reservations.extract(job.id)) {
+    for (const std::string& name : before.mapped()) {
+      if (NodeSlot* node = board.nodes.find(name)) waiter.reserved_before.push_back(node);
+    }
+  }
   board.line.add(waiter);
   parts_->stirred = true;
   parts_->reasons.clear();
 }
 
-void Scheduler::withdraw(JobId job) {
+void Scheduler::withdraw(JobId job, bool for_a_moment) {
   Board& board = parts_->board;
   const auto waiter = board.waiting.find(job);
   if (waiter == board.waiting.end()) return;
   if (waiter->second.promise) parts_->start_over();
-  if (board.first_in_line == job) board.first_in_line.reset();
+  if (board.first_in_line == job && !for_a_moment) board.first_in_line.reset();
   retire(board, waiter->second);
   board.waiting.erase(waiter);
   parts_->reasons.clear();
+}
+
+std::optional<Duration> Scheduler::guess_for_line(const Job& job) const {
+  const Board& board = parts_->board;
+  if (job.expected_left || !queue_of(board, job).weighs_run_times()) return std::nullopt;
+  return board.predictor.remaining(job.owner.name, *job.spec, job.work_kept());
 }
 
 std::optional<Instant> Scheduler::next_ageing(const Job& job) const {
@@ -252,6 +264,22 @@ bool Scheduler::has_claim(JobId job) const {
          waiter->second.promise->kind == Promise::Kind::kClaim;
 }
 
+const Queue* Scheduler::lender_to(const Job& job) const {
+  Board& board = parts_->board;
+  const Probe probe(board, job);
+  if (!enough_nodes(board.nodes, *probe->shape, probe->shape->offers, &Stock::total)) return nullptr;
+  const Charge charge = likely_charge(*probe, probe->shape->offers);
+  // From the leaf up, since a queue that is within its guarantee shields the job from all that are further
+  // off.
+  for (const Account* ours = &probe->path->leaf(); ours->parent != nullptr && !fits_guarantee(*ours, charge);
+       ours = ours->parent) {
+    for (const Account* sibling : ours->parent->children) {
+      if (sibling != ours && !sibling->guarantee.empty()) return sibling->queue;
+    }
+  }
+  return nullptr;
+}
+
 std::optional<Instant> Scheduler::reserved_start(JobId job) const {
   const auto waiter = parts_->board.waiting.find(job);
   if (waiter == parts_->board.waiting.end() || !waiter->second.promise) return std::nullopt;
@@ -277,9 +305,13 @@ std::vector<QueueStatus> Scheduler::queues() const { return report_queues(parts_
 
 Learned Scheduler::learned() const {
   const Board& board = parts_->board;
-  return {.usage = board.accounts.past_usage(board.now),
-          .histories = board.predictor.histories(),
-          .first_in_line = board.first_in_line};
+  Learned learned{.usage = board.accounts.past_usage(board.now),
+                  .histories = board.predictor.histories(),
+                  .first_in_line = board.first_in_line};
+  for (const Waiter* job : board.promised) {
+    for (const Spot& spot : job->promise->spots) learned.reserved[job->id].push_back(spot.node->name);
+  }
+  return learned;
 }
 
 Learned Scheduler::take_newly_learned() {

@@ -36,7 +36,9 @@ class Scheduler {
 
   // Both do nothing if it is already so. A job's place follows from its record, so a requeued job keeps it.
   void enqueue(const Job& job, std::int64_t stands_for = 1);
-  void withdraw(JobId job);
+  void withdraw(JobId job, bool for_a_moment = false);
+  // What Job::expected_left should be, if its queue needs one and it has none.
+  [[nodiscard]] std::optional<Duration> guess_for_line(const Job& job) const;
   // When its priority next grows. Call `rerank` then.
   [[nodiscard]] std::optional<Instant> next_ageing(const Job& job) const;
   void rerank(const Job& job);
@@ -60,6 +62,8 @@ class Scheduler {
   // Whether `changed` could start at once in the place of the job with its id, evicting nobody.
   [[nodiscard]] bool would_start(const Job& changed) const;
   [[nodiscard]] bool has_claim(JobId job) const;
+  // A queue that could reclaim its room, as things stand. Null if there is none.
+  [[nodiscard]] const Queue* lender_to(const Job& job) const;
   // The start of its reservation, if it has one with a known time.
   [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
   // The whole of its run time. Nothing until one of its owner's jobs has finished.

@@ -62,6 +62,7 @@ ShapeClass& Shapes::acquire(Shape shape) {
   ++found.users;
   if (!added) return found;
 
+  all_.push_back(&found);
   found.shape = &entry->first;
   const std::vector<GroupShape>& groups = found.shape->groups;
   found.offers.resize(groups.size());
@@ -69,6 +70,7 @@ ShapeClass& Shapes::acquire(Shape shape) {
   for (int index = 0; const GroupShape& group : groups) {
     found.choosiest_first.push_back(index++);
     add_cluster_wide(found.once, group.resources);
+    found.gpus += group.gpus_per_node.count * group.nodes * Quantity::kOne;
   }
   std::ranges::sort(found.choosiest_first, std::greater{}, [&](int index) {
     const GroupShape& group = groups[index];
@@ -80,7 +82,8 @@ ShapeClass& Shapes::acquire(Shape shape) {
 }
 
 void Shapes::drop_unused() {
-  std::erase_if(classes_, [](const auto& entry) { return entry.second.users == 0; });
+  if (std::erase_if(all_, [](const ShapeClass* shape) { return shape->users == 0; }) > 0)
+    std::erase_if(classes_, [](const auto& entry) { return entry.second.users == 0; });
 }
 
 void Shapes::update_offers() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -29,7 +31,9 @@ struct Shape {
   std::uint64_t sets = 0;      // The node sets that it may use,
   bool outside_sets = true;    // and whether it may use nodes that are in none.
   std::uint64_t bookings = 0;  // Those that are open to it.
-  bool fills = false;          // It may use room that is held for others.
+  bool fills = false;          // It may use room that is held for others,
+  Duration safe_for{};         // but can't be told to leave before this,
+  Duration grace{};            // and takes this long to. Only where there are bookings.
 
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
@@ -54,6 +58,7 @@ struct ShapeClass {
   const Shape* shape = nullptr;
   std::vector<int> choosiest_first;  // Lest a modest group take the only nodes that would suit another.
   Charge once;                       // What the job counts for wherever it runs.
+  std::int64_t gpus = 0;             // In all, as a Quantity.
   std::deque<Offer> storage;
   Offers offers;
   std::size_t kinds_seen = 0;
@@ -62,7 +67,7 @@ struct ShapeClass {
     int jobs = 0;
     std::size_t mark = 0;  // Its bit in the line's summaries.
   };
-  std::map<Duration, Length> lengths;  // Of the jobs that stand in line.
+  absl::btree_map<Duration, Length> lengths;  // Of the jobs that stand in line.
 
   // The shape sleeps: a job that would run longer than `longest` is known not to fit, unless on nodes that
   // have been freed since. With those, the bound is `reach`.
@@ -83,7 +88,7 @@ class Shapes {
   // After a new kind of node has appeared.
   void update_offers();
 
-  [[nodiscard]] std::map<Shape, ShapeClass>& all() { return classes_; }
+  [[nodiscard]] const std::vector<ShapeClass*>& all() { return all_; }
 
   // For a task that has its amounts already.
   [[nodiscard]] Amounts with_named(const Resources& basic, const Quantities& resources) const;
@@ -99,9 +104,10 @@ class Shapes {
   Dimensions& dimensions_;
   const NodeIndex& nodes_;
   std::map<Shape, ShapeClass> classes_;
+  std::vector<ShapeClass*> all_;
 };
 
-// Whether there are enough such nodes, were they all empty. `count` is Stock::total or Stock::available.
+// Whether there are enough such nodes, were they all empty. `count` is one of Stock's.
 [[nodiscard]] bool enough_nodes(const NodeIndex& nodes, const ShapeClass& shape, const Offers& offers,
                                 int Stock::* count);
 

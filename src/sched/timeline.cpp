@@ -76,17 +76,21 @@ bool has_holds(const NodeSlot& node, const Viewpoint& view) {
 }  // namespace
 
 bool Viewpoint::heeds(const Hold& hold) const {
+  const Shape& shape = *job.shape->shape;
   if (hold.booking != 0) {
-    const bool has_time_to_leave = filling && now + job.spec->stop_grace() < hold.from;
-    return (hold.booking & job.shape->shape->bookings) == 0 && now < hold.until && !has_time_to_leave;
+    const bool has_time_to_leave = filling && now + shape.safe_for + shape.grace < hold.from;
+    return (hold.booking & shape.bookings) == 0 && now < hold.until && !has_time_to_leave;
   }
-  return hold.job != job.id && (hold.turn == Hold::kClaimsTurn || (hold.turn < turn && !filling));
+  if (hold.job == job.id) return false;
+  if (hold.turn == Hold::kClaimsTurn) return true;
+  if (hold.turn >= turn || (hold.gives_way_to & shape.bookings) != 0) return false;
+  if (hold.for_some_day) return !filling && !swapping;
+  return !filling || now + shape.safe_for > std::max(hold.from, now);
 }
 
 bool Viewpoint::disregards(const Running& occupant) const {
   if (absent == Absent::kVictims) return occupant.stopping || occupant.taken;
-  return absent == Absent::kItsFillers && !occupant.stopping &&
-         std::ranges::count(occupant.yields_to, job.id) > 0;
+  return absent == Absent::kItsFillers && occupant.taken;
 }
 
 Amounts free_on(const NodeSlot& node, const Viewpoint& view) {

@@ -10,7 +10,7 @@ namespace muster::sched {
 struct Viewpoint {
   enum class Absent : std::uint8_t {
     kNobody,
-    kItsFillers,  // They would be stopped for it.
+    kItsFillers,  // They would be stopped for it, and are marked as taken.
     kVictims,     // All that are stopping, or that its plan has taken.
   };
 
@@ -18,7 +18,8 @@ struct Viewpoint {
   Instant now;
   int turn = Hold::kLastTurn;
   Absent absent = Absent::kNobody;
-  bool filling = false;  // It may disregard reservations, and bookings that have yet to begin.
+  bool filling = false;   // It may disregard the reservations and bookings that it could leave in time.
+  bool swapping = false;  // It may disregard reservations for some day.
 
   [[nodiscard]] bool heeds(const Hold& hold) const;
   [[nodiscard]] bool disregards(const Running& occupant) const;

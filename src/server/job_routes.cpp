@@ -104,7 +104,7 @@ Result<> submit(Services& services, const Call& call) {
   const Result<JobId> id = cluster.submit(std::move(*submission), os::now());
   MUSTER_TRY(id);
   remember_key(services, owner.uid, key, *id);
-  acknowledge(services, call, *id, cluster.warnings(*cluster.find(*id)->spec));
+  acknowledge(services, call, *id, cluster.warnings(*cluster.find(*id)));
   return {};
 }
 

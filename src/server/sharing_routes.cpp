@@ -19,7 +19,8 @@ Result<> acknowledge(Services& services, const Call& call, const Result<Booking>
 }
 
 Result<> list_queues(Services& services, const Call& call) {
-  call.reply(api::QueueList{.queues = services.engine.cluster().queues(os::now())});
+  const control::Cluster& cluster = services.engine.cluster();
+  call.reply(api::QueueList{.queues = cluster.queues(os::now()), .warnings = cluster.doubts()});
   return {};
 }
 

@@ -92,17 +92,49 @@ void Forecaster::complete(api::Job& view) {
   view.estimated_start = future_->start_of(view.id, work_for_estimates_);
   const Job* job = present_.find(view.id);
   if (job == nullptr || job->state != JobState::kPending || job->element) return;
-  if (!view.estimated_start) view.estimated_start = present_.reserved_start(view.id);
+  const bool gives_up = job->spec->max_wait && job->attempts.empty();
+  if (!view.estimated_start && !gives_up) view.estimated_start = present_.reserved_start(view.id);
   const ReasonCode code = present_.reason(*job, picture_.at).value_or(Reason{}).code;
   if (code == ReasonCode::kHeld || code == ReasonCode::kDependency || code == ReasonCode::kBackoff) return;
 
   std::int64_t work = work_for_each_;
   for (const Family& family : families_for(*job)) {
     std::optional<Advice> advice = start_now(*job, family);
+    if (advice && !holds_good(*job, advice->change, work)) advice.reset();
     if (!advice && family.worth_a_forecast && time_will_tell_)
       advice = start_sooner(*job, family, view.estimated_start.value_or(Instant::max()), work);
     if (advice) view.advice.push_back(std::move(*advice));
   }
+  const auto is_leaner = [](const Advice& advice) { return advice.change.cpus || advice.change.memory; };
+  if (job->spec->groups.size() > 1 || std::ranges::any_of(view.advice, is_leaner)) return;
+  std::optional<Advice> advice = start_leaner(*job);
+  if (advice && holds_good(*job, advice->change, work)) view.advice.push_back(std::move(*advice));
+}
+
+// With the default shares of a node, CPUs and memory are usually short together.
+std::optional<Advice> Forecaster::start_leaner(const Job& job) const {
+  const std::optional<Advice> least_memory =
+      start_now(job, with_fewer_cpus(job.spec->groups.front(), {.memory = kGibibyte}));
+  return least_memory ? start_now(job, with_less_memory(job.spec->groups.front(), least_memory->change))
+                      : std::nullopt;
+}
+
+Forecaster::Family Forecaster::with_fewer_cpus(const TaskGroup& group, const JobChange& besides) {
+  return {.steps = group.cpus ? (group.cpus->count - 1) / kOneCpu.count : 4096,
+          .change = [besides](std::int64_t cpus) {
+            JobChange change = besides;
+            change.cpus = kOneCpu * cpus;
+            return change;
+          }};
+}
+
+Forecaster::Family Forecaster::with_less_memory(const TaskGroup& group, const JobChange& besides) {
+  return {.steps = group.memory ? (group.memory->count - 1) / kGibibyte.count : 65536,
+          .change = [besides](std::int64_t gibibytes) {
+            JobChange change = besides;
+            change.memory = kGibibyte * gibibytes;
+            return change;
+          }};
 }
 
 std::vector<Forecaster::Family> Forecaster::families_for(const Job& job) const {
@@ -130,11 +162,8 @@ std::vector<Forecaster::Family> Forecaster::families_for(const Job& job) const {
                      .nodes = static_cast<int>(fewer)};
   };
   all.push_back({.steps = within_one + nodes - 1, .change = smaller, .worth_a_forecast = true});
-  all.push_back({.steps = group.cpus ? (group.cpus->count - 1) / kOneCpu.count : 4096,
-                 .change = [](std::int64_t cpus) { return JobChange{.cpus = kOneCpu * cpus}; }});
-  all.push_back(
-      {.steps = group.memory ? (group.memory->count - 1) / kGibibyte.count : 65536,
-       .change = [](std::int64_t gibibytes) { return JobChange{.memory = kGibibyte * gibibytes}; }});
+  all.push_back(with_fewer_cpus(group, {}));
+  all.push_back(with_less_memory(group, {}));
 
   for (std::int64_t per_node = each.count - 1; per_node > 0; --per_node) {
     const JobChange spread{.nodes = static_cast<int>(group.gpus.count / per_node)};
@@ -161,6 +190,14 @@ std::optional<Advice> Forecaster::start_now(const Job& job, const Family& family
                    : std::optional(Advice{.change = family.change(step), .start = picture_.at});
 }
 
+// The change may also let another job have the room first, which only a whole pass shows.
+bool Forecaster::holds_good(const Job& job, const JobChange& change, std::int64_t& work) const {
+  if ((work -= cost_of_a_copy_) < 0) return true;
+  control::Cluster changed(picture_);
+  if (!changed.update({.id = job.id}, change, {.admin = true}, picture_.at)) return false;
+  return decided(std::move(changed), picture_.at).find(job.id)->state == JobState::kRunning;
+}
+
 std::optional<Advice> Forecaster::start_sooner(const Job& job, const Family& family, Instant otherwise,
                                                std::int64_t& work) const {
   std::optional<Advice> found;
@@ -180,11 +217,12 @@ Result<api::Job> dry_run(const control::Picture& picture, control::Submission su
   control::Cluster copy(picture);
   const Result<JobId> id = copy.submit(std::move(submission), picture.at);
   MUSTER_TRY(id);
+  std::vector<std::string> warnings = copy.warnings(*copy.find(*id));
   copy = decided(std::move(copy), picture.at);
   const Job& job = *copy.find(*id);
   api::Job view = api::view_of(job, copy.reason(job, picture.at));
   view.expected_time = copy.expected_time(job);
-  view.warnings = copy.warnings(*job.spec);
+  view.warnings = std::move(warnings);
   if (job.state == JobState::kPending) {
     Forecaster(copy.picture(picture.at), 1).complete(view);
   } else {

@@ -31,8 +31,12 @@ class Forecaster {
     bool worth_a_forecast = false;
   };
 
+  [[nodiscard]] static Family with_fewer_cpus(const TaskGroup& group, const JobChange& besides);
+  [[nodiscard]] static Family with_less_memory(const TaskGroup& group, const JobChange& besides);
+  [[nodiscard]] std::optional<Advice> start_leaner(const Job& job) const;
   [[nodiscard]] std::vector<Family> families_for(const Job& job) const;
   [[nodiscard]] std::optional<Advice> start_now(const Job& job, const Family& family) const;
+  [[nodiscard]] bool holds_good(const Job& job, const JobChange& change, std::int64_t& work) const;
   [[nodiscard]] std::optional<Advice> start_sooner(const Job& job, const Family& family, Instant otherwise,
                                                    std::int64_t& work) const;
 

@@ -36,14 +36,13 @@ class Fitter {
     if (job.priority != 0) spec.priority = job.priority;
     if (job.checkpoint) spec.checkpoint = job.checkpoint;
     if (job.time) spec.time = std::max(*job.time, job.runtime);
-    if (job.time && job.time < job.runtime)
-      ++changes_["ran past their time limit, which was raised to match"];
+    if (job.time && job.time < job.runtime) ++changes_["ran past the time limit, which was raised to match"];
 
     const auto queue = std::ranges::find_if(
         job.queues, [&](const std::string& name) { return policy_.leaf_for(name, {}).has_value(); });
     if (queue != job.queues.end()) spec.queue = *queue;
     if (queue == job.queues.end() && !job.queues.empty() && policy_.queues().size() > 2)
-      ++changes_["name no queue of this cluster, and went to the default one"];
+      ++changes_["named no queue of this cluster, and went to the default one"];
     spec.groups.resize(1);
     spread(job, spec.groups.front());
     return fitted;
@@ -60,7 +59,7 @@ class Fitter {
       nodes = std::max(nodes, ceiling(job.cpus->count, largest_.cpus.count));
     group.nodes = static_cast<int>(std::min<std::int64_t>(nodes, limits::kNodes));
     group.gpus = Gpus{ceiling(job.gpus.count, nodes) * nodes};
-    if (group.gpus != job.gpus) ++changes_["got more GPUs, so that their nodes have the same number"];
+    if (group.gpus != job.gpus) ++changes_["got more GPUs, so that each node has the same number"];
 
     if (job.cpus) group.cpus = std::min(MilliCpus{ceiling(job.cpus->count, nodes)}, largest_.cpus);
     if (job.memory)
@@ -73,7 +72,7 @@ class Fitter {
     if (models_.contains(job.gpu_type)) {
       group.gpu_type = {job.gpu_type};
     } else {
-      ++changes_["name a GPU model that this cluster lacks, and took any"];
+      ++changes_["named a GPU model that this cluster lacks, and took any"];
     }
   }
 

@@ -37,8 +37,9 @@ struct Remark {
 
 struct Trace {
   std::string format;
-  std::vector<TraceJob> jobs;  // Their times count from the first submission.
-  std::map<std::string, Remark> left_out;
+  std::vector<TraceJob> jobs;              // Their times count from the first submission.
+  std::map<std::string, Remark> left_out;  // By what they have, or lack.
+  std::vector<std::string> notes;
 
   void leave_out(const std::string& why, int line, const std::string& example = {});
 };

@@ -74,7 +74,7 @@ std::optional<T> TraceRow::kept(std::string_view title, const Result<T>& value) 
   if (value) return *value;
   Error error = value.error();
   error.message = fmt::format("{}: {}", title, error.message);
-  reject(fmt::format("their {} can't be read", title), std::move(error));
+  reject(fmt::format("unreadable {}", title), std::move(error));
   return std::nullopt;
 }
 

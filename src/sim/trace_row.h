@@ -26,7 +26,7 @@ struct Spelling {
 class TraceRow {
  public:
   struct Problem {
-    std::string why;  // The same for all rows that are alike.
+    std::string why;  // What the row has or lacks, in the same words for all that are alike.
     Error error;
   };
 
@@ -50,7 +50,7 @@ class TraceRow {
   // The value, or a problem if there is none.
   template <class T>
   [[nodiscard]] T needed(std::string_view title, const std::optional<T>& value) {
-    if (!value) reject("their " + std::string(title) + " is missing");
+    if (!value) reject("no " + std::string(title));
     return value.value_or(T{});
   }
 

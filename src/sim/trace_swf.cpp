@@ -53,8 +53,7 @@ Duration from_seconds(double seconds) { return Duration{std::llround(seconds * 1
 void add_job(Trace& trace, const std::array<double, kFields>& row, int line) {
   const double processors = row[kAsked] > 0 ? row[kAsked] : row[kGiven];
   if (row[kRun] <= 0 || row[kSubmit] < 0 || processors <= 0) {
-    trace.leave_out(row[kRun] <= 0 ? "they have no run time" : "their submission or their size is unknown",
-                    line);
+    trace.leave_out(row[kRun] <= 0 ? "no run time" : "no submission or no size", line);
     return;
   }
   TraceJob& job = trace.jobs.emplace_back(TraceJob{.name = fmt::format("job{}", row[kJob]),
@@ -83,7 +82,7 @@ std::optional<Trace> read_swf(std::string_view text) {
       add_job(trace, *numbers, line);
     } else {
       ++strange;
-      trace.leave_out("they are not 18 numbers", line);
+      trace.leave_out("other than 18 numbers", line);
     }
   }
   return recognised ? std::optional(std::move(trace)) : std::nullopt;

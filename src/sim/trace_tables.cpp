@@ -75,7 +75,7 @@ TraceJob read_plain(TraceRow& row) {
       .priority = static_cast<int>(row.count("priority", -limits::kPriority, limits::kPriority).value_or(0))};
   if (const std::optional<double> cpus = row.number("cpus", 0.001, 1e9))
     job.cpus = MilliCpus{std::llround(*cpus * 1000)};
-  if (row.text("gpus").empty() && !job.cpus) row.reject("they have neither gpus nor cpus");
+  if (row.text("gpus").empty() && !job.cpus) row.reject("neither gpus nor cpus");
   return job;
 }
 
@@ -92,13 +92,15 @@ void read_tres(TraceRow& row, std::string_view title, TraceJob& job) {
     if (!is_gpus && key != "cpu" && key != "node") continue;
     const Result<std::int64_t> count =
         format::parse_integer(value, 0, key == "node" ? limits::kNodes : 100'000'000);
-    if (!count) row.reject(fmt::format("their {} can't be read", title), count.error());
+    if (!count) row.reject(fmt::format("unreadable {}", title), count.error());
     if (key == "cpu") job.cpus = kOneCpu * std::max<std::int64_t>(count.value_or(1), 1);
     if (key == "node") job.nodes = static_cast<int>(count.value_or(1));
     if (is_gpus) job.gpus = std::max(job.gpus, Gpus{std::min(count.value_or(0), limits::kJobGpus.count)});
     if (key.starts_with("gres/gpu:")) job.gpu_type = key.substr(key.find(':') + 1);
   }
   if (job.memory == Bytes{}) job.memory.reset();
+  // Slurm names the nodes last, so a file that was cut short may have lost the GPUs too.
+  if (title == "alloctres" && !tres.empty() && !tres.contains("node=")) row.reject("alloctres cut short");
 }
 
 bool is_no_time(const std::string& cell) {
@@ -111,7 +113,7 @@ TraceJob read_sacct(TraceRow& row) {
   const auto moment = [&](std::string_view title) {
     return is_no_time(row.text(title)) ? std::nullopt : row.moment(title, std::nullopt);
   };
-  if (row.text(row.first_given({"jobid", "jobidraw"})).contains('.')) row.reject("they are steps of a job");
+  if (row.text(row.first_given({"jobid", "jobidraw"})).contains('.')) row.reject("a step of a job");
   TraceJob job{.name = row.text("jobname"),
                .user = row.text("user"),
                .queues = given({row.text("account"), row.text("partition")}),
@@ -124,7 +126,7 @@ TraceJob read_sacct(TraceRow& row) {
   if (start) job.wait = std::max<Duration>(*start - job.submit, 0s);
   const std::optional<Duration> elapsed = row.duration(row.first_given({"elapsedraw", "elapsed"}));
   job.runtime = elapsed.value_or(start && end ? *end - *start : 0s);
-  if (job.runtime <= 0s) row.reject("they never ran");
+  if (job.runtime <= 0s) row.reject("no run time");
 
   const std::string_view limit = row.first_given({"timelimitraw", "timelimit"});
   if (!is_no_time(row.text(limit))) job.time = row.duration(limit, 1min);
@@ -159,10 +161,12 @@ const std::vector<Format>& formats() {
   return kFormats;
 }
 
+bool has_any(const std::vector<std::string>& titles, const Titles& any) {
+  return std::ranges::find_first_of(titles, any) != titles.end();
+}
+
 const Format* format_with(const std::vector<std::string>& titles) {
-  const auto has_one_of = [&](const Titles& any) {
-    return std::ranges::find_first_of(titles, any) != titles.end();
-  };
+  const auto has_one_of = [&](const Titles& any) { return has_any(titles, any); };
   const auto found = std::ranges::find_if(
       formats(), [&](const Format& each) { return std::ranges::all_of(each.needs, has_one_of); });
   return found == formats().end() ? nullptr : &*found;
@@ -177,8 +181,35 @@ void rejoin_name(const format::Sheet& sheet, std::vector<std::string>& cells) {
   }
 }
 
+std::vector<std::string> notes_on_columns(const format::Sheet& sheet, const Format& format) {
+  if (format.read == read_sacct && !has_any(sheet.titles, {"alloctres", "reqtres"}))
+    return {"it has no column AllocTRES, so none of its jobs has GPUs"};
+  const Titles known{"submit", "runtime", "gpus", "cpus",     "name",     "user",       "queue",
+                     "nodes",  "memory",  "time", "priority", "gpu_type", "checkpoint", ""};
+  std::vector<std::string> ignored;
+  for (const std::string& title : sheet.titles) {
+    if (format.read == read_plain && std::ranges::count(known, title) == 0)
+      ignored.push_back(in_quotes(title));
+  }
+  if (ignored.empty()) return {};
+  return {fmt::format("ignored {}: {}", counted(std::ssize(ignored), "unknown column"), listed(ignored))};
+}
+
+// A spreadsheet's dates are days since 1900, so those of this century all lie in a narrow band.
+Result<> check_for_day_numbers(const Trace& trace, int line) {
+  const auto could_be_a_day = [](const TraceJob& job) {
+    return job.submit >= 36'526s && job.submit < 73'051s;
+  };
+  const auto has_fraction = [](const TraceJob& job) { return job.submit % 1s != 0s; };
+  if (!std::ranges::all_of(trace.jobs, could_be_a_day) || std::ranges::none_of(trace.jobs, has_fraction))
+    return {};
+  return fail(ErrorCode::kInvalid,
+              fmt::format("{}: submit: these numbers could be seconds or a spreadsheet's dates", line),
+              "format the column as dates before saving, or count the seconds from 0");
+}
+
 Result<Trace> read_rows(format::Sheet& sheet, const Format& format) {
-  Trace trace{.format = std::string(format.name)};
+  Trace trace{.format = std::string(format.name), .notes = notes_on_columns(sheet, format)};
   const Spelling spelling = Spelling::of(sheet, format.numeric);
   for (format::SheetRow& cells : sheet.rows) {
     rejoin_name(sheet, cells.cells);
@@ -186,7 +217,9 @@ Result<Trace> read_rows(format::Sheet& sheet, const Format& format) {
     const auto beyond_titles =
         std::span(cells.cells).subspan(std::min(sheet.titles.size(), cells.cells.size()));
     if (!std::ranges::all_of(beyond_titles, &std::string::empty))
-      row.reject("they have more cells than there are titles");
+      row.reject("more cells than there are titles");
+    if (sheet.separator == '|' && cells.cells.size() < sheet.titles.size() && !sheet.titles.back().empty())
+      row.reject("fewer cells than there are titles");
     TraceJob job = format.read(row);
     if (job.time == 0s) job.time.reset();
     if (job.checkpoint == 0s) job.checkpoint.reset();
@@ -201,7 +234,20 @@ Result<Trace> read_rows(format::Sheet& sheet, const Format& format) {
       trace.leave_out(problem->why, cells.line, problem->error.message);
     }
   }
+  if (format.read == read_plain && !sheet.rows.empty())
+    MUSTER_TRY(check_for_day_numbers(trace, sheet.rows.front().line));
   return trace;
+}
+
+// sacct's own choice of columns has no times.
+Result<Trace> refuse_sacct(const std::vector<std::string>& titles) {
+  std::vector<std::string> missing;
+  for (const Titles& any : formats().front().needs) {
+    if (!has_any(titles, any)) missing.emplace_back(any.front());
+  }
+  return fail(
+      ErrorCode::kInvalid, fmt::format(" it looks like the output of sacct, but lacks {}", listed(missing)),
+      "give sacct --format JobID,JobName,User,Account,Partition,Submit,Start,Elapsed,Timelimit,AllocTRES");
 }
 
 }  // namespace
@@ -209,8 +255,10 @@ Result<Trace> read_rows(format::Sheet& sheet, const Format& format) {
 std::optional<Result<Trace>> read_table_trace(std::string_view text) {
   std::optional<format::Sheet> sheet = format::read_sheet(
       text, [](const std::vector<std::string>& titles) { return format_with(titles) != nullptr; });
-  if (!sheet) return std::nullopt;
-  return read_rows(*sheet, *format_with(sheet->titles));
+  if (sheet) return read_rows(*sheet, *format_with(sheet->titles));
+  sheet = format::read_sheet(
+      text, [](const std::vector<std::string>& titles) { return has_any(titles, {"jobid", "jobidraw"}); });
+  return sheet ? std::optional(refuse_sacct(sheet->titles)) : std::nullopt;
 }
 
 }  // namespace muster::sim

@@ -86,7 +86,8 @@ void VirtualCluster::plan_end(const Job& job) {
 }
 
 void VirtualCluster::end_attempt(JobId id) {
-  const End end = ends_.extract(id).mapped();
+  const End end = ends_.at(id);
+  ends_.erase(id);
   calendar_.erase({end.at, id});
   TaskEnd result{.cause = end.cause, .at = now_};
   if (end.cause == Ending::kExited) result.exit_code = end.exit_code;

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
-#include <map>
 #include <optional>
-#include <set>
 
 #include "control/cluster.h"
 
@@ -52,8 +53,8 @@ class VirtualCluster {
   control::Cluster cluster_;
   Instant now_;
   Hooks hooks_;
-  std::map<JobId, End> ends_;
-  std::set<std::pair<Instant, JobId>> calendar_;
+  boost::unordered_flat_map<JobId, End> ends_;
+  absl::btree_set<std::pair<Instant, JobId>> calendar_;
 };
 
 }  // namespace muster::sim

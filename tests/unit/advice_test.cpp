@@ -62,6 +62,32 @@ jobs:
   EXPECT_EQ(advised(play.job("four1"), &JobChange::nodes).value().first, 2);
 }
 
+TEST(Why, AdvisesFewerCpusAndLessMemoryTogether) {
+  const Play play(gpu_nodes(1) + "until: 1m\njobs:\n" + many(1, "cpu", "cpus: 2, runtime: 1h") +
+                  many(1, "all", "gpus: 8, runtime: 1h"));
+  EXPECT_EQ(advised(play.job("all1"), &JobChange::cpus).value().first, kOneCpu * 62);
+  EXPECT_EQ(advised(play.job("all1"), &JobChange::memory).value().first, kGibibyte * 496);
+}
+
+TEST(Why, NamesWhatKeepsAJobFromRoomThatItCanSee) {
+  for (const auto& [config, fields, cause] : {
+           std::tuple("queues: [{name: q, priority_preemption: true, min_runtime: 1h}]",
+                      "priority: 1, gpus: 16",
+                      "job 1 has yet to have its minimum run time, and can be evicted in 50m"),
+           {"node_sets: [{name: debug, nodes: n2, max_time: 30m}]", "gpus: 8",
+            "n2 has room, but node set 'debug' allows at most 30m"},
+           {"reservations: [{name: fw, nodes: n1, start: 3h, duration: 1h, maintenance: true}]", "gpus: 16",
+            "in 3h50m, after the reservation 'fw'"},
+           {"", "gpus: 16, max_wait: 1h", "its max_wait runs out in 51m"},
+       }) {
+    const Play play(gpu_nodes(2) + config + "\nuntil: 10m\njobs:\n" +
+                    many(1, "running", "gpus: 8, time: 2h, runtime: 2h") +
+                    many(1, "waits", std::string("submit: 1m, runtime: 1h, ") + fields));
+    EXPECT_THAT(play.reason("waits1").text, HasSubstr(cause));
+    EXPECT_EQ(play.job("waits1").estimated_start.has_value(), *config != '\0');
+  }
+}
+
 TEST(DryRun, SaysWhatWouldHappenAndChangesNothing) {
   World world(gpu_nodes(1) + kFifo);
   const JobId running = world.submit("gpus: 6, time: 1h");

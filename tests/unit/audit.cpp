@@ -16,6 +16,34 @@ const Queue& side_of(const Queue& ours, const Queue& theirs) {
 
 }  // namespace
 
+void Audit::add(Usage& usage, const Job& job) const {
+  usage["jobs"] += Quantity::kOne;
+  for (const Task& task : job.attempts.back().tasks) {
+    const std::int64_t gpus = task.gpus.size().count * Quantity::kOne;
+    usage["gpus"] += gpus;
+    usage["gpus." + cluster_.find_node(task.node)->hardware.gpu_type] += gpus;
+    usage["cpus"] += task.cpus.count;
+    usage["memory"] += task.memory.count;
+  }
+  for (const TaskGroup& group : job.spec->groups) {
+    for (const auto& [name, amount] : group.resources)
+      usage[name] += amount.count * (policy_.config().resources.contains(name) ? 1 : *group.nodes);
+  }
+}
+
+// What a guarantee does not name is borrowed from the first.
+bool Audit::was_borrowing(const Queue& queue, const Job& victim) const {
+  Usage held;
+  add(held, victim);
+  Usage all = usage_in(queue);
+  bool named = false;
+  for (const auto& [resource, due] : queue.config->guarantee) {
+    if (held[resource] > 0 && all[resource] > due.count) return true;
+    named |= held[resource] > 0;
+  }
+  return !named;
+}
+
 Audit::Usage Audit::usage_in(const Queue& queue, const std::string& user) const {
   Usage usage;
   for (const auto& [id, job] : jobs_) {
@@ -23,18 +51,7 @@ Audit::Usage Audit::usage_in(const Queue& queue, const std::string& user) const 
     const bool is_beneath =
         attempt != nullptr && (queue.parent == nullptr || queue_of(job).is_within(queue.name()));
     if (!is_beneath || (!user.empty() && job.owner.name != user)) continue;
-    usage["jobs"] += Quantity::kOne;
-    for (const Task& task : attempt->tasks) {
-      const std::int64_t gpus = task.gpus.size().count * Quantity::kOne;
-      usage["gpus"] += gpus;
-      usage["gpus." + cluster_.find_node(task.node)->hardware.gpu_type] += gpus;
-      usage["cpus"] += task.cpus.count;
-      usage["memory"] += task.memory.count;
-    }
-    for (const TaskGroup& group : job.spec->groups) {
-      for (const auto& [name, amount] : group.resources)
-        usage[name] += amount.count * (policy_.config().resources.contains(name) ? 1 : *group.nodes);
-    }
+    add(usage, job);
   }
   return usage;
 }
@@ -140,13 +157,7 @@ void Audit::check_eviction(const Job& victim) const {
     default:
       ASSERT_NE(&ours, &theirs);
       EXPECT_FALSE(side_of(ours, theirs).config->guarantee.empty());
-      Usage usage = usage_in(side_of(theirs, ours));
-      const Quantities& due = side_of(theirs, ours).config->guarantee;
-      EXPECT_TRUE(
-          due.empty() || usage["gpus"] == 0 ||
-          std::ranges::any_of(due, [&](const auto& item) { return usage[item.first] > item.second.count; }) ||
-          victim.attempts.back().tasks.front().gpus.size() == Gpus{0})
-          << "its queue was not borrowing";
+      EXPECT_TRUE(was_borrowing(side_of(theirs, ours), victim));
   }
 }
 

@@ -23,6 +23,8 @@ class Audit {
   using Usage = std::map<std::string, std::int64_t>;
 
   [[nodiscard]] const Queue& queue_of(const Job& job) const { return *policy_.find_queue(job.spec->queue); }
+  void add(Usage& usage, const Job& job) const;
+  [[nodiscard]] bool was_borrowing(const Queue& queue, const Job& victim) const;
   [[nodiscard]] Usage usage_in(const Queue& queue, const std::string& user = {}) const;
   void check_limits(const Job& job) const;
   void check_access(const Job& job) const;

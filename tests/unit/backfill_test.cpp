@@ -85,6 +85,34 @@ jobs:
   EXPECT_EQ(play.end("filler"), 5h + 1min);
 }
 
+TEST(Filling, IsNotForAJobThatCouldNotBeStoppedInTime) {
+  for (const auto& [safe_for, start] : {std::pair<const char*, Duration>("2h", 0h), {"3h", 3h}}) {
+    const Play play(gpu_nodes(1) +
+                    fmt::format("queues: [{{name: q, order: fifo, grace: 0s, min_runtime: {}}}]", safe_for) +
+                    R"(
+jobs:
+- {name: running, gpus: 4, time: 2h, runtime: 2h}
+- {name: ahead, gpus: 8, runtime: 1h}
+- {name: filler, gpus: 4, checkpoint: 7m, runtime: 9h})");
+    EXPECT_EQ(play.start("ahead"), 2h);
+    EXPECT_EQ(play.start("filler"), start);
+  }
+}
+
+TEST(Backfill, GetsNothingFromNodesComingBackOneByOneAfterARestart) {
+  World world(gpu_nodes(2) + kFifo);
+  world.submit("gpus: 8, nodes: 2, time: 9h");
+  const JobId gang = world.submit("gpus: 16");
+  const JobId small = world.submit("gpus: 2");
+  world.restart_server();
+  world.connect("n1");
+  world.pass(5s);
+  EXPECT_EQ(world.reason(gang).code, ReasonCode::kUnavailable);
+  EXPECT_EQ(world.state(small), JobState::kPending);
+  world.pass(15s);
+  EXPECT_EQ(world.state(small), JobState::kRunning) << "n2 is really gone, so the gang blocks nobody";
+}
+
 TEST(MaxWait, CancelsAJobThatHasNotStartedAndKeepsNothingForIt) {
   const Play play(gpu_nodes(1) + kFifo + R"(
 jobs:
@@ -126,6 +154,17 @@ jobs:
                   many(1, "own", "queue: vision, submit: 1m, gpus: 6, runtime: 9h"));
   EXPECT_EQ(play.gpus_of("others"), 2);
   EXPECT_EQ(play.start("own1"), 1min);
+}
+
+TEST(Bookings, GpusAreChosenAnewIfTheirNodeFails) {
+  const Play play(gpu_nodes(3) + R"(
+queues: [{name: others}, {name: vision}]
+reservations: [{name: deadline, gpus: 8, start: 2h, duration: 4h, queues: [vision]}]
+events: [{at: 1m, node: n1, action: fail}]
+jobs:
+)" + many(2, "other", "submit: 5m, gpus: 8, runtime: 9h") +
+                  many(1, "own", "queue: vision, submit: 2h, gpus: 8, runtime: 1h"));
+  EXPECT_EQ(play.start("own1"), 2h);
 }
 
 TEST(Bookings, OutliveTheServerAndCanBeDeleted) {

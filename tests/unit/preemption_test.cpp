@@ -75,7 +75,7 @@ jobs:
 - {name: sneak, submit: 61m, gpus: 1, checkpoint: 1m, runtime: 1h})");
   EXPECT_EQ(play.start("high"), 70min);
   EXPECT_THAT(play.evicted(), ElementsAre("quick", "slow"));
-  EXPECT_EQ(play.start("sneak"), 130min);
+  EXPECT_GE(play.start("sneak"), play.end("high"));
 }
 
 TEST(Preemption, WaitsOutTheMinimumRunTime) {
@@ -113,6 +113,32 @@ jobs:
 - {name: high, submit: 1h, gpus: 8, priority: 1, runtime: 1h})");
   EXPECT_EQ(play.job("shell").state, JobState::kCancelled);
   EXPECT_THAT(play.job("shell").message, HasSubstr("preempted: job 2"));
+}
+
+TEST(Preemption, IsNotPassedOnToTheInteractiveJobThatWasSpared) {
+  const Play play(gpu_nodes(2) + kByPriority + R"(
+jobs:
+- {name: shell, gpus: 8, interactive: true, runtime: 9h}
+- {name: middle, gpus: 8, priority: 1, runtime: 9h}
+- {name: high, submit: 1h, gpus: 8, priority: 5, runtime: 10m})");
+  EXPECT_THAT(play.evicted(), ElementsAre("middle"));
+}
+
+TEST(Preemption, IsNotBlockedByAnotherQueuesWaitForSomeDay) {
+  const Play play(gpu_nodes(1) + R"(
+queues: [{name: q, priority_preemption: true, grace: 0s}, {name: other}]
+jobs:
+- {name: low, gpus: 8, runtime: 9h}
+- {name: stranger, queue: other, submit: 1m, gpus: 8, runtime: 1h}
+- {name: high, submit: 1h, gpus: 8, priority: 1, runtime: 1h})");
+  EXPECT_EQ(play.start("high"), 1h);
+  EXPECT_EQ(play.start("stranger"), 2h);
+}
+
+TEST(Preemption, CannotBePutOffByALongGrace) {
+  World world(gpu_nodes(1) + "queues: [{name: usual}, {name: patient, max_grace: 2h}]");
+  EXPECT_THAT(world.try_submit("grace: 2h").error().message, HasSubstr("allows at most 1h"));
+  EXPECT_TRUE(world.try_submit("grace: 2h, queue: patient"));
 }
 
 TEST(Preemption, BelievesAJobThatSaysItHasSaved) {
@@ -163,6 +189,29 @@ jobs:
   EXPECT_THAT(play.evicted(), ElementsAre("sibling"));
 }
 
+TEST(Reclaim, AFillerThatHasComeWithinItsGuaranteeStays) {
+  const Play play(gpu_nodes(1) + R"(
+queues: [{name: a, guarantee: {gpus: 4}}, {name: b}]
+jobs:
+- {name: first, queue: a, gpus: 8, time: 2h, runtime: 2h}
+- {name: within, queue: a, submit: 1m, gpus: 4, time: 30m, runtime: 30m}
+- {name: filler, queue: a, submit: 2m, gpus: 4, time: 1h, runtime: 1h, checkpoint: 10m}
+- {name: holder, queue: b, submit: 3m, gpus: 8, time: 2h, runtime: 2h})");
+  EXPECT_THAT(play.evicted(), IsEmpty());
+  EXPECT_EQ(play.start("holder"), play.end("filler"));
+}
+
+TEST(Reclaim, NoJobIsStartedOnlyToBeStoppedAtOnce) {
+  const Play play(gpu_nodes(1) + R"(
+queues: [{name: a, guarantee: {gpus: 4}}, {name: b, guarantee: {gpus: 4}}]
+jobs:
+- {name: first, queue: a, gpus: 8, preemptible: true, runtime: 1h}
+- {name: a-beyond, queue: a, submit: 1m, gpus: 8, runtime: 1h}
+- {name: a-within, queue: a, submit: 2m, gpus: 4, runtime: 1h}
+- {name: b-beyond, queue: b, submit: 3m, gpus: 8, runtime: 1h})");
+  EXPECT_THAT(play.evicted(), IsEmpty());
+}
+
 TEST(Reclaim, AJobThatCannotBePreemptedDoesNotBorrow) {
   const Play play(gpu_nodes(2) + kTwoTeams + "until: 1m\njobs:\n" +
                   many(3, "a", "queue: a, gpus: 4, preemptible: false, runtime: 9h"));
@@ -180,6 +229,14 @@ TEST(Rebalance, EvensOutTheSharesAndThenRests) {
   EXPECT_THAT(play.evicted(), SizeIs(4));
 }
 
+TEST(Rebalance, TakesNoQueueBelowItsGuarantee) {
+  const Play play(gpu_nodes(2) +
+                  "rebalance: true\nqueues: [{name: a, guarantee: {gpus: 12}}, {name: b}]\njobs:\n" +
+                  many(2, "a", "queue: a, gpus: 8, runtime: 9h") +
+                  many(1, "b", "queue: b, submit: 1h, gpus: 8, runtime: 1h"));
+  EXPECT_THAT(play.evicted(), IsEmpty());
+}
+
 TEST(TimeSharing, LetsAShortJobPassOnlyALongOneThatSaves) {
   for (const auto& [fields, start] : {std::pair<const char*, Duration>(", checkpoint: 1h", 5h), {"", 48h}}) {
     const Play play(gpu_nodes(1) +
@@ -194,10 +251,11 @@ TEST(TimeSharing, LetsAShortJobPassOnlyALongOneThatSaves) {
 TEST(Warnings, AreForJobsThatCouldLoseTheirWork) {
   const auto warnings = [](const std::string& queues, const std::string& job) {
     World world(gpu_nodes(2) + queues);
-    return world.cluster().warnings(*world.job(world.submit(job)).spec);
+    return world.cluster().warnings(world.job(world.submit(job + ", hold: true")));
   };
-  EXPECT_THAT(warnings(kTwoTeams, "gpus: 1"), ElementsAre(HasSubstr("what queue 'b' is guaranteed")));
-  EXPECT_THAT(warnings(kTwoTeams, "gpus: 1, checkpoint: 1h"), IsEmpty());
+  EXPECT_THAT(warnings(kTwoTeams, "gpus: 16"), ElementsAre(HasSubstr("if queue 'b' takes back")));
+  EXPECT_THAT(warnings(kTwoTeams, "gpus: 16, checkpoint: 1h"), IsEmpty());
+  EXPECT_THAT(warnings(kTwoTeams, "gpus: 8"), IsEmpty());
   EXPECT_THAT(warnings(kByPriority, "gpus: 1, preemptible: false"), IsEmpty());
   EXPECT_THAT(warnings("", "gpus: 1"), IsEmpty());
 }

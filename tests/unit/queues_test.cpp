@@ -132,7 +132,7 @@ jobs:
             "needs 2 GPUs; queue 'parent' is limited to 4 GPUs, with 3 GPUs in use");
   EXPECT_EQ(play.node("any"), "a1");
   EXPECT_EQ(play.job("too-many").state, JobState::kRejected);
-  EXPECT_THAT(play.reason("ada2").text, HasSubstr("ada is limited to 1 job in queue 'users'"));
+  EXPECT_THAT(play.reason("ada2").text, HasSubstr("ada is limited to 1 running job in queue 'users'"));
   EXPECT_EQ(play.start("bob1"), 0s);
 }
 
@@ -216,12 +216,24 @@ TEST(Queues, ContradictionsAreRefusedWithTheNamesAndNumbers) {
            {"{name: a}, {name: p, queues: [{name: a}]}", "two queues named 'a'"},
            {"{name: a, limit: {gpu: 8}}", "did you mean 'gpus'"},
            {"{name: a, limit: {memory: 8}}", "give it a unit"},
+           {"{name: p, max_time: 1h, queues: [{name: a, max_time: 2h}]}",
+            "max_time of 2h, above the 1h of 'p'"},
            {"{name: a, weight: 0}", "weight above 0"},
            {"{name: a, default_time: 2h, max_time: 1h}", "default_time of 2h, above its max_time of 1h"},
        }) {
     EXPECT_THAT(to_text(format::parse_config(fmt::format("queues: [{}]", queues), "test").error()),
                 HasSubstr(problem));
   }
+}
+
+TEST(Queues, WhatTheNodesCannotBearOutIsPointedOut) {
+  const World world(gpu_nodes(1) + R"(
+node_sets: [{name: s, nodes: n9}]
+queues: [{name: a, guarantee: {gpus: 6}, limit: {gpus.H100: 8}}, {name: b, queues: [{name: c, guarantee: {gpus: 6}, limit: {gpus.h10: 1}}]}])");
+  EXPECT_THAT(world.cluster().doubts(),
+              ElementsAre("queue 'c' names gpus.h10, but no node has that model",
+                          "the queues are guaranteed 12 GPUs, but the nodes have only 8",
+                          "node set 's' names n9, but there is no such node"));
 }
 
 TEST(Queues, CanBeRearrangedWhileJobsRun) {

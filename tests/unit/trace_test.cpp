@@ -53,6 +53,13 @@ TEST(Traces, AreNeverGuessedAt) {
   EXPECT_THAT(refusal("submit;runtime;gpus\n0;60;1\n5;1,500;1\n"),
               AllOf(HasSubstr("t:3:"), HasSubstr("1,500")));
   EXPECT_THAT(refusal("submit,runtime,gpus\n0,soon,1\n"), AllOf(HasSubstr("t:2:"), HasSubstr("soon")));
+  EXPECT_THAT(refusal("submit;runtime;gpus\n46083,25;60;1\n46084,75;60;1\n"),
+              HasSubstr("a spreadsheet's dates"));
+  EXPECT_THAT(refusal("JobID|JobName|AllocCPUS|State\n1|a|4|COMPLETED\n"),
+              HasSubstr("sacct, but lacks submit and elapsed"));
+  EXPECT_THAT(refusal("JobID|Submit|Elapsed|AllocTRES\n1|2026-03-01|00:01:00|billing=8,cpu=8,gr"),
+              HasSubstr("cut short"));
+  EXPECT_THAT(read("submit,runtime,gpus,timelimit\n0,1,1,1h\n").notes, ElementsAre(HasSubstr("'timelimit'")));
   EXPECT_THAT(refusal("when,how_long\n0,60\n"), HasSubstr("no format that muster knows"));
   EXPECT_THAT(refusal("submit,runtime,gpus\n"), HasSubstr("no jobs"));
   EXPECT_THAT(refusal(std::string("\x1f\x8b\x08\x00 cut short", 14)), HasSubstr("gzip"));
@@ -62,8 +69,8 @@ TEST(Traces, CountTheRowsThatCannotBeUsed) {
   const Trace trace = read("submit,runtime,gpus\n0,60,1\n0,-5,1\n0,60,half\n,60,1\n0,60,1,stray\n9,-1,2\n");
   EXPECT_EQ(trace.jobs.size(), 1);
   EXPECT_EQ(trace.left_out.size(), 4);
-  EXPECT_EQ(trace.left_out.at("their runtime can't be read").rows, 2);
-  EXPECT_EQ(trace.left_out.at("their runtime can't be read").first_line, 3);
+  EXPECT_EQ(trace.left_out.at("unreadable runtime").rows, 2);
+  EXPECT_EQ(trace.left_out.at("unreadable runtime").first_line, 3);
 }
 
 TEST(Traces, FromSacctKeepJobsAndLeaveOutTheirSteps) {
@@ -82,6 +89,9 @@ TEST(Traces, FromSacctKeepJobsAndLeaveOutTheirSteps) {
   EXPECT_THAT(gang.queues, ElementsAre("vision", "gpu"));
   EXPECT_EQ(trace.jobs[1].time, std::nullopt);
   EXPECT_EQ(trace.left_out.size(), 2);
+
+  EXPECT_THAT(read("JobID|Submit|Elapsed|NCPUS\n1|2019-03-01|00:01:00|8\n").notes,
+              ElementsAre(HasSubstr("none of its jobs has GPUs")));
 }
 
 TEST(Traces, OfPublicArchivesAreRecognised) {

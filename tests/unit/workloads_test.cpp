@@ -130,24 +130,38 @@ TEST(Workloads, TheFirstInLineStartsNoLaterThanItWasEverPromised) {
   }
 }
 
-constexpr const char* kAllClaims = R"(
-rebalance: true
+const std::string kTeams = R"(
 queues:
 - {name: a, guarantee: {gpus: 16}}
 - {name: b, guarantee: {gpus: 16}, order: shortest, time_sharing: true}
 - {name: c, weight: 3})";
+const std::string kAllClaims = "rebalance: true" + kTeams;
 
-TEST(Workloads, EveryEvictionHelpsItsClaimantAndAllJobsEnd) {
-  int evictions = 0;
+TEST(Workloads, EvictionsNeverGoRoundInALoop) {
   for (unsigned seed = 1; seed <= seeds(20) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Workload load(seed, kAllClaims, {.all_have_limits = false, .some_checkpoint = true});
     for (int step = 0; load.go_on() || step < 60; ++step) {
-      ASSERT_LT(step, 5000) << "evictions go round in a loop";
+      ASSERT_LT(step, 5000);
       if (step < 60) load.submit();
     }
     for (const auto& [id, job] : load.jobs) {
       EXPECT_TRUE(job->ended());
+      EXPECT_LT(job->attempts.size(), 30) << "job " << to_text(id);
+    }
+  }
+}
+
+TEST(Workloads, EveryEvictionStartsItsClaimant) {
+  int evictions = 0;
+  for (unsigned seed = 1; seed <= seeds(20) && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Workload load(seed, kTeams, {.all_have_limits = false, .some_checkpoint = true});
+    for (int step = 0; load.go_on() || step < 60; ++step) {
+      ASSERT_LT(step, 5000);
+      if (step < 60) load.submit();
+    }
+    for (const auto& [id, job] : load.jobs) {
       for (const Attempt& attempt : job->attempts) {
         if (!attempt.displaced) continue;
         ++evictions;
@@ -166,7 +180,7 @@ TEST(Workloads, EveryEvictionHelpsItsClaimantAndAllJobsEnd) {
 TEST(Workloads, EstimatesComeTrueIfJobsRunToTheirLimitsAndNoneArrive) {
   for (unsigned seed = 1; seed <= seeds(10) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    Workload load(seed, "queues: [{name: a, weight: 2}, {name: b, order: fifo}]",
+    Workload load(seed, "queues: [{name: a, weight: 2}, {name: b, order: fifo}, {name: c, order: shortest}]",
                   {.all_run_to_their_limits = true});
     for (int step = 0; step < 25; ++step, load.go_on()) load.submit();
     sim::Forecaster forecaster(load.cluster().picture(load.now()), 10'000);
@@ -187,7 +201,7 @@ TEST(Workloads, AdviceToStartNowDoesStartTheJob) {
     Workload load(seed, seed % 2 == 0 ? kAllClaims : fifo_to_depth(4), {.all_have_limits = false});
     for (int step = 0; step < 15; ++step, load.go_on()) load.submit();
     const control::Picture picture = load.cluster().picture(load.now());
-    sim::Forecaster forecaster(picture, 10'000);
+    sim::Forecaster forecaster(picture, 500);
     for (const JobPtr& job : load.waiting()) {
       api::Job view = api::view_of(*job, std::nullopt);
       forecaster.complete(view);

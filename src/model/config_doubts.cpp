@@ -1,0 +1,85 @@
+#include "model/config_doubts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "model/text.h"
+
+namespace muster {
+namespace {
+
+using Totals = std::map<std::string, Quantity>;
+
+void add(Totals& totals, const std::string& resource, Quantity amount) {
+  totals[resource] = {.count = totals[resource].count + amount.count, .is_size = amount.is_size};
+}
+
+void check_models(const std::vector<QueueConfig>& queues, const Totals& has,
+                  std::vector<std::string>& doubts) {
+  for (const QueueConfig& queue : queues) {
+    for (const Quantities* quota : {&queue.guarantee, &queue.limit}) {
+      for (const auto& [resource, amount] : *quota) {
+        if (resource.starts_with("gpus.") && !has.contains(resource))
+          doubts.push_back(
+              fmt::format("queue '{}' names {}, but no node has that model", queue.name, resource));
+      }
+    }
+    check_models(queue.queues, has, doubts);
+  }
+}
+
+// A queue that has no guarantee of its own passes on those beneath it.
+Totals guaranteed_in(const std::vector<QueueConfig>& queues) {
+  Totals sum;
+  for (const QueueConfig& queue : queues) {
+    Totals own = guaranteed_in(queue.queues);
+    for (const auto& [resource, amount] : queue.guarantee) own[resource] = amount;
+    for (const auto& [resource, amount] : own) add(sum, resource, amount);
+  }
+  return sum;
+}
+
+}  // namespace
+
+std::vector<std::string> doubts_about(const Config& config,
+                                      const std::map<std::string, const Hardware*>& nodes) {
+  if (nodes.empty()) return {};
+  Totals has(config.resources.begin(), config.resources.end());
+  for (const auto& [name, hardware] : nodes) {
+    add(has, "cpus", {hardware->cpus.count});
+    add(has, "memory", {hardware->memory.count, true});
+    add(has, "gpus", {hardware->gpus.count * Quantity::kOne});
+    add(has, "gpus." + hardware->gpu_type, {hardware->gpus.count * Quantity::kOne});
+    for (const auto& [resource, amount] : hardware->resources) add(has, resource, amount);
+  }
+
+  std::vector<std::string> doubts;
+  check_models(config.queues, has, doubts);
+  for (const auto& [resource, amount] : guaranteed_in(config.queues)) {
+    if (!has.contains(resource) || amount.count <= has.at(resource).count) continue;
+    doubts.push_back(fmt::format("the queues are guaranteed {}, but the nodes have only {}",
+                                 amount_of(resource, amount), to_text(has.at(resource))));
+  }
+  for (const NodeSet& set : config.node_sets) {
+    const auto unknown =
+        std::ranges::find_if(set.nodes.names, [&](const std::string& name) { return !nodes.contains(name); });
+    if (unknown != set.nodes.names.end())
+      doubts.push_back(fmt::format("node set '{}' names {}, but there is no such node", set.name, *unknown));
+  }
+  return doubts;
+}
+
+std::vector<std::string> doubts_about(const Config& config) {
+  std::deque<Hardware> kinds;
+  std::map<std::string, const Hardware*> nodes;
+  for (const NodeEntry& entry : config.nodes) {
+    if (!entry.declared.cpus || !entry.declared.memory) return {};
+    kinds.push_back(as_declared({}, entry.declared));
+    for (const std::string& name : entry.names.names) nodes.emplace(name, &kinds.back());
+  }
+  return doubts_about(config, nodes);
+}
+
+}  // namespace muster
