@@ -153,6 +153,7 @@ void take_back_promise(Board& board, Waiter& job) {
     std::erase_if(account->holds, [&](const QuotaHold& hold) { return hold.job == job.id; });
   }
   std::erase(board.promised, &job);
+  board.once_promised.push_back(job.id);
   job.promise.reset();
 }
 

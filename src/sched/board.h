@@ -46,6 +46,7 @@ struct Board {
   std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.
   std::map<JobId, std::vector<std::string>> inherited_reservations;  // Until those jobs are in line again.
   std::vector<NodeSlot*> freed;                                      // Since the last whole pass.
+  std::vector<JobId> once_promised;                                  // Since the last whole plan.
   Instant wake_at = kSomeDay;  // When time alone may make something possible.
 
   void wake_by(Instant at) {

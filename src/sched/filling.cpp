@@ -12,16 +12,28 @@ bool leaves_for(const Running& occupant, const Waiter& job) {
   return occupant.taken || (occupant.stopping && std::ranges::count(occupant.yields_to, job.id) > 0);
 }
 
-// On the nodes that are reserved for it, with all gone that it may evict.
-bool could_take_its_room(const Waiter& holder, const Rights& rights) {
-  return std::ranges::all_of(holder.promise->spots, [&](const Spot& spot) {
-    Amounts room = spot.node->free;
-    for (const Occupant& occupant : spot.node->occupants) {
-      if (occupant.job->taken || occupant.job->stopping || rights.claim_on(*occupant.job))
-        room += occupant.amounts;
-    }
-    return room.covers(spot.offer->demand);
-  });
+// With all gone that may be evicted by these rights.
+bool could_be_cleared(const NodeSlot& node, const Offer& offer, const Rights& rights) {
+  Amounts room = node.free;
+  for (const Occupant& occupant : node.occupants) {
+    if (occupant.job->taken || occupant.job->stopping || rights.claim_on(*occupant.job))
+      room += occupant.amounts;
+  }
+  return offer.kind == node.kind && room.covers(offer.demand);
+}
+
+// With the nodes that are reserved for it, and those of the claim.
+bool could_start_instead(const Waiter& holder, const Rights& rights, const Promise& claim) {
+  const std::vector<Spot>& own = holder.promise->spots;
+  const auto lacking = std::ranges::count_if(
+      own, [&](const Spot& spot) { return !could_be_cleared(*spot.node, *spot.offer, rights); });
+  const auto is_own = [&](const Spot& spot) { return std::ranges::count(own, spot.node, &Spot::node) > 0; };
+  if (lacking == 0) return std::ranges::any_of(claim.spots, is_own);
+  return lacking <= std::ranges::count_if(claim.spots, [&](const Spot& spot) {
+           return !is_own(spot) && std::ranges::any_of(holder.shape->storage, [&](const Offer& offer) {
+             return could_be_cleared(*spot.node, offer, rights);
+           });
+         });
 }
 
 }  // namespace
@@ -78,19 +90,13 @@ bool would_lose_its_claim(Board& board, const Waiter& job, const Promise& claim)
                    .charge = claim.charge,
                    .start = board.now,
                    .yields_to = claim.fills};
-  std::set<JobId> holders;
-  for (const Spot& spot : claim.spots) {
-    claimant.nodes.push_back(spot.node);
-    for (const Hold& hold : spot.node->holds) {
-      if (hold.turn >= 0 && hold.job != job.id) holders.insert(hold.job);
-    }
-  }
+  for (const Spot& spot : claim.spots) claimant.nodes.push_back(spot.node);
   for (Account* account : job.path->all) account->claimed.add(claim.charge, +1);
-  const bool loses = std::ranges::any_of(holders, [&](JobId id) {
-    const Waiter& holder = board.waiting.at(id);
-    const Rights rights(board, holder, holder.promise->charge);
+  const bool loses = std::ranges::any_of(board.promised, [&](const Waiter* holder) {
+    if (holder == &job || holder->promise->kind != Promise::Kind::kNodes) return false;
+    const Rights rights(board, *holder, holder->promise->charge);
     return rights.claim_on(claimant).value_or(Claim::kTimeSharing) != Claim::kTimeSharing &&
-           could_take_its_room(holder, rights);
+           could_start_instead(*holder, rights, claim);
   });
   for (Account* account : job.path->all) account->claimed.add(claim.charge, -1);
   return loses;

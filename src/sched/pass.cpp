@@ -77,8 +77,7 @@ Waiter* Pass::next_job() {
     const auto first =
         board_.first_in_line ? board_.waiting.find(*board_.first_in_line) : board_.waiting.end();
     const bool stays_first = first != board_.waiting.end() && first->second.in_line != nullptr;
-    if (Waiter* displacer = stays_first && reservations_left_ > 0 ? next_displacer(first->second) : nullptr)
-      return displacer;
+    if (Waiter* displacer = stays_first ? next_displacer(first->second) : nullptr) return displacer;
     stage_ = Stage::kInOrder;
     board_.line.begin_walk();
     if (stays_first) return &first->second;
@@ -94,7 +93,9 @@ Waiter* Pass::next_displacer(const Waiter& first) {
   const auto enters = [&](const Account& queue) {
     return is_theirs(&queue) || !is_theirs(queue.parent) || queue.below_guarantee;
   };
+  if (reservations_left_ == 0) update_reach();
   const auto displaces = [&](Waiter& job) {
+    if (reservations_left_ == 0 && job.length > job.shape->reach && !may_claim(job)) return false;
     const auto side = std::ranges::find_if_not(job.path->queues, is_theirs);
     if (side == job.path->queues.end()) return job.spec->priority > first.priority;
     return job.shape->gpus <= (*side)->gpus_still_due && is_available(board_, job) &&
@@ -278,6 +279,11 @@ void Pass::finish() {
   board_.freed.clear();
   if (!plans_) return;
 
+  // Or a copy of the cluster, which knows only the promises that stand, would break ties otherwise.
+  for (const JobId id : std::exchange(board_.once_promised, {})) {
+    if (const auto job = board_.waiting.find(id); job != board_.waiting.end())
+      job->second.reserved_before.clear();
+  }
   for (const Booking& booking : board_.bookings) {
     board_.wake_by(booking.start);
     board_.wake_by(booking.end);

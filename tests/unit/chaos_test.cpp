@@ -81,8 +81,12 @@ class Chaos {
     for (const auto& [id, job] : std::map(world.jobs())) std::ignore = world.release({id}, "root");
     ASSERT_TRUE(world.reconfigure(kNodes + kPolicies[0]));
     world.pass(1h);
+    int exits = 0;
     do {
-      while (!world.processes().empty()) world.exit(world.processes()[0]);
+      while (!world.processes().empty()) {
+        ASSERT_LT(++exits, 5000) << "jobs are started and stopped without end";
+        world.exit(world.processes()[0]);
+      }
       world.pass(20min);
     } while (!world.processes().empty());
   }

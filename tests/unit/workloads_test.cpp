@@ -207,10 +207,12 @@ TEST(Workloads, AdviceToStartNowDoesStartTheJob) {
       forecaster.complete(view);
       for (const Advice& advice : view.advice) {
         if (advice.start > picture.at) continue;
-        control::Cluster copy(picture);
-        ASSERT_TRUE(copy.update({job->id}, advice.change, {.admin = true}, picture.at));
-        copy.decide(picture.at, 100'000);
-        EXPECT_EQ(copy.find(job->id)->state, JobState::kRunning) << "job " << to_text(job->id);
+        sim::VirtualCluster copy(
+            control::Cluster(picture), picture.at,
+            {.fate_of = [](const Job&) { return std::nullopt; }, .on_change = [](const JobPtr&) {}});
+        ASSERT_TRUE(copy.cluster().update({job->id}, advice.change, {.admin = true}, picture.at));
+        copy.decide();
+        EXPECT_EQ(copy.cluster().find(job->id)->state, JobState::kRunning) << "job " << to_text(job->id);
         ++followed;
       }
     }
