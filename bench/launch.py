@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """How fast jobs start: from the submit command to the first instruction, and through a large array.
 
-muster runs as one node declared with 64 CPUs, with its state on disk. Run it as root, or there are no cgroups.
+muster runs as one node declared with 64 CPUs, with its state on disk. Without root there are no cgroups.
 If sbatch reaches an idle one-node Slurm on this machine, --slurm measures that too, in the same way.
 """
 
@@ -127,7 +127,8 @@ def main() -> None:
             slurm = Scheduler("Slurm", ["sbatch", "--output=/dev/null"], [], ["squeue", "--noheader"])
             their_delay, their_rate = measure(slurm, work, options)
             print(
-                f"muster starts a job {their_delay / delay:.0f} times as soon, and runs {rate / their_rate:.1f} times as many"
+                f"muster starts a job {their_delay / delay:.0f} times as soon, "
+                f"and runs {rate / their_rate:.1f} times as many"
             )
 
 

@@ -33,7 +33,11 @@ def digest_of(path: Path) -> bytes:
 
 def inputs_by_source(build: Path) -> dict[Path, list[Path]]:
     """Each source with every header that it included, as the compiler told Ninja."""
-    resolve = functools.cache(lambda name: (build / name).resolve())
+
+    @functools.cache
+    def resolve(name: str) -> Path:
+        return (build / name).resolve()
+
     records = output_of("ninja", "-C", build, "-t", "deps").strip().split("\n\n")
     inputs = [[resolve(line.strip()) for line in record.splitlines()[1:]] for record in records]
     return {files[0]: files for files in inputs if files}

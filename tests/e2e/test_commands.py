@@ -23,7 +23,10 @@ def test_up_runs_a_job_without_any_configuration(site, user):
 
 
 def test_up_with_a_command_cancels_what_is_left(site):
-    script = f"muster submit bash -c 'echo $$ > pid; {site.gate()}' >&2; muster submit --hold true >&2; {site.gate('pid')}"
+    script = (
+        f"muster submit bash -c 'echo $$ > pid; {site.gate()}' >&2; "
+        f"muster submit --hold true >&2; {site.gate('pid')}"
+    )
     assert (
         site.run("up", "--config", ROOT / "examples/two-nodes.yaml", "--", "bash", "-c", script).stdout == ""
     )
