@@ -100,7 +100,7 @@ Result<> check_paths(const JobSpec& spec) {
 
 Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   const auto replace = [](auto& field, const auto& given) {
-    if (given) field = *given;
+    if (given) field = *given;  // NOLINT(bugprone-optional-value-conversion): some fields are plain.
   };
   replace(spec.name, change.name);
   replace(spec.queue, change.queue);
