@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <random>
+#include <ranges>
 
 #include "format/config_file.h"
 #include "sim/forecast.h"
@@ -56,6 +57,14 @@ class Workload {
     virtual_.advance_to(std::min(next.value_or(Instant::max()), now() + (1min * (1 + below(20)))));
     virtual_.decide();
     return next.has_value();
+  }
+
+  // Until all have ended.
+  void run_jobs(int count) {
+    for (int step = 0; go_on() || step < count; ++step) {
+      ASSERT_LT(step, 5000);
+      if (step < count) submit();
+    }
   }
 
   [[nodiscard]] std::vector<JobPtr> waiting() const {
@@ -141,10 +150,7 @@ TEST(Workloads, EvictionsNeverGoRoundInALoop) {
   for (unsigned seed = 1; seed <= seeds(20) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Workload load(seed, kAllClaims, {.all_have_limits = false, .some_checkpoint = true});
-    for (int step = 0; load.go_on() || step < 60; ++step) {
-      ASSERT_LT(step, 5000);
-      if (step < 60) load.submit();
-    }
+    load.run_jobs(60);
     for (const auto& [id, job] : load.jobs) {
       EXPECT_TRUE(job->ended());
       EXPECT_LT(job->attempts.size(), 30) << "job " << to_text(id);
@@ -152,29 +158,33 @@ TEST(Workloads, EvictionsNeverGoRoundInALoop) {
   }
 }
 
-TEST(Workloads, EveryEvictionStartsItsClaimant) {
+// While the victims leave, an arrival or an end can give a third job a right over the claimant.
+TEST(Workloads, AnEvictionStartsItsClaimantOrRarelyAJobWithABetterRight) {
   int evictions = 0;
+  int for_a_third = 0;
   for (unsigned seed = 1; seed <= seeds(20) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Workload load(seed, kTeams, {.all_have_limits = false, .some_checkpoint = true});
-    for (int step = 0; load.go_on() || step < 60; ++step) {
-      ASSERT_LT(step, 5000);
-      if (step < 60) load.submit();
-    }
+    load.run_jobs(60);
     for (const auto& [id, job] : load.jobs) {
       for (const Attempt& attempt : job->attempts) {
         if (!attempt.displaced) continue;
         ++evictions;
         const Instant told = *attempt.end - job->spec->stop_grace();
-        const auto follows = [&](const Attempt& own) {
-          return own.start >= told && own.start <= told + 1min;
+        const auto follows = [&](const JobPtr& other) {
+          return other != job && std::ranges::any_of(other->attempts, [&](const Attempt& own) {
+                   return own.start >= told && own.start <= told + 1min;
+                 });
         };
-        EXPECT_TRUE(std::ranges::any_of(load.jobs[*attempt.displaced->by]->attempts, follows))
+        if (follows(load.jobs[*attempt.displaced->by])) continue;
+        ++for_a_third;
+        EXPECT_TRUE(std::ranges::any_of(load.jobs | std::views::values, follows))
             << "job " << to_text(id) << " was stopped for nothing: " << attempt.displaced->text;
       }
     }
   }
   EXPECT_GT(evictions, 100);
+  EXPECT_LE(for_a_third, evictions / 50);
 }
 
 TEST(Workloads, EstimatesComeTrueIfJobsRunToTheirLimitsAndNoneArrive) {
