@@ -167,7 +167,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   }
 
   const std::shared_ptr<const JobSpec> borrowed(std::shared_ptr<void>(), &spec);
-  const Probe job(board, {.spec = borrowed, .owner = owner});
+  const Probe job(board, Job{.spec = borrowed, .owner = owner});
   const Shape& shape = *job->shape->shape;
   if (!enough_nodes(board.nodes, *job->shape, job->shape->offers, &Stock::total)) {
     return fail(ErrorCode::kNeverFits,

@@ -62,6 +62,9 @@ void retire(Board& board, Waiter& job);
 class Probe {
  public:
   Probe(Board& board, const Job& job) : board_(board), job_(make_waiter(board, job)) {}
+  // As it would be if it were requeued.
+  Probe(Board& board, const Running& job)
+      : Probe(board, Job{.id = job.id, .spec = job.spec, .owner = job.owner, .submit = board.now}) {}
   Probe(const Probe&) = delete;
   Probe& operator=(const Probe&) = delete;
   ~Probe() { retire(board_, job_); }

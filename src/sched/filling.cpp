@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sched/rights.h"
 #include "sched/timeline.h"
 
 namespace muster::sched {
@@ -10,30 +9,6 @@ namespace {
 
 bool leaves_for(const Running& occupant, const Waiter& job) {
   return occupant.taken || (occupant.stopping && std::ranges::count(occupant.yields_to, job.id) > 0);
-}
-
-// With all gone that may be evicted by these rights.
-bool could_be_cleared(const NodeSlot& node, const Offer& offer, const Rights& rights) {
-  Amounts room = node.free;
-  for (const Occupant& occupant : node.occupants) {
-    if (occupant.job->taken || occupant.job->stopping || rights.claim_on(*occupant.job))
-      room += occupant.amounts;
-  }
-  return offer.kind == node.kind && room.covers(offer.demand);
-}
-
-// With the nodes that are reserved for it, and those of the claim.
-bool could_start_instead(const Waiter& holder, const Rights& rights, const Promise& claim) {
-  const std::vector<Spot>& own = holder.promise->spots;
-  const auto lacking = std::ranges::count_if(
-      own, [&](const Spot& spot) { return !could_be_cleared(*spot.node, *spot.offer, rights); });
-  const auto is_own = [&](const Spot& spot) { return std::ranges::count(own, spot.node, &Spot::node) > 0; };
-  if (lacking == 0) return std::ranges::any_of(claim.spots, is_own);
-  return lacking <= std::ranges::count_if(claim.spots, [&](const Spot& spot) {
-           return !is_own(spot) && std::ranges::any_of(holder.shape->storage, [&](const Offer& offer) {
-             return could_be_cleared(*spot.node, offer, rights);
-           });
-         });
 }
 
 }  // namespace
@@ -80,26 +55,6 @@ std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job, std::s
       note_what_it_fills(board, job, {&spot, 1}, Hold::kLastTurn, once_started);
   }
   return once_started.fills;
-}
-
-bool would_lose_its_claim(Board& board, const Waiter& job, const Promise& claim) {
-  Running claimant{.id = job.id,
-                   .spec = job.spec,
-                   .path = job.path,
-                   .priority = job.priority,
-                   .charge = claim.charge,
-                   .start = board.now,
-                   .yields_to = claim.fills};
-  for (const Spot& spot : claim.spots) claimant.nodes.push_back(spot.node);
-  for (Account* account : job.path->all) account->claimed.add(claim.charge, +1);
-  const bool loses = std::ranges::any_of(board.promised, [&](const Waiter* holder) {
-    if (holder == &job || holder->promise->kind != Promise::Kind::kNodes) return false;
-    const Rights rights(board, *holder, holder->promise->charge);
-    return rights.claim_on(claimant).value_or(Claim::kTimeSharing) != Claim::kTimeSharing &&
-           could_start_instead(*holder, rights, claim);
-  });
-  for (Account* account : job.path->all) account->claimed.add(claim.charge, -1);
-  return loses;
 }
 
 }  // namespace muster::sched

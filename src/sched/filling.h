@@ -21,7 +21,4 @@ void note_what_it_fills(const Board& board, const Waiter& job, std::span<const S
 [[nodiscard]] std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job,
                                                  std::span<const Spot> spots);
 
-// Whether a job with a reservation could, and might, evict the claimant as soon as that started.
-[[nodiscard]] bool would_lose_its_claim(Board& board, const Waiter& job, const Promise& claim);
-
 }  // namespace muster::sched

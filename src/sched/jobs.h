@@ -62,6 +62,7 @@ struct Waiter {
 struct Running {
   JobId id{};
   std::shared_ptr<const JobSpec> spec;
+  User owner;
   const Path* path = nullptr;
   int priority = 0;  // With what it had gained by waiting, or those whom it passed would evict it.
   Charge charge;

@@ -123,6 +123,23 @@ void Line::rerank(const Path& path) {
   for (; branch->parent != nullptr; branch = branch->parent) refile(*branch);
 }
 
+std::vector<const Waiter*> Line::heads_in(const Path& path, std::size_t most) const {
+  const Branch* branch = &root_;
+  for (const Account* queue : path.queues | std::views::drop(1)) {
+    const auto child = branch->owned.find({queue, 0, nullptr, 0});
+    if (child == branch->owned.end()) return {};
+    branch = child->second.get();
+  }
+  std::vector<const Waiter*> heads;
+  for (const Branch::Child& lane : branch->children) {
+    for (const Branch::Child& each : lane.branch->children) {
+      if (heads.size() == most) return heads;
+      heads.push_back(each.branch->jobs.begin()->second);
+    }
+  }
+  return heads;
+}
+
 void Line::rerank_all() { refile_beneath(root_); }
 
 Waiter* Line::first_in(Branch& branch, const Filter& filter, bool closely) {

@@ -73,6 +73,8 @@ class Line {
   [[nodiscard]] Waiter* first(const Filter& filter) { return first_in(root_, filter, /*closely=*/true); }
   void pass_over(const Waiter& job) const { job.in_line->passed_in = walk_; }
 
+  // The first job of each of the first classes in that path's leaf. It disturbs no walk.
+  [[nodiscard]] std::vector<const Waiter*> heads_in(const Path& path, std::size_t most) const;
   [[nodiscard]] bool empty() const { return root_.children.empty(); }
 
  private:

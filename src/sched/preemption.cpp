@@ -7,6 +7,7 @@
 #include "sched/filling.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
+#include "sched/rivals.h"
 #include "sched/trial.h"
 
 namespace muster::sched {

@@ -62,8 +62,7 @@ class Planner {
 
  private:
   void gather(int group, const Offer& offer, std::vector<Candidate>& candidates) {
-    int tasks = 0;
-    for (const GroupShape& each : job_.shape->shape->groups) tasks += each.nodes;
+    const int tasks = job_.shape->tasks;
     std::vector<NodeSlot*> nodes = job_.reserved_before;
     // Nodes that others hold are looked at, but don't use up the count.
     const auto take = [&, left = tasks + kSpareCandidates](NodeSlot& node) mutable {

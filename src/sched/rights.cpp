@@ -82,11 +82,12 @@ Instant safe_until(const Running& victim, Claim claim) {
                              : least);
 }
 
-bool fits_guarantee(const Account& queue, const Charge& charge) {
+bool fits_guarantee(const Account& queue, const Charge& charge, Outlook outlook) {
   bool named = false;
   for (const auto& [dimension, guaranteed] : queue.guarantee) {
     const std::int64_t wanted = charge[dimension];
-    if (wanted > 0 && queue.used[dimension] + queue.claimed[dimension] + wanted > guaranteed) return false;
+    const std::int64_t staying = outlook == Outlook::kPresent ? queue.leaving[dimension] : 0;
+    if (wanted > 0 && queue.settled(dimension) + staying + wanted > guaranteed) return false;
     named |= wanted > 0;
   }
   return named;
@@ -117,10 +118,10 @@ double unsaved_work(const Running& job, Instant now) {
          Quantity::kOne;
 }
 
-Rights::Rights(Board& board, const Waiter& job, Charge charge)
+Rights::Rights(Board& board, const Waiter& job, Charge charge, Outlook outlook)
     : board_(board), job_(job), charge_(std::move(charge)) {
   for (const Account* queue : job.path->queues) {
-    guaranteed_.push_back(fits_guarantee(*queue, charge_));
+    guaranteed_.push_back(fits_guarantee(*queue, charge_, outlook));
     const double even = board.policy->config().rebalance && queue->parent != nullptr ? even_share(*queue) : 0;
     even_shares_.push_back(even > 0 && share_of(*queue, {}, 0) < even ? even : 0);
   }

@@ -7,10 +7,13 @@
 
 namespace muster::sched {
 
+// Whether jobs that are leaving still count against the guarantee of the one that asks.
+enum class Outlook : std::uint8_t { kPresent, kOnceSettled };
+
 // Whom one waiting job may evict. The answers follow the plan in the making, through Account::leaving.
 class Rights {
  public:
-  Rights(Board& board, const Waiter& job, Charge charge);
+  Rights(Board& board, const Waiter& job, Charge charge, Outlook outlook = Outlook::kPresent);
 
   // Adds those that it may evict in that leaf, other than as its fillers, looking at up to `most`.
   void gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const;
@@ -48,7 +51,8 @@ class Rights {
 [[nodiscard]] Instant safe_until(const Running& victim, Claim claim);
 
 // Whether it asks for something that the queue's guarantee names, and stays within all of that guarantee.
-[[nodiscard]] bool fits_guarantee(const Account& queue, const Charge& charge);
+[[nodiscard]] bool fits_guarantee(const Account& queue, const Charge& charge,
+                                  Outlook outlook = Outlook::kPresent);
 // A quick test that errs towards yes, for passing over most jobs without a plan.
 [[nodiscard]] bool may_have_rights(const Board& board, const Waiter& job);
 // Likewise for all of a leaf's jobs.

@@ -38,6 +38,7 @@ void add_running(Board& board, const Job& job) {
   Running& running = board.running[job.id];
   running = {.id = job.id,
              .spec = job.spec,
+             .owner = job.owner,
              .path = &board.accounts.path(queue, job.owner.name, board.now),
              .priority = spec.priority + points_gained(queue, job, attempt.start),
              .bookings = bookings_open_to(board, job.owner, queue),

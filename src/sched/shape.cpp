@@ -70,6 +70,7 @@ ShapeClass& Shapes::acquire(Shape shape) {
   for (int index = 0; const GroupShape& group : groups) {
     found.choosiest_first.push_back(index++);
     add_cluster_wide(found.once, group.resources);
+    found.tasks += group.nodes;
     found.gpus += group.gpus_per_node.count * group.nodes * Quantity::kOne;
   }
   std::ranges::sort(found.choosiest_first, std::greater{}, [&](int index) {

@@ -59,6 +59,7 @@ struct ShapeClass {
   std::vector<int> choosiest_first;  // Lest a modest group take the only nodes that would suit another.
   Charge once;                       // What the job counts for wherever it runs.
   std::int64_t gpus = 0;             // In all, as a Quantity.
+  int tasks = 0;
   std::deque<Offer> storage;
   Offers offers;
   std::size_t kinds_seen = 0;
