@@ -32,7 +32,7 @@ Character first_of(std::string_view text) {
   const locale_t before = ::uselocale(kUtf8);
   wchar_t letter = L'?';
   std::mbstate_t state{};
-  std::ignore = std::mbrtowc(&letter, text.data(), bytes, &state);
+  std::ignore = std::mbrtowc(&letter, std::string(text.substr(0, bytes)).c_str(), bytes, &state);
   const int columns = ::wcwidth(letter);
   ::uselocale(before);
   return {.bytes = bytes, .columns = columns < 0 ? 1 : static_cast<std::size_t>(columns)};
@@ -81,7 +81,8 @@ std::string fitted(std::string_view text, std::size_t width) {
   std::size_t kept = 0;
   for (std::size_t columns = 1; kept < text.size();) {
     const Character next = first_of(text.substr(kept));
-    if ((columns += next.columns) > width) break;
+    columns += next.columns;
+    if (columns > width) break;
     kept += next.bytes;
   }
   return fmt::format("{}…", text.substr(0, kept));

@@ -10,7 +10,7 @@ Instant now() { return std::chrono::floor<Duration>(std::chrono::system_clock::n
 std::string local_time(Instant at) {
   const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(at.time_since_epoch()).count();
   std::tm parts{};
-  ::localtime_r(&seconds, &parts);
+  if (::localtime_r(&seconds, &parts) == nullptr) return "never";
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
 }
@@ -18,7 +18,7 @@ std::string local_time(Instant at) {
 Instant from_local_time(Instant wall) {
   const std::time_t seconds = wall.time_since_epoch() / 1s;
   std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
+  if (::gmtime_r(&seconds, &parts) == nullptr) return wall;
   parts.tm_isdst = -1;
   return Instant{std::chrono::seconds(std::mktime(&parts))};
 }

@@ -49,11 +49,13 @@ class Up {
   Result<int> run() {
     Result<server::Server> server = server::Server::start(loop_, options_);
     MUSTER_TRY(server);
-    server_ = &*server;
     LocalAgents agents(loop_, options_.state, [this](const std::string& name) { agent_ended(name); });
-    agents_ = &agents;
     MUSTER_TRY(agents.match(server->cluster()));
+    server_ = &*server;
+    agents_ = &agents;
     loop_.run();
+    server_ = nullptr;
+    agents_ = nullptr;
     return status_;
   }
 

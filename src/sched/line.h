@@ -63,7 +63,7 @@ class Line {
   };
 
   void add(Waiter& job);
-  void remove(Waiter& job);
+  static void remove(Waiter& job);
   // After the shares of that path's accounts have changed, or of all.
   void rerank(const Path& path);
   void rerank_all();

@@ -156,22 +156,39 @@ class Planner {
     return spots;
   }
 
+  // Those of `open` on which any of these run.
+  static std::vector<std::size_t> touched_by(const std::vector<Target>& targets,
+                                             const std::vector<Spot>& open) {
+    std::vector<std::size_t> touched;
+    for (const Target& target : targets) {
+      for (const NodeSlot* node : target.job->nodes) {
+        const auto other = std::ranges::lower_bound(open, node->number, {},
+                                                    [](const Spot& spot) { return spot.node->number; });
+        if (other != open.end() && other->node == node) touched.push_back(other - open.begin());
+      }
+    }
+    return touched;
+  }
+
   // Takes the cheapest node again and again. Each choice may make others cheaper, or dearer.
   bool place(int group) {
     int wanted = job_.shape->shape->groups[group].nodes;
     std::vector<Spot> open = candidates(group);
+    std::vector<bool> chosen(open.size());
     using Entry = std::pair<Harm, std::size_t>;
     std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
+    const auto plan_at = [&](std::size_t at) {
+      return chosen[at] ? std::nullopt : plan_on(open[at], wanted);
+    };
     const auto assess = [&](std::size_t at) {
-      if (const std::optional<NodePlan> plan = plan_on(open[at], wanted)) cheapest.emplace(plan->harm, at);
+      if (const std::optional<NodePlan> plan = plan_at(at)) cheapest.emplace(plan->harm, at);
     };
     for (std::size_t at = 0; at < open.size(); ++at) assess(at);
 
-    std::vector<bool> chosen(open.size());
     while (wanted > 0 && std::ssize(cheapest) >= wanted) {
       const auto [assessed, at] = cheapest.top();
       cheapest.pop();
-      const std::optional<NodePlan> plan = chosen[at] ? std::nullopt : plan_on(open[at], wanted);
+      const std::optional<NodePlan> plan = plan_at(at);
       if (!plan) continue;
       if (plan->harm > assessed) {
         cheapest.emplace(plan->harm, at);
@@ -179,16 +196,8 @@ class Planner {
       }
       chosen[at] = true;
       spots_.push_back(open[at]);
-      --wanted;
       for (const Target& target : plan->targets) trial_.take(target);
-      for (const Target& target : wanted > 0 ? plan->targets : std::vector<Target>()) {
-        for (const NodeSlot* node : target.job->nodes) {
-          const auto other = std::ranges::lower_bound(open, node->number, {},
-                                                      [](const Spot& spot) { return spot.node->number; });
-          if (other != open.end() && other->node == node && !chosen[other - open.begin()])
-            assess(other - open.begin());
-        }
-      }
+      if (--wanted > 0) std::ranges::for_each(touched_by(plan->targets, open), assess);
     }
     return wanted == 0;
   }

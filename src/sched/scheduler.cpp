@@ -193,7 +193,7 @@ void Scheduler::rerank(const Job& job) {
   const auto waiter = board.waiting.find(job.id);
   if (waiter == board.waiting.end()) return;
   const bool in_line = waiter->second.in_line != nullptr;
-  if (in_line) board.line.remove(waiter->second);
+  if (in_line) Line::remove(waiter->second);
   waiter->second.priority = Probe(board, job)->priority;
   if (in_line) board.line.add(waiter->second);
   parts_->start_over();

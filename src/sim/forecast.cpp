@@ -192,7 +192,8 @@ std::optional<Advice> Forecaster::start_now(const Job& job, const Family& family
 
 // The change may also let another job have the room first, which only a whole pass shows.
 bool Forecaster::holds_good(const Job& job, const JobChange& change, std::int64_t& work) const {
-  if ((work -= cost_of_a_copy_) < 0) return true;
+  work -= cost_of_a_copy_;
+  if (work < 0) return true;
   control::Cluster changed(picture_);
   if (!changed.update({.id = job.id}, change, {.admin = true}, picture_.at)) return false;
   return decided(std::move(changed), picture_.at).find(job.id)->state == JobState::kRunning;
@@ -202,7 +203,8 @@ std::optional<Advice> Forecaster::start_sooner(const Job& job, const Family& fam
                                                std::int64_t& work) const {
   std::optional<Advice> found;
   highest_passing(family.steps, [&](std::int64_t step) {
-    if ((work -= cost_of_a_copy_) < 0) return false;
+    work -= cost_of_a_copy_;
+    if (work < 0) return false;
     control::Cluster changed(picture_);
     if (!changed.update({.id = job.id}, family.change(step), {.admin = true}, picture_.at)) return false;
     const std::optional<Instant> start = Future(std::move(changed), picture_.at).start_of(job.id, work);

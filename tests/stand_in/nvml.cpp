@@ -51,7 +51,7 @@ int setting(const char* name, int otherwise) {
 }
 
 int count() { return setting("STAND_IN_GPUS", 4); }
-int half_of(const Card* card) { return card->index * 2 / count(); }
+int half_of(const Card* card) { return card->index * 2 < count() ? 0 : 1; }
 bool is_old() { return setting("STAND_IN_OLD_DRIVER", 0) != 0; }
 
 }  // namespace

@@ -7,10 +7,10 @@
 namespace muster::testing {
 namespace {
 
-// The first queue of `ours`, from the root down, that `theirs` is not in.
-const Queue& side_of(const Queue& ours, const Queue& theirs) {
-  const Queue* side = &ours;
-  while (side->parent->parent != nullptr && !theirs.is_within(side->parent->name())) side = side->parent;
+// The first queue of `leaf`, from the root down, that `other` is not in.
+const Queue& side_of(const Queue& leaf, const Queue& other) {
+  const Queue* side = &leaf;
+  while (side->parent->parent != nullptr && !other.is_within(side->parent->name())) side = side->parent;
   return *side;
 }
 

@@ -29,11 +29,12 @@ jobs:
 }
 
 TEST(Preemption, ChoosesTheVictimsThatLoseLeast) {
-  const struct {
+  struct Case {
     const char* rule;
     const char* spared;
     const char* victim;
-  } cases[] = {
+  };
+  const std::vector<Case> cases{
       {"the lowest priority", "submit: 50m, priority: 1", "submit: 0s"},
       {"the least work", "submit: 0s", "submit: 50m"},
       {"the least unsaved work", "submit: 50m", "submit: 0s, checkpoint: 11m"},

@@ -83,7 +83,7 @@ class Workload {
   std::int64_t below(std::size_t bound) { return static_cast<std::int64_t>(random_() % bound); }
 
   // Some would overrun their limits, and so hold their room for their grace too.
-  std::optional<sim::VirtualCluster::Fate> fate_of(const Job& job) {
+  [[nodiscard]] std::optional<sim::VirtualCluster::Fate> fate_of(const Job& job) const {
     const Duration limit = job.spec->time.value_or(3h);
     const Duration whole =
         mix_.all_run_to_their_limits ? limit : limit * (1 + (static_cast<int>(job.id) * 7 % 12)) / 10;
