@@ -1,2 +1,4 @@
-add_executable(bench_core core.cpp)
-target_link_libraries(bench_core PRIVATE muster_sim muster_os)
+foreach(name core topology)
+  add_executable(bench_${name} ${name}.cpp)
+  target_link_libraries(bench_${name} PRIVATE muster_sim muster_os)
+endforeach()

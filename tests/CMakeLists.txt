@@ -6,6 +6,6 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE muster_roles GTest::gmock GTest::gtest_main rapidcheck)
 
 # Stands in for NVIDIA's library wherever LD_LIBRARY_PATH names its folder.
-add_library(nvidia-ml SHARED stand_in/nvml.cpp)
+add_library(nvidia-ml SHARED stand_in/nvml.cpp stand_in/nvml_mig.cpp)
 set_target_properties(nvidia-ml PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 target_compile_options(nvidia-ml PRIVATE -fvisibility=default)

@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "agent/devices.h"
 #include "agent/membership.h"
-#include "agent/nvml.h"
 #include "agent/output_reader.h"
-#include "agent/processors.h"
 #include "agent/task_start.h"
 #include "agent/tasks.h"
 #include "agent/uplink.h"
@@ -23,6 +22,8 @@
 namespace muster::agent {
 namespace {
 
+constexpr Duration kShareWatchInterval = 500ms;
+
 // What is found and made before the agent goes to work.
 struct Prepared {
   os::Fd lock;
@@ -31,7 +32,7 @@ struct Prepared {
   net::Endpoint server;
   NodeReport report;
   CgroupTree cgroups;
-  Nvml nvml;
+  std::optional<Devices> devices;
 };
 
 Result<Folders> make_folders(const std::string& state) {
@@ -51,10 +52,9 @@ void survey(Prepared& node) {
             .boot_id = node.folders.boot_id,
             .version = std::string(version()),
             .labels = declared.labels,
+            .taints = declared.taints,
             .declared_address = declared.address};
-  Hardware found = find_processors(report.warnings);
-  if (!declared.gpus) node.nvml = Nvml::discover(found, report.warnings);
-  report.hardware = as_declared(std::move(found), declared);
+  node.devices = Devices::survey(node.folders, declared, report);
 
   node.cgroups = CgroupTree::set_up("muster-" + node.membership.id, report.warnings);
   if (!os::is_root()) {
@@ -126,7 +126,7 @@ class Agent::Parts {
         options_(std::move(options)),
         node_(std::move(node)),
         tasks_(loop, node_.folders, node_.cgroups,
-               {.on_adopted = [this] { uplink_.dial(); },
+               {.on_adopted = std::bind_front(&Parts::go_to_work, this),
                 .on_ended = std::bind_front(&Parts::tell_of_end, this)}),
         output_(loop, node_.folders, tasks_,
                 [this](protocol::OutputChunk chunk) { uplink_.send(std::move(chunk)); }),
@@ -135,6 +135,7 @@ class Agent::Parts {
                  .on_message = std::bind_front(&Parts::obey, this),
                  .on_down = std::bind_front(&Parts::on_down, this)}),
         heartbeat_(loop),
+        share_watch_(loop),
         gpu_reader_(loop) {
     beat();
   }
@@ -154,6 +155,31 @@ class Agent::Parts {
  private:
   [[nodiscard]] std::string socket_path() const {
     return options_.state + std::string(protocol::kSocketName);
+  }
+
+  void go_to_work() {
+    has_adopted_ = true;
+    clear_up_devices();
+    watch_shares();
+    uplink_.dial();
+  }
+
+  // Until all supervisors have answered, a task that is not known may still run.
+  void clear_up_devices() {
+    if (has_adopted_) node_.devices->clear_up([this](const TaskId& task) { return tasks_.is_running(task); });
+  }
+
+  // Each supervisor knows its task's processes and its share, and judges for itself.
+  void watch_shares() {
+    if (node_.report.hardware.cards.empty()) return;
+    share_watch_.after(kShareWatchInterval, [this] {
+      if (!tasks_.any_shares_a_gpu()) return watch_shares();
+      gpu_reader_.run([nvml = node_.devices->nvml()] { return nvml.processes(); },
+                      [this](std::vector<GpuProcess> processes) {
+                        tasks_.tell_those_that_share({.processes = std::move(processes)});
+                        watch_shares();
+                      });
+    });
   }
 
   void say_hello(const net::Peer& server) {
@@ -204,10 +230,17 @@ class Agent::Parts {
   void start_task(protocol::Launch& launch) {
     const std::string& server_socket = node_.server.unix_path;
     launch.env["MUSTER_SERVER"] = "unix:" + (server_socket.empty() ? socket_path() : server_socket);
-    tasks_.launch(launch);
+    if (tasks_.knows(launch.task)) return;
+    clear_up_devices();
+    if (const Result<> ready = node_.devices->prepare(launch, tasks_.cpus_taken())) {
+      tasks_.launch(launch);
+    } else {
+      tasks_.refuse(launch.task, ready.error().message);
+    }
   }
 
   void tell_of_end(protocol::Ended ended) {
+    clear_up_devices();  // First, since the server will give the card out again.
     ended.sent = os::now();
     output_.task_ended(ended.task);
     uplink_.send(std::move(ended));
@@ -227,7 +260,7 @@ class Agent::Parts {
     uplink_.send(protocol::Heartbeat{.gpus = readings_});
     heartbeat_.after(protocol::kHeartbeatInterval, [this] { beat(); });
     if (node_.report.hardware.cards.empty() || std::exchange(reading_gpus_, true)) return;
-    gpu_reader_.run([nvml = node_.nvml] { return nvml.read(); },
+    gpu_reader_.run([nvml = node_.devices->nvml()] { return nvml.read(); },
                     [this](std::vector<GpuReading> readings) {
                       reading_gpus_ = false;
                       readings_ = std::move(readings);
@@ -241,11 +274,13 @@ class Agent::Parts {
   OutputReader output_;
   Uplink uplink_;
   std::optional<net::Listener> listener_;
+  bool has_adopted_ = false;
   bool joined_ = false;
   std::string trouble_;  // The last that was logged.
   std::vector<GpuReading> readings_;
   bool reading_gpus_ = false;
   net::Timer heartbeat_;
+  net::Timer share_watch_;
   net::Worker gpu_reader_;
 };
 

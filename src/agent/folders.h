@@ -23,6 +23,8 @@ struct Folders {
   [[nodiscard]] std::string records() const { return all_records() + "/" + boot_id; }
   [[nodiscard]] std::string record_of(const TaskId& task) const { return records() + "/" + to_text(task); }
 
+  [[nodiscard]] std::string partitions() const { return state + "/partitions"; }
+
   [[nodiscard]] std::string output() const { return state + "/output"; }
   [[nodiscard]] std::string output_of(const TaskId& task, OutputStream stream) const {
     return output() + "/" + to_text(task) + (stream == OutputStream::kStdout ? ".out" : ".err");

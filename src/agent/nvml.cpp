@@ -5,23 +5,25 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 
+#include "agent/nvml_driver.h"
 #include "format/units.h"
-#include "os/shared_library.h"
 
 namespace muster::agent {
 namespace {
 
-// The part of NVML's binary interface that we use. Its own header may not be redistributed.
-using Device = struct OpaqueDevice*;
-constexpr int kSuccess = 0;
-constexpr int kFunctionNotFound = 13;
+using nvml::Device;
+using nvml::Driver;
+using nvml::kSuccess;
+
 constexpr int kNvLinkCapability = 2;
 constexpr int kPeersSupported = 0;
-using Text = std::array<char, 96>;
+constexpr int kBufferTooSmall = 7;
+constexpr unsigned char kFabricReady = 3;
 
 struct MemoryV2 {
-  unsigned version = sizeof(MemoryV2) | (2U << 24);
+  unsigned version = nvml::version_of<MemoryV2>(2);
   unsigned long long total = 0;
   unsigned long long reserved = 0;
   unsigned long long free = 0;
@@ -45,83 +47,104 @@ struct Utilization {
   unsigned memory = 0;
 };
 
+struct FabricInfo {
+  unsigned version = nvml::version_of<FabricInfo>(2);
+  std::array<unsigned char, 16> cluster{};
+  int status = 0;
+  unsigned clique = 0;
+  unsigned char state = 0;
+  unsigned health = 0;
+};
+
+struct ProcessInfo {
+  unsigned pid = 0;
+  unsigned long long memory = 0;  // All ones if it is not known.
+  std::array<unsigned, 2> instance_ids{};
+};
+
 Bytes bytes(unsigned long long count) { return {static_cast<std::int64_t>(count)}; }
+
+std::optional<MemoryV1> memory_of(const Driver& driver, Device device) {
+  if (MemoryV2 memory; driver.call("nvmlDeviceGetMemoryInfo_v2", device, &memory) == kSuccess) {
+    return MemoryV1{.total = memory.total, .free = memory.free, .used = memory.used};
+  }
+  if (MemoryV1 memory; driver.call("nvmlDeviceGetMemoryInfo", device, &memory) == kSuccess) return memory;
+  return std::nullopt;
+}
+
+GpuCard open_card(Driver& driver, unsigned index) {
+  Device& device = driver.devices.emplace_back();
+  nvml::Text text{};
+  const auto size = static_cast<unsigned>(text.size());
+  int result = driver.call("nvmlDeviceGetHandleByIndex_v2", index, &device);
+  if (result == kSuccess) result = driver.call("nvmlDeviceGetUUID", device, text.data(), size);
+  GpuCard card{.uuid = driver.uuids.emplace_back(text.data())};
+  if (result != kSuccess) {
+    card.fault = driver.explain(result);
+    device = nullptr;
+    return card;
+  }
+  if (driver.call("nvmlDeviceGetName", device, text.data(), size) == kSuccess) card.name = text.data();
+  if (const auto memory = memory_of(driver, device)) card.memory = bytes(memory->total);
+  if (PciInfo pci; driver.call("nvmlDeviceGetPciInfo_v3", device, &pci) == kSuccess)
+    card.pci = pci.bus_id.data();
+  if (unsigned node = 0;
+      driver.call("nvmlDeviceGetNumaNodeId", device, &node) == kSuccess && static_cast<int>(node) >= 0) {
+    card.numa_node = static_cast<int>(node);
+  }
+  card.mig_mode = nvml::is_in_mig_mode(driver, device);
+  if (card.mig_mode) card.instances = nvml::instances_on(driver, device);
+  return card;
+}
+
+// Asked pair by pair, since behind an NVSwitch a link's own far end is only the switch.
+bool are_linked(const Driver& driver, Device a, Device b) {
+  int status = -1;
+  return a != nullptr && b != nullptr &&
+         driver.call("nvmlDeviceGetP2PStatus", a, b, kNvLinkCapability, &status) == kSuccess &&
+         status == kPeersSupported;
+}
+
+GpuIslands islands_of(const Driver& driver) {
+  GpuIslands islands;
+  for (int index = 0; index < std::ssize(driver.devices); ++index) {
+    const auto joins = [&](const std::vector<int>& island) {
+      return std::ranges::all_of(island, [&](int member) {
+        return are_linked(driver, driver.devices[member], driver.devices[index]);
+      });
+    };
+    const auto island = std::ranges::find_if(islands, joins);
+    (island == islands.end() ? islands.emplace_back() : *island).push_back(index);
+  }
+  return islands;
+}
+
+// The NVLink domain that reaches beyond this node, if the card is in one. A cluster of all zeros is none.
+std::string fabric_of(const Driver& driver, Device device) {
+  FabricInfo fabric;
+  if (device == nullptr || driver.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != kSuccess ||
+      fabric.state != kFabricReady || fabric.status != kSuccess || fabric.cluster == FabricInfo{}.cluster)
+    return "";
+  std::string name;
+  for (const unsigned byte : fabric.cluster) name += fmt::format("{:02x}", byte);
+  return fmt::format("{}.{}", name, fabric.clique);
+}
+
+std::vector<ProcessInfo> processes_on(const Driver& driver, const char* function, Device device) {
+  std::vector<ProcessInfo> found(64);
+  for (int tries = 0; tries < 3; ++tries) {
+    auto count = static_cast<unsigned>(found.size());
+    const int result = driver.call(function, device, &count, found.data());
+    found.resize(result == kBufferTooSmall ? count + 64 : count);
+    if (result == kSuccess) return found;
+    if (result != kBufferTooSmall) break;
+  }
+  return {};
+}
 
 }  // namespace
 
-struct Nvml::Driver {
-  os::SharedLibrary library;
-  std::vector<Device> devices;  // Null for a card that can't be opened.
-  std::vector<GpuCard> cards;
-
-  // An older driver lacks the newer functions.
-  template <class... Arguments>
-  [[nodiscard]] int call(const char* name, Arguments... arguments) const {
-    auto* function = library.find<int(Arguments...)>(name);
-    return function == nullptr ? kFunctionNotFound : function(arguments...);
-  }
-
-  [[nodiscard]] std::string explain(int result) const {
-    auto* describe = library.find<const char*(int)>("nvmlErrorString");
-    return describe == nullptr ? fmt::format("error {}", result) : describe(result);
-  }
-
-  [[nodiscard]] std::optional<MemoryV1> memory_of(Device device) const {
-    if (MemoryV2 memory; call("nvmlDeviceGetMemoryInfo_v2", device, &memory) == kSuccess) {
-      return MemoryV1{.total = memory.total, .free = memory.free, .used = memory.used};
-    }
-    if (MemoryV1 memory; call("nvmlDeviceGetMemoryInfo", device, &memory) == kSuccess) return memory;
-    return std::nullopt;
-  }
-
-  void open_card(unsigned index) {
-    Device& device = devices.emplace_back();
-    GpuCard& card = cards.emplace_back();
-    Text text{};
-    const auto size = static_cast<unsigned>(text.size());
-    int result = call("nvmlDeviceGetHandleByIndex_v2", index, &device);
-    if (result == kSuccess) result = call("nvmlDeviceGetUUID", device, text.data(), size);
-    if (result != kSuccess) {
-      card.fault = explain(result);
-      device = nullptr;
-      return;
-    }
-    card.uuid = text.data();
-    if (call("nvmlDeviceGetName", device, text.data(), size) == kSuccess) card.name = text.data();
-    if (const auto memory = memory_of(device)) card.memory = bytes(memory->total);
-    if (PciInfo pci; call("nvmlDeviceGetPciInfo_v3", device, &pci) == kSuccess) card.pci = pci.bus_id.data();
-    if (unsigned node = 0;
-        call("nvmlDeviceGetNumaNodeId", device, &node) == kSuccess && static_cast<int>(node) >= 0) {
-      card.numa_node = static_cast<int>(node);
-    }
-    if (unsigned mig = 0, pending = 0;
-        call("nvmlDeviceGetMigMode", device, &mig, &pending) == kSuccess && mig != 0) {
-      card.fault = "MIG mode is on, and only whole GPUs are given out";
-    }
-  }
-
-  // Asked pair by pair, since behind an NVSwitch a link's own far end is only the switch.
-  [[nodiscard]] bool linked(int a, int b) const {
-    int status = -1;
-    return devices[a] != nullptr && devices[b] != nullptr &&
-           call("nvmlDeviceGetP2PStatus", devices[a], devices[b], kNvLinkCapability, &status) == kSuccess &&
-           status == kPeersSupported;
-  }
-
-  [[nodiscard]] GpuIslands islands() const {
-    GpuIslands islands;
-    for (int index = 0; index < std::ssize(devices); ++index) {
-      const auto joins = [&](const std::vector<int>& island) {
-        return std::ranges::all_of(island, [&](int member) { return linked(member, index); });
-      };
-      const auto island = std::ranges::find_if(islands, joins);
-      (island == islands.end() ? islands.emplace_back() : *island).push_back(index);
-    }
-    return islands;
-  }
-};
-
-Nvml Nvml::discover(Hardware& hardware, std::vector<std::string>& warnings) {
+Nvml Nvml::discover(NodeReport& report) {
   Nvml nvml;
   const Result<os::SharedLibrary> library = os::SharedLibrary::load("libnvidia-ml.so.1");
   if (!library) return nvml;
@@ -130,26 +153,23 @@ Nvml Nvml::discover(Hardware& hardware, std::vector<std::string>& warnings) {
   int result = driver->call("nvmlInit_v2");
   if (result == kSuccess) result = driver->call("nvmlDeviceGetCount_v2", &count);
   if (result != kSuccess) {
-    warnings.push_back("it offers no GPUs, since NVML failed: " + driver->explain(result));
+    report.warnings.push_back("it offers no GPUs, since NVML failed: " + driver->explain(result));
     return nvml;
   }
 
-  for (unsigned index = 0; index < std::min<unsigned>(count, GpuSet::kCapacity); ++index)
-    driver->open_card(index);
-  hardware.cards = driver->cards;
-  hardware.gpus = {std::ssize(hardware.cards)};
-  hardware.gpu_links = driver->islands();
-  for (int index = 0; const GpuCard& card : hardware.cards) {
-    if (card.fault.empty()) {
-      const bool first = hardware.gpu_type.empty();
-      const std::string model = gpu_model(card.name);
-      hardware.gpu_type = first || hardware.gpu_type == model ? model : "mixed";
-      hardware.gpu_memory = first ? card.memory : std::min(hardware.gpu_memory, card.memory);
-    } else {
-      warnings.push_back(fmt::format("no job gets GPU {}: {}", index, card.fault));
-    }
-    ++index;
+  Hardware& hardware = report.hardware;
+  for (unsigned index = 0; index < std::min<unsigned>(count, GpuSet::kCapacity); ++index) {
+    const GpuCard& card = hardware.cards.emplace_back(open_card(*driver, index));
+    if (!card.fault.empty()) continue;
+    const bool first = hardware.gpu_type.empty();
+    const std::string model = gpu_model(card.name);
+    hardware.gpu_type = first || hardware.gpu_type == model ? model : "mixed";
+    hardware.gpu_memory = first ? card.memory : std::min(hardware.gpu_memory, card.memory);
+    if (std::string fabric = fabric_of(*driver, driver->devices.back()); !fabric.empty())
+      report.labels.emplace(kFabricLabel, std::move(fabric));
   }
+  hardware.gpus = {std::ssize(hardware.cards)};
+  hardware.gpu_links = islands_of(*driver);
   nvml.driver_ = std::move(driver);
   return nvml;
 }
@@ -159,13 +179,34 @@ std::vector<GpuReading> Nvml::read() const {
   for (std::size_t index = 0; driver_ && index < driver_->devices.size(); ++index) {
     Device device = driver_->devices[index];
     if (device == nullptr) continue;
-    GpuReading& reading = readings.emplace_back(driver_->cards[index].uuid);
+    GpuReading& reading = readings.emplace_back(driver_->uuids[index]);
     if (Utilization busy; driver_->call("nvmlDeviceGetUtilizationRates", device, &busy) == kSuccess) {
       reading.utilization = static_cast<int>(busy.gpu);
     }
-    if (const auto memory = driver_->memory_of(device)) reading.memory_used = bytes(memory->used);
+    if (const auto memory = memory_of(*driver_, device)) reading.memory_used = bytes(memory->used);
   }
   return readings;
+}
+
+std::vector<GpuProcess> Nvml::processes() const {
+  std::map<int, Bytes> on_all;
+  for (Device device : driver_ ? driver_->devices : std::vector<Device>()) {
+    if (device == nullptr) continue;
+    std::map<int, Bytes> on_this;  // A process may be in several lists.
+    for (const char* function :
+         {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3",
+          "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
+      for (const ProcessInfo& process : processes_on(*driver_, function, device)) {
+        Bytes& memory = on_this[static_cast<int>(process.pid)];
+        memory = std::max(memory, bytes(process.memory));
+      }
+    }
+    for (const auto& [pid, memory] : on_this) on_all[pid] = on_all[pid] + memory;
+  }
+  std::vector<GpuProcess> processes;
+  processes.reserve(on_all.size());
+  for (const auto& [pid, memory] : on_all) processes.push_back({.pid = pid, .memory = memory});
+  return processes;
 }
 
 std::string gpu_model(std::string_view product) {

@@ -9,19 +9,32 @@
 
 namespace muster::agent {
 
-// NVIDIA's GPUs, through the driver's management library, which is loaded only if it is there.
-// It only reads: no setting of a GPU is changed.
+namespace nvml {
+struct Driver;
+}
+
+// NVIDIA's GPUs, through the driver's management library, which is loaded only if it is there. Every call may
+// block for as long as a failing GPU likes, and any thread may make it.
 class Nvml {
  public:
-  // Adds the GPUs to `hardware`. A machine without the library has none, and needs no warning.
-  [[nodiscard]] static Nvml discover(Hardware& hardware, std::vector<std::string>& warnings);
+  // Adds the GPUs to the report, and their NVLink domain. A machine without the library has none, and needs
+  // no warning.
+  [[nodiscard]] static Nvml discover(NodeReport& report);
 
-  // May block for as long as a failing GPU likes. Any thread may call it.
   [[nodiscard]] std::vector<GpuReading> read() const;
+  // Each once, with what it has on all cards.
+  [[nodiscard]] std::vector<GpuProcess> processes() const;
+
+  // Only these change a GPU. Each names the card by its UUID.
+  [[nodiscard]] bool is_in_mig_mode(const std::string& card) const;
+  [[nodiscard]] Result<> set_mig_mode(const std::string& card, bool on) const;
+  // With a compute instance that fills it. Returns the UUID for CUDA.
+  [[nodiscard]] Result<std::string> make_instance(const std::string& card, const MigInstance& instance) const;
+  // It need not exist.
+  [[nodiscard]] Result<> remove_instance(const std::string& card, int start) const;
 
  private:
-  struct Driver;
-  std::shared_ptr<const Driver> driver_;
+  std::shared_ptr<const nvml::Driver> driver_;
 };
 
 // The name by which jobs ask for a card: "NVIDIA H100 80GB HBM3" is h100, and "NVIDIA GeForce RTX 4090"

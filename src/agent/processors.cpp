@@ -2,6 +2,7 @@
 #include "agent/processors.h"
 
 #include <hwloc.h>
+#include <sched.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ Bytes coarsely(Bytes memory) {
   return std::max(step * (memory.count / step.count), step);
 }
 
-Result<> ask_hwloc(Hardware& hardware) {
+Result<> ask_hwloc(Hardware& hardware, std::vector<Cpu>& cpus) {
   // Its plugins probe OpenCL, CUDA and X displays, which is slow and none of our business.
   ::setenv("HWLOC_PLUGINS_PATH", "", 0);
   const Result<os::SharedLibrary> hwloc = os::SharedLibrary::load("libhwloc.so.15");
@@ -38,6 +39,8 @@ Result<> ask_hwloc(Hardware& hardware) {
   const auto object_at = MUSTER_HWLOC(hwloc_get_obj_by_depth);
   const auto count_of = MUSTER_HWLOC(hwloc_bitmap_weight);
   const auto print = MUSTER_HWLOC(hwloc_bitmap_list_snprintf);
+  const auto depth_of = MUSTER_HWLOC(hwloc_get_type_depth);
+  const auto first_of = MUSTER_HWLOC(hwloc_bitmap_first);
 #undef MUSTER_HWLOC
 
   hwloc_topology_t topology = nullptr;
@@ -48,26 +51,35 @@ Result<> ask_hwloc(Hardware& hardware) {
   hardware.cpus = kOneCpu * count_of(allowed_cpus(topology));
   for (hwloc_obj_t node = object_at(topology, HWLOC_TYPE_DEPTH_NUMANODE, 0); node != nullptr;
        node = node->next_cousin) {
-    std::array<char, 4096> cpus{};
-    print(cpus.data(), cpus.size(), node->cpuset);
+    std::array<char, 4096> list{};
+    print(list.data(), list.size(), node->cpuset);
     hardware.numa.push_back({.index = static_cast<int>(node->os_index),
-                             .cpus = cpus.data(),
+                             .cpus = list.data(),
                              .memory = whole_mebibytes(node->attr->numanode.local_memory)});
+  }
+  cpu_set_t ours;
+  if (::sched_getaffinity(0, sizeof ours, &ours) != 0) return {};
+  for (hwloc_obj_t thread = object_at(topology, depth_of(topology, HWLOC_OBJ_PU), 0); thread != nullptr;
+       thread = thread->next_cousin) {
+    if (CPU_ISSET(thread->os_index, &ours))
+      cpus.push_back({.id = static_cast<int>(thread->os_index), .numa_node = first_of(thread->nodeset)});
   }
   return {};
 }
 
 }  // namespace
 
-Hardware find_processors(std::vector<std::string>& warnings) {
+Processors find_processors(std::vector<std::string>& warnings) {
   struct sysinfo system{};
   ::sysinfo(&system);
   Hardware hardware{.cpus = kOneCpu * std::max(1U, std::thread::hardware_concurrency()),
                     .memory = coarsely(whole_mebibytes(std::uint64_t{system.totalram} * system.mem_unit))};
-  if (const Result<> asked = ask_hwloc(hardware); !asked) {
-    warnings.push_back("its NUMA layout is unknown (install hwloc 2): " + asked.error().message);
+  std::vector<Cpu> cpus;
+  if (const Result<> asked = ask_hwloc(hardware, cpus); !asked) {
+    warnings.push_back("its NUMA layout is unknown, so no job is pinned (install hwloc 2): " +
+                       asked.error().message);
   }
-  return hardware;
+  return {.hardware = std::move(hardware), .cpus = std::move(cpus)};
 }
 
 }  // namespace muster::agent

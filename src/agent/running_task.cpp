@@ -17,6 +17,8 @@
 namespace muster::agent {
 namespace {
 
+constexpr Duration kGraceOverShare = 2s;  // Its neighbours are in danger for as long as it lasts.
+
 std::chrono::microseconds length_of(timeval time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
 }
@@ -37,6 +39,11 @@ Result<RunningTask> RunningTask::start(protocol::Launch launch, const Folders& f
   RunningTask task(std::move(launch), cgroup);
   const protocol::Launch& what = task.launch_;
   MUSTER_TRY(cgroup.limit(what.cpus, what.memory));
+  if (!what.mps.empty()) {
+    Result<MpsFolder> folder = MpsFolder::make(task.launch_);
+    MUSTER_TRY(folder);
+    task.mps_.emplace(std::move(*folder));
+  }
   std::vector<os::Fd> spans;
 
   const auto outlet_for = [&](OutputStream stream, const std::string& path) -> Result<int> {
@@ -72,13 +79,34 @@ void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
   // An order is repeated after each reconnection, and a second signal could spoil a checkpoint.
   if (std::exchange(signalled_, signal) == signal || grace == 0s) return;
 
-  const std::vector<pid_t> known = cgroup_->exists() ? cgroup_->processes() : os::descendants();
+  const std::vector<pid_t> known = own_processes();
   std::set<pid_t> others(known.begin(), known.end());
   // The first process first: a shell that sees its child die may otherwise go on to its next command.
   others.erase(first_.pid);
   if (!status_) ::kill(first_.pid, std::to_underlying(signal));
   for (const pid_t pid : others) ::kill(pid, std::to_underlying(signal));
   for (const pid_t pid : known) ::kill(pid, SIGCONT);  // One that is suspended should get to save too.
+}
+
+std::vector<pid_t> RunningTask::processes() const {
+  return cgroup_->exists() ? cgroup_->processes() : os::descendants();
+}
+
+std::vector<pid_t> RunningTask::own_processes() const {
+  std::vector<pid_t> own = processes();
+  if (mps_) std::erase_if(own, is_mps_process);
+  return own;
+}
+
+void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
+  if (!launch_.gpu_memory || on_gpus.empty()) return;
+  const std::vector<pid_t> own = processes();
+  Bytes used;
+  for (const auto& [pid, memory] : on_gpus)
+    used = used + (std::ranges::count(own, pid) > 0 ? memory : Bytes{});
+  if (used <= *launch_.gpu_memory) return;
+  gpu_memory_used_ = std::max(gpu_memory_used_, used);
+  halt(launch_.stop_signal, std::min(launch_.grace, kGraceOverShare), Ending::kOverGpuShare);
 }
 
 bool RunningTask::advance() {
@@ -89,7 +117,7 @@ bool RunningTask::advance() {
     halt(launch_.stop_signal, launch_.grace, Ending::kTimedOut);
   }
   // What the program leaves behind gets no grace, unless all were told to stop together.
-  if (status_ && !kill_at_) kill_at_ = now;
+  if (status_ && (!kill_at_ || (mps_ && kills_ == 0 && own_processes().empty()))) kill_at_ = now;
   if (kill_at_ && *kill_at_ <= Clock::now()) kill_all();
   return reap();
 }
@@ -151,6 +179,11 @@ void RunningTask::judge(TaskEnd& end, std::int64_t memory_kills) const {
   if (std::optional<Complaint> complaint = complaint_of(first_)) {
     end.cause = complaint->cause;
     end.message = std::move(complaint->message);
+  } else if (halted_ == Ending::kOverGpuShare) {
+    end.cause = *halted_;
+    end.message =
+        fmt::format("took {} of its GPU's memory, and its share is {}; ask for more with --gpu-memory",
+                    rounded(gpu_memory_used_), rounded(*launch_.gpu_memory));
   } else if (halted_) {
     end.cause = *halted_;
     end.message = "was told to stop, and " + how;

@@ -8,6 +8,7 @@
 
 #include "agent/capture.h"
 #include "agent/folders.h"
+#include "agent/mps.h"
 #include "agent/named_output.h"
 #include "agent/task_cgroup.h"
 #include "agent/task_start.h"
@@ -26,10 +27,13 @@ class RunningTask {
                                                  TaskCgroup& cgroup);
 
   [[nodiscard]] const TaskId& id() const { return launch_.task; }
+  [[nodiscard]] const protocol::Launch& launch() const { return launch_; }
   [[nodiscard]] std::vector<Capture>& captures() { return captures_; }
 
   // Signals every process, and kills what is left after the grace. A later call can only hurry that.
   void halt(Signal signal, Duration grace, Ending cause = Ending::kStopped);
+  // Halts it if those of these that are its own have more than its share of the GPU.
+  void check_share(const std::vector<GpuProcess>& on_gpus);
   // Reaps, and acts on deadlines that have passed. Returns whether the last process is gone.
   [[nodiscard]] bool advance();
   // When `advance` must next be called, if no child ends first.
@@ -39,6 +43,9 @@ class RunningTask {
 
  private:
   RunningTask(protocol::Launch launch, TaskCgroup& cgroup) : launch_(std::move(launch)), cgroup_(&cgroup) {}
+  [[nodiscard]] std::vector<pid_t> processes() const;
+  // Without those of its MPS daemon, which must outlive the rest.
+  [[nodiscard]] std::vector<pid_t> own_processes() const;
   [[nodiscard]] bool reap();
   void kill_all();
   void judge(TaskEnd& end, std::int64_t memory_kills) const;
@@ -47,6 +54,8 @@ class RunningTask {
   TaskCgroup* cgroup_;
   std::vector<Capture> captures_;
   std::vector<NamedOutput> named_;
+  std::optional<MpsFolder> mps_;
+  Bytes gpu_memory_used_;
   StartedProcess first_;
   std::optional<int> status_;  // Of the first process.
   std::optional<Ending> halted_;

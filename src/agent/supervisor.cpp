@@ -14,6 +14,7 @@
 #include <span>
 #include <utility>
 
+#include "agent/pinning.h"
 #include "agent/running_task.h"
 #include "agent/task_records.h"
 #include "os/clock.h"
@@ -81,7 +82,7 @@ class Supervisor {
   void accept_agent() {
     agent_ = os::Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     frames_ = {};
-    if (task_) std::ignore = tell(protocol::Supervising{.task = task_->id()});
+    if (task_) std::ignore = tell(summary_of(task_->launch()));
     if (unheard_ && tell(protocol::Supervising{.task = unheard_->task}) && tell(*unheard_)) unheard_.reset();
   }
 
@@ -98,6 +99,9 @@ class Supervisor {
         start(std::move(*launch));
       } else if (const auto* halt = std::get_if<protocol::Halt>(&*message)) {
         if (task_ && task_->id() == halt->task) task_->halt(halt->signal, halt->grace);
+      } else if (const auto* found = std::get_if<protocol::GpuProcesses>(&*message);
+                 found != nullptr && task_) {
+        task_->check_share(found->processes);
       }
     }
   }
@@ -167,6 +171,12 @@ os::Fd take_over_signals() {
 }
 
 }  // namespace
+
+protocol::Supervising summary_of(const protocol::Launch& launch) {
+  return {.task = launch.task,
+          .own_cpus = owns_its_cpus(launch.cpus) ? launch.cpu_set : std::vector<int>(),
+          .shares_a_gpu = launch.gpu_memory.has_value()};
+}
 
 std::vector<std::string> supervisor_arguments(const std::string& name, const Folders& folders,
                                               const CgroupTree& cgroups) {

@@ -5,6 +5,7 @@
 
 #include "agent/cgroup_tree.h"
 #include "agent/folders.h"
+#include "protocol/messages.h"
 
 // A supervisor is a small process that runs one task at a time and owns its cgroup, its output and its exit
 // status. It outlives its agent, and the next agent adopts it through its socket. It is reused from task to
@@ -19,5 +20,8 @@ inline constexpr const char* kSupervisorCommand = "supervise";
 
 // The whole life of that process. Returns its exit status.
 [[nodiscard]] Result<int> supervise(const std::vector<std::string>& arguments);
+
+// What an agent must know of a task that runs.
+[[nodiscard]] protocol::Supervising summary_of(const protocol::Launch& launch);
 
 }  // namespace muster::agent

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +16,7 @@
 #include <csignal>
 #include <utility>
 
+#include "agent/mps.h"
 #include "agent/named_output.h"
 #include "format/units.h"
 #include "model/text.h"
@@ -66,6 +68,15 @@ Result<> become_user(const User& user, const Plan& plan) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != plan.supervisor) return fail(ErrorCode::kSystem, "the supervisor is gone");
   return {};
+}
+
+// If they have gone offline, the task runs where it can.
+void pin_to(const std::vector<int>& cpus) {
+  if (cpus.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  ::sched_setaffinity(0, sizeof set, &set);
 }
 
 Result<> redirect(int stream, const std::string& path, int pipe_or_span) {
@@ -140,6 +151,7 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   std::vector<char*> variables = os::c_strings(plan.variables);
   environ = variables.data();  // So that the program is sought on the job's PATH.
   restore_signals();
+  if (!launch.mps.empty()) start_mps_daemon(launch.mps);
   ::execvp(words->front().c_str(), os::c_strings(*words).data());
   return std::unexpected(why_not_run(words->front(), errno));
 }
@@ -172,6 +184,7 @@ Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup&
   const int complaint = complaints->write_end.get();
   ::setsid();
   if (const Result<> joined = cgroup.join(); !joined) complain(complaint, kNodeIsAtFault, joined.error());
+  pin_to(launch.cpu_set);
   if (const Result<> became = become_user(launch.user, plan); !became)
     complain(complaint, kJobIsAtFault, became.error());
   complain(complaint, kJobIsAtFault, become_program(launch, plan, out, err).error());

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "agent/supervisor.h"
@@ -27,7 +28,7 @@ struct Tasks::Supervisor {
 
   std::string name;
   protocol::Channel channel;
-  std::optional<TaskId> task;
+  std::optional<protocol::Supervising> work;
   bool adopted = false;  // Then it may be of another version, and is not used again.
 };
 
@@ -113,7 +114,6 @@ void Tasks::keep_one_idle() {
 }
 
 void Tasks::launch(const protocol::Launch& launch) {
-  if (running_.contains(launch.task) || ended_.contains(launch.task)) return;
   // A store that was restored from a backup gives ids out again.
   for (const OutputStream stream : {OutputStream::kStdout, OutputStream::kStderr}) {
     ::unlink(folders_.output_of(launch.task, stream).c_str());
@@ -125,7 +125,7 @@ void Tasks::launch(const protocol::Launch& launch) {
     return;
   }
   if (!idle_.empty()) idle_.pop_back();
-  (*chosen)->task = launch.task;
+  (*chosen)->work = summary_of(launch);
   (*chosen)->channel.send(launch);
   running_.emplace(launch.task, (*chosen)->name);
   keep_one_idle();
@@ -141,6 +141,25 @@ void Tasks::forget(const TaskId& task) {
   if (ended_.erase(task) > 0) delete_record(folders_, task);
 }
 
+void Tasks::tell_those_that_share(const protocol::GpuProcesses& found) {
+  for (const auto& [name, supervisor] : supervisors_) {
+    if (supervisor->work && supervisor->work->shares_a_gpu) supervisor->channel.send(found);
+  }
+}
+
+bool Tasks::any_shares_a_gpu() const {
+  return std::ranges::any_of(
+      supervisors_, [](const auto& entry) { return entry.second->work && entry.second->work->shares_a_gpu; });
+}
+
+std::set<int> Tasks::cpus_taken() const {
+  std::set<int> taken;
+  for (const auto& [name, supervisor] : supervisors_) {
+    if (supervisor->work) taken.insert(supervisor->work->own_cpus.begin(), supervisor->work->own_cpus.end());
+  }
+  return taken;
+}
+
 std::vector<TaskId> Tasks::running() const {
   std::vector<TaskId> tasks;
   tasks.reserve(running_.size());
@@ -150,13 +169,13 @@ std::vector<TaskId> Tasks::running() const {
 
 void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
   if (const auto* supervising = std::get_if<protocol::Supervising>(&message)) {
-    supervisor.task = supervising->task;
+    supervisor.work = *supervising;
     running_[supervising->task] = supervisor.name;
     if (awaited_.erase(supervisor.name) > 0 && awaited_.empty()) finish_adopting();
   }
   auto* ended = std::get_if<protocol::Ended>(&message);
-  if (ended == nullptr || ended->task != supervisor.task) return;
-  supervisor.task.reset();
+  if (ended == nullptr || !supervisor.work || ended->task != supervisor.work->task) return;
+  supervisor.work.reset();
   end(std::move(*ended));
   if (supervisor.adopted) {
     dismiss(supervisor);

@@ -17,7 +17,7 @@
 namespace muster::agent {
 
 // This node's tasks, and the pool of supervisors that run them. A task is known from its launch until the
-// server says to forget it, across restarts of the agent, so a repeated launch does nothing.
+// server says to forget it, across restarts of the agent.
 class Tasks {
  public:
   struct Hooks {
@@ -29,10 +29,20 @@ class Tasks {
   Tasks(net::Loop& loop, Folders folders, CgroupTree cgroups, Hooks hooks);
   ~Tasks();
 
+  // Both require that the task is not known. The second ends it as the node's fault.
   void launch(const protocol::Launch& launch);
+  void refuse(const TaskId& task, std::string why) {
+    end_without_status(task, Ending::kNodeFault, std::move(why));
+  }
   void halt(const protocol::Halt& halt);
   void forget(const TaskId& task);
+  void tell_those_that_share(const protocol::GpuProcesses& found);
 
+  [[nodiscard]] bool any_shares_a_gpu() const;
+  [[nodiscard]] std::set<int> cpus_taken() const;
+  [[nodiscard]] bool knows(const TaskId& task) const {
+    return running_.contains(task) || ended_.contains(task);
+  }
   [[nodiscard]] bool is_running(const TaskId& task) const { return running_.contains(task); }
   [[nodiscard]] std::vector<TaskId> running() const;
   [[nodiscard]] const std::map<TaskId, protocol::Ended>& ended() const { return ended_; }

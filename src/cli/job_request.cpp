@@ -26,9 +26,9 @@ Environment inherited_environment() {
   std::erase_if(env, [&](const auto& variable) {
     const std::string& name = variable.first;
     return name == "MUSTER_TOKEN" || name == "MUSTER_JOB_TOKEN" || name == "MUSTER_GROUP" ||
-           name.starts_with("MUSTER_ARRAY_") ||
+           name.starts_with("MUSTER_ARRAY_") || name.starts_with("MUSTER_GPU_") ||
            (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
-                       name.starts_with("PET_MASTER_")));
+                       name.starts_with("PET_MASTER_") || name.starts_with("CUDA_MPS_")));
   });
   return env;
 }
@@ -95,6 +95,8 @@ std::vector<Flag> job_flags() {
       record_of(format::Tag<JobSpec>{}),
       {{.name = "gpus", .value = "N", .letter = 'g'},
        {.name = "gpu_type", .value = "MODEL,..."},
+       {.name = "gpu_memory", .value = "SIZE"},
+       {.name = "mig", .value = "PROFILE"},
        {.name = "nodes", .value = "N", .letter = 'N'},
        {.name = "cpus", .value = "N", .letter = 'c'},
        {.name = "memory", .value = "SIZE", .letter = 'm'},
@@ -103,6 +105,21 @@ std::vector<Flag> job_flags() {
        {.name = "queue", .value = "QUEUE", .letter = 'q'},
        {.name = "priority", .value = "N", .letter = 'p'},
        {.name = "node_set", .value = "NAME"},
+       {.name = "within", .value = "LEVEL"},
+       {.name = "segment", .value = "N"},
+       {.name = "spread", .value = "LEVEL"},
+       {.name = "prefer_gpu_type", .value = "MODEL,..."},
+       {.name = "mix_gpu_types"},
+       {.name = "min_gpu_memory", .value = "SIZE"},
+       {.name = "require", .value = "KEY=VALUE"},
+       {.name = "prefer", .value = "KEY=VALUE"},
+       {.name = "tolerate", .value = "TAINT,..."},
+       {.name = "on_nodes", .value = "NODES"},
+       {.name = "exclude_nodes", .value = "NODES"},
+       {.name = "exclusive"},
+       {.name = "near", .value = "JOB"},
+       {.name = "apart_from", .value = "JOB"},
+       {.name = "affinity_level", .value = "LEVEL"},
        {.name = "resources", .value = "NAME=AMOUNT"},
        {.name = "checkpoint", .value = "DURATION"},
        {.name = "preemptible", .value = "BOOL"},

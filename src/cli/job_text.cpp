@@ -62,6 +62,7 @@ void add_spec(Details& details, const JobSpec& spec) {
     const std::string what =
         words.empty() ? "a script of " + counted(std::ssize(group.script), "byte") : joined(words, " ");
     details.add("Command", group.name.empty() ? what : fmt::format("{}: {}", group.name, what));
+    details.add("Nodes", joined(conditions_of(group.placing), ", "));
   }
   std::vector<std::string> after(spec.after.size());
   std::ranges::transform(spec.after, after.begin(), [](const JobRef& ref) { return to_text(ref); });
@@ -70,9 +71,37 @@ void add_spec(Details& details, const JobSpec& spec) {
       .add("Errors", spec.error)
       .add("After", listed(after));
   details.add("Node set", spec.node_set);
+  if (spec.near) details.add("Near", "job " + to_text(*spec.near));
+  if (spec.apart_from) details.add("Apart from", "job " + to_text(*spec.apart_from));
   if (spec.checkpoint) details.add("Checkpoint", "every " + to_text(*spec.checkpoint));
   if (!spec.is_preemptible()) details.add("Preemptible", "no");
   if (spec.retries > 0) details.add("Retries", fmt::format("up to {}", spec.retries));
+}
+
+std::string size_of(const api::Job& job) {
+  if (job.nodes == 1 && (job.gpu_memory || !job.mig.empty())) return gpus_of(job) + " of one GPU";
+  return job.gpus == MilliGpus{0} ? "no GPUs" : gpus_text(job.gpus);
+}
+
+std::string cards_of(const api::Task& task) {
+  std::vector<std::string> indices;
+  for (const int index : task.gpus.indices()) indices.push_back(std::to_string(index));
+  if (!task.gpu_share) return joined(indices, ",");
+  return fmt::format("{} of {}{}", to_text(*task.gpu_share), joined(indices, ","),
+                     task.mig_start ? fmt::format(", from slice {}", *task.mig_start) : "");
+}
+
+// "1 block, 3 racks (2 could hold it)".
+std::string tightness_of(const api::Attempt& attempt) {
+  std::vector<std::string> parts;
+  bool is_tightest = true;
+  for (const Extent& extent : attempt.extent) {
+    parts.push_back(counted(extent.domains, extent.level == kFabricLabel ? "NVLink domain" : extent.level));
+    if (extent.domains <= extent.fewest) continue;
+    parts.back() += fmt::format(" ({} could hold it)", extent.fewest);
+    is_tightest = false;
+  }
+  return parts.empty() ? "" : joined(parts, ", ") + (is_tightest ? ": as tight as can be" : "");
 }
 
 std::string result_of(const api::Task& task) {
@@ -90,9 +119,7 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
                {.title = "PEAK", .right = true},
                {.title = "RESULT", .cut_to = 24}});
   for (const api::Task& task : attempt.tasks) {
-    std::vector<std::string> gpus;
-    for (const int index : task.gpus.indices()) gpus.push_back(std::to_string(index));
-    tasks.add({std::to_string(task.rank), task.node, task.group, joined(gpus, ","), to_text(task.cpus),
+    tasks.add({std::to_string(task.rank), task.node, task.group, cards_of(task), to_text(task.cpus),
                rounded(Bytes{task.memory_bytes}),
                task.peak_memory_bytes ? rounded(Bytes{*task.peak_memory_bytes}) : "", result_of(task)});
   }
@@ -101,13 +128,20 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
       "\nAttempt {}, from {}: {} {}\n{}{}", number, os::local_time(attempt.start),
       attempt.outcome ? fmt::format("{} after", format::name_of(*attempt.outcome)) : "running for", length,
       Details()
-          .add("Preempted", attempt.displaced.value_or(Displacement{}).text)
+          .add("Spans", tightness_of(attempt))
+          .add(attempt.displaced.value_or(Displacement{}).claim == Claim::kMove ? "Moved" : "Preempted",
+               attempt.displaced.value_or(Displacement{}).text)
           .add("Last saved", attempt.saved ? os::local_time(*attempt.saved) : "")
           .text(),
       tasks.render(terminal_width()));
 }
 
 }  // namespace
+
+std::string gpus_of(const api::Job& job) {
+  if (job.nodes == 1 && !job.mig.empty()) return job.mig;
+  return job.nodes == 1 && job.gpu_memory ? rounded(*job.gpu_memory) : to_text(job.gpus);
+}
 
 std::string remark_on(const api::Job& job) {
   if (job.reason)
@@ -128,7 +162,7 @@ std::string jobs_table(std::span<const api::Job> jobs, Instant now, std::optiona
                {.title = "TIME", .right = true, .dropped_at = 4},
                {.title = "WHERE OR WHY", .cut_to = 30}});
   for (const api::Job& job : jobs) {
-    table.add({to_text(job.ref), job.name, job.user, job.queue, state_of(job), std::to_string(job.gpus.count),
+    table.add({to_text(job.ref), job.name, job.user, job.queue, state_of(job), gpus_of(job),
                std::to_string(job.nodes), time_of(job, now), remark_on(job)});
   }
   return table.render(width);
@@ -143,9 +177,7 @@ std::string job_details(const api::Job& job, Instant now) {
   if (job.array)
     details.add("Elements", progress_of(*job.array)).add("Indices", format::array_text(job.array->indices));
   details.add("User", job.user).add("Queue", job.queue);
-  details.add("Size",
-              fmt::format("{} on {}", job.gpus == Gpus{0} ? "no GPUs" : counted(job.gpus.count, "GPU"),
-                          counted(job.nodes, "node")));
+  details.add("Size", fmt::format("{} on {}", size_of(job), counted(job.nodes, "node")));
   if (job.priority != 0) details.add("Priority", std::to_string(job.priority));
   const std::string expected = job.expected_time ? fmt::format("; by earlier jobs it should take about {}",
                                                                rounded(*job.expected_time))

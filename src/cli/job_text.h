@@ -19,4 +19,7 @@ namespace muster::cli {
 // As a shell would have it, and 124 for a timeout. Requires: it has ended.
 [[nodiscard]] int exit_status_of(const api::Job& job);
 
+// For a table: "8", "0.25", or until it has run, the size or the profile that it asks for.
+[[nodiscard]] std::string gpus_of(const api::Job& job);
+
 }  // namespace muster::cli

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/node_text.h"
 #include "cli/terminal.h"
+#include "cli/topology_text.h"
 #include "format/ranges.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -25,6 +26,11 @@ Result<int> list(Client& client, const Invocation& invocation) {
     print_json(*nodes);
   } else if (nodes->empty()) {
     note("no node has joined; `muster node join-command` prints how one does");
+  } else if (invocation.has("topology")) {
+    if (nodes->front().domains.empty())
+      return fail(ErrorCode::kNotFound, "the cluster has no levels",
+                  "list them under `topology` in the configuration");
+    print(topology_tree(*nodes, terminal_width()));
   } else {
     print(nodes_table(*nodes, os::now(), terminal_width()));
   }
@@ -84,8 +90,11 @@ std::vector<Command> node_commands() {
        .summary = "List nodes with what is allocated of each, or show one",
        .words = Words::kOptional,
        .usage = "[NODE]",
-       .flags = {kJsonFlag, kServerFlag},
-       .examples = {"muster nodes", "muster nodes n3"},
+       .flags = {{.name = "topology", .help = "Draw the domains as a tree, with what each has free"},
+                 kJsonFlag,
+                 kServerFlag},
+       .details = "GPUs are stranded if they are free, but of no use to the jobs that have come lately.",
+       .examples = {"muster nodes", "muster nodes n3", "muster nodes --topology"},
        .run = with_client<list>},
       {.name = "node drain",
        .section = "Nodes",

@@ -27,6 +27,7 @@ std::string remark_on(const api::Node& node, Instant now) {
                                          : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
   }
   if (node.state == api::NodeState::kRecovering) parts.emplace_back("ending tasks that were given up");
+  if (!node.taints.empty()) parts.push_back("tainted " + listed(node.taints));
   if (node.drain) {
     parts.push_back(fmt::format("drained by {}{}{}", node.drain->by, node.drain->reason.empty() ? "" : ": ",
                                 node.drain->reason));
@@ -45,6 +46,18 @@ std::string links_of(const api::Node& node) {
   return joined(islands, " | ");
 }
 
+std::string_view share_limit_of(const api::Node& node) {
+  if (node.share_limit == ShareLimit::kMps) return "limited by MPS, and watched";
+  return node.share_limit == ShareLimit::kWatched ? "watched: a job that takes more is stopped"
+                                                  : "counted, but not limited";
+}
+
+std::string instances_of(const api::Gpu& card) {
+  std::vector<std::string> names(card.mig_instances.size());
+  std::ranges::transform(card.mig_instances, names.begin(), &MigInstance::profile);
+  return joined(names, ",");
+}
+
 std::string cards_table(const api::Node& node) {
   Table table({{.title = "  GPU", .right = true},
                {.title = "NAME", .cut_to = 12},
@@ -52,6 +65,8 @@ std::string cards_table(const api::Node& node) {
                {.title = "MEMORY", .right = true},
                {.title = "NUMA", .right = true, .dropped_at = 2},
                {.title = "PCI", .dropped_at = 1},
+               {.title = "NIC"},
+               {.title = "MIG", .cut_to = 16},
                {.title = "UUID", .cut_to = 13},
                {.title = "FAULT", .cut_to = 20}});
   for (const api::Gpu& card : node.cards) {
@@ -59,7 +74,7 @@ std::string cards_table(const api::Node& node) {
     table.add({std::to_string(card.index), card.name,
                card.utilization ? fmt::format("{}%", *card.utilization) : "",
                used + size_text(card.memory_bytes), card.numa_node ? std::to_string(*card.numa_node) : "",
-               card.pci, card.uuid, card.fault});
+               card.pci, card.nic, instances_of(card), card.uuid, card.fault});
   }
   return node.cards.empty() ? "" : "\n" + table.render(terminal_width());
 }
@@ -71,20 +86,29 @@ std::string nodes_table(std::span<const api::Node> nodes, Instant now, std::opti
                {.title = "STATE"},
                {.title = "GPUS", .right = true},
                {.title = "MODEL", .cut_to = 8},
+               {.title = "SHARES", .dropped_at = 4},
+               {.title = "STRANDED", .right = true, .dropped_at = 5},
                {.title = "CPUS", .right = true, .dropped_at = 3},
                {.title = "MEMORY", .right = true, .dropped_at = 2},
                {.title = "JOBS", .right = true, .dropped_at = 1},
                {.title = "NOTE", .cut_to = 20}});
   std::map<std::string, std::vector<std::string>> warned;
+  Stranded stranded;
   for (const api::Node& node : nodes) {
+    const MilliGpus lost = node.gpus_stranded.total();
+    stranded = stranded + node.gpus_stranded;
     table.add({node.name, std::string(format::name_of(node.state)),
-               fmt::format("{}/{}", node.gpus_allocated.count, node.gpus.count), model_of(node),
+               fmt::format("{}/{}", to_text(node.gpus_allocated), node.gpus.count), model_of(node),
+               node.share_limit == ShareLimit::kNone ? "" : std::string(format::name_of(node.share_limit)),
+               lost > MilliGpus{0} ? to_text(lost) : "",
                fmt::format("{}/{}", to_text(node.cpus_allocated), to_text(node.cpus)),
                fmt::format("{}/{}", size_text(node.memory_allocated_bytes), size_text(node.memory_bytes)),
                std::to_string(node.jobs.size()), remark_on(node, now)});
     for (const std::string& warning : node.warnings) warned[warning].push_back(node.name);
   }
-  std::string text = table.render(width) + (warned.empty() ? "" : "\n");
+  std::string text = table.render(width);
+  if (stranded.total() > MilliGpus{0}) text += fmt::format("\nStranded: {}\n", to_text(stranded));
+  if (!warned.empty()) text += "\n";
   for (const auto& [warning, names] : warned) {
     text += wrapped(os::printable(fmt::format("{}: {}", format::host_list_text(names), warning)), 2,
                     width.value_or(SIZE_MAX)) +
@@ -100,11 +124,15 @@ std::string node_details(const api::Node& node, Instant now) {
   if (node.gpus > Gpus{0}) {
     const std::string each =
         node.gpu_memory_bytes > 0 ? fmt::format(", {} each", size_text(node.gpu_memory_bytes)) : "";
-    details.add("GPUs", fmt::format("{} of {} allocated: {}{}", node.gpus_allocated.count, node.gpus.count,
+    details.add("GPUs", fmt::format("{} of {} allocated: {}{}", to_text(node.gpus_allocated), node.gpus.count,
                                     model_of(node), each));
-    details.add("NVLink", links_of(node));
+    if (node.gpus_stranded.total() > MilliGpus{0}) details.add("Stranded", to_text(node.gpus_stranded));
+    details.add("NVLink", links_of(node))
+        .add("Shares", share_limit_of(node))
+        .add("MIG", joined(node.mig_profiles, " "));
   }
-  details.add("CPUs", fmt::format("{} of {} allocated", to_text(node.cpus_allocated), to_text(node.cpus)));
+  details.add("CPUs", fmt::format("{} of {} allocated; jobs are {}pinned", to_text(node.cpus_allocated),
+                                  to_text(node.cpus), node.pins_cpus ? "" : "not "));
   details.add("Memory", fmt::format("{} of {} allocated", size_text(node.memory_allocated_bytes),
                                     size_text(node.memory_bytes)));
   for (const NumaNode& numa : node.numa) {

@@ -53,8 +53,9 @@ std::string flags_of(const JobChange& change) {
   for (const format::Value& field : fields.items) {
     std::vector<std::string> items(field.items.size());
     std::ranges::transform(field.items, items.begin(), &format::Value::text);
-    words.push_back(
-        fmt::format("{} {}", format::flag_name(field.key), items.empty() ? field.text : joined(items, ",")));
+    const std::string value = items.empty() ? field.text : joined(items, ",");
+    words.push_back(format::flag_name(field.key));
+    if (field.key != "mix_gpu_types") words.push_back(value.empty() ? "''" : value);
   }
   return joined(words, " ");
 }

@@ -5,6 +5,7 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "format/config_file.h"
+#include "format/slurm_topology.h"
 #include "model/config_doubts.h"
 #include "model/policy.h"
 #include "model/text.h"
@@ -62,8 +63,10 @@ Result<int> check_config(const Invocation& invocation) {
   const std::string& file = invocation.words[0];
   const Result<std::string> text = os::read_file(file);
   MUSTER_TRY(text);
-  const Result<Config> config = format::parse_config(*text, file);
+  Result<Config> config = format::parse_config(*text, file);
   MUSTER_TRY(config);
+  MUSTER_TRY(
+      format::load_topology(*config, file, [](const std::string& path) { return os::read_file(path); }));
   std::int64_t nodes = 0;
   for (const NodeEntry& entry : config->nodes) nodes += std::ssize(entry.names.names);
   if (invocation.has("json")) {

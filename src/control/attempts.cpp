@@ -68,7 +68,7 @@ void judge(Attempt& attempt) {
   const auto interrupted = [](const TaskEnd& end) {
     return end.cause == Ending::kStopped || end.cause == Ending::kTimedOut;
   };
-  const bool was_cut_short = attempt.outcome == Outcome::kTimeout || attempt.outcome == Outcome::kPreempted;
+  const bool was_cut_short = attempt.outcome == Outcome::kTimeout || is_displacement(attempt.outcome);
   if (was_cut_short && !first_where(interrupted)) {
     attempt.failed_rank = first_where([](const TaskEnd& end) { return !end.succeeded(); });
     attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
@@ -76,7 +76,7 @@ void judge(Attempt& attempt) {
   // Ranks fail when a peer's node dies, long before that node is declared lost.
   const auto lost =
       first_where([](const TaskEnd& end) { return outcome_for(end.cause) == Outcome::kNodeFailed; });
-  if ((attempt.outcome == Outcome::kFailed || attempt.outcome == Outcome::kPreempted) && lost) {
+  if ((attempt.outcome == Outcome::kFailed || is_displacement(attempt.outcome)) && lost) {
     attempt.outcome = Outcome::kNodeFailed;
     attempt.failed_rank = lost;
   }
@@ -90,6 +90,7 @@ std::string failure_message(const Attempt& attempt) {
 
 void requeue(State& state, Job& job, std::optional<Duration> delay) {
   job.state = JobState::kPending;
+  if (cancel_if_left_alone(state, job.id)) return;
   if (delay) {
     job.retry_at = state.now + *delay;
     state.timers.insert({.at = *job.retry_at, .kind = Timer::Kind::kRetry, .job = job.id});
@@ -126,7 +127,7 @@ void finish_attempt(State& state, Job& job) {
     end_job(state, job.id, JobState::kCancelled, end);
   } else if (attempt.outcome == Outcome::kCompleted) {
     end_job(state, job.id, JobState::kCompleted, end);
-  } else if (attempt.outcome == Outcome::kNodeFailed || attempt.outcome == Outcome::kPreempted) {
+  } else if (attempt.outcome == Outcome::kNodeFailed || is_displacement(attempt.outcome)) {
     if (job.spec->interactive) {
       job.message = attempt.outcome == Outcome::kPreempted
                         ? "preempted: " + attempt.displaced.value_or(Displacement{}).text
@@ -160,7 +161,8 @@ void start_attempt(State& state, sched::Start start) {
                           .leave_by = start.leave_by,
                           .master_address = address,
                           .master_port = state.ports.pick(address, state.config().ports, seed),
-                          .tasks = std::move(start.tasks)});
+                          .tasks = std::move(start.tasks),
+                          .extent = std::move(start.extent)});
   register_attempt(state, job);
   for (int rank = 0; const Task& task : job.attempts.back().tasks) {
     state.effects.push_back({.node = task.node, .task = task_id(job, rank++), .order = StartTask{}});
@@ -178,8 +180,9 @@ Stop usual_stop(const Job& job, Outcome outcome) {
 void displace(State& state, JobId id, Displacement why) {
   Job& job = state.edit(id);
   if (take_back(state, job)) return;
+  const Outcome outcome = why.claim == Claim::kMove ? Outcome::kMoved : Outcome::kPreempted;
   job.attempts.back().displaced = std::move(why);
-  stop_attempt(state, id, usual_stop(job, Outcome::kPreempted));
+  stop_attempt(state, id, usual_stop(job, outcome));
 }
 
 void leave_booking(State& state, JobId id) {

@@ -70,7 +70,7 @@ void carry_out(State& state, sched::Decision decision) {
 
 NodeStatus status_of(const State& state, const NodeState& slot) {
   return {.node = slot.node,
-          .held = state.scheduler.held_on(slot.node->name),
+          .use = state.scheduler.use_of(slot.node->name),
           .tasks = {slot.tasks.begin(), slot.tasks.end()}};
 }
 
@@ -84,6 +84,9 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now)
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
   configure_nodes(*state_);
   state_->changed_nodes.clear();
+  for (const Job& job : saved.jobs) {
+    if (!job.element) state_->scheduler.note_arrival(job);
+  }
   restore_jobs(*state_, std::move(saved.jobs));
 }
 
@@ -317,6 +320,9 @@ std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t mos
   }
   return page;
 }
+
+Stranded Cluster::stranded() const { return state_->scheduler.stranded(); }
+const std::vector<std::string>& Cluster::levels() const { return state_->scheduler.levels(); }
 
 std::vector<QueueStatus> Cluster::queues(Instant now) const {
   const Step step(*state_, now);

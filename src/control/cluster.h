@@ -10,6 +10,7 @@
 #include "control/job_table.h"
 #include "model/policy.h"
 #include "model/queue_status.h"
+#include "model/stranded.h"
 
 namespace muster::control {
 
@@ -28,7 +29,7 @@ struct Picture {
 
 struct NodeStatus {
   NodePtr node;
-  Resources held;
+  NodeUse use;
   std::vector<TaskId> tasks;
 };
 
@@ -110,6 +111,10 @@ class Cluster {
   [[nodiscard]] Result<NodeStatus> node(const std::string& name) const;
   // Up to `most` nodes whose names come after `after`.
   [[nodiscard]] std::vector<NodeStatus> nodes(const std::string& after, std::size_t most) const;
+  // O(nodes).
+  [[nodiscard]] Stranded stranded() const;
+  // Of the topology, the widest first.
+  [[nodiscard]] const std::vector<std::string>& levels() const;
   [[nodiscard]] std::vector<QueueStatus> queues(Instant now) const;
   [[nodiscard]] const std::vector<Booking>& bookings() const;
   // Running jobs that it is not for, and that may still be there when it begins.

@@ -27,6 +27,7 @@ struct Submission {
   User owner;
   // How those of `spec.after` ended that the cluster no longer holds.
   std::map<JobRef, JobState> history;
+  bool is_simulated = false;
 };
 
 // Overrides the job's own way of being stopped.

@@ -11,6 +11,21 @@
 namespace muster::control {
 namespace {
 
+std::vector<std::string> warnings_about(const Config& config, const Node& node) {
+  std::vector<std::string> warnings = node.report.warnings;
+  for (const std::string& level : config.topology) {
+    if (!node.labels.contains(level))
+      warnings.push_back(fmt::format("it has no label '{0}', and so is a {0} of its own", level));
+  }
+  const Hardware& hardware = node.hardware;
+  for (int index = 0; index < std::ssize(hardware.cards); ++index) {
+    if (hardware.cards[index].fault.empty() && !hardware.working_gpus().contains(index))
+      warnings.push_back(fmt::format(
+          "no job gets GPU {}: it is in MIG mode, with no instances and without `mig: true`", index));
+  }
+  return warnings;
+}
+
 // Fills in what follows from the agent's report and the configuration.
 void derive(const State& state, Node& node) {
   static const NodeDeclaration kNothing;
@@ -20,8 +35,15 @@ void derive(const State& state, Node& node) {
 
   node.hardware = as_declared(report.hardware, declared);
   node.labels = declared.labels;
+  if (const auto imported = state.config().imported_labels.find(node.name);
+      imported != state.config().imported_labels.end())
+    node.labels.insert(imported->second.begin(), imported->second.end());
   node.labels.insert(report.labels.begin(), report.labels.end());
-  node.warnings = report.warnings;
+  std::set<std::string> taints(declared.taints.begin(), declared.taints.end());
+  taints.insert(report.taints.begin(), report.taints.end());
+  node.taints.assign(taints.begin(), taints.end());
+  node.pins_cpus = declared.pin_cpus.value_or(true) && node.hardware.cpus <= report.pinnable;
+  node.warnings = warnings_about(state.config(), node);
   node.address = declared.address.empty() ? report.declared_address : declared.address;
   if (!node.address.empty()) return;
 
@@ -53,10 +75,11 @@ std::optional<sched::Absence> absence_of(const Node& node, bool is_awaited = fal
 void put(State& state, Node node) {
   derive(state, node);
   NodeState& slot = state.nodes[node.name];
-  state.scheduler.set_node(node, absence_of(node, slot.check_at && state.now < node.since + kBriefAbsence));
-  state.changed_nodes.insert(node.name);
-  state.check_bookings = true;
+  const bool is_awaited = slot.check_at && state.now < node.since + kBriefAbsence;
   slot.node = std::make_shared<const Node>(std::move(node));
+  state.scheduler.set_node(slot.node, absence_of(*slot.node, is_awaited));
+  state.changed_nodes.insert(slot.node->name);
+  state.check_bookings = true;
 }
 
 void set_grace_timer(State& state, const std::string& name, std::optional<Instant> at) {
@@ -117,7 +140,7 @@ void restore_node(State& state, Node node) { put_with_presence(state, std::move(
 
 void copy_node(State& state, const NodePtr& node) {
   state.nodes[node->name].node = node;
-  state.scheduler.set_node(*node, absence_of(*node));
+  state.scheduler.set_node(node, absence_of(*node));
 }
 
 void configure_nodes(State& state) {
@@ -192,13 +215,13 @@ void check_absent_node(State& state, const std::string& name) {
     return;
   }
   set_grace_timer(state, name, give_up_at);
-  state.scheduler.set_node(node, absence_of(node));
+  state.scheduler.set_node(state.nodes.at(name).node, absence_of(node));
 }
 
 void give_up_on(State& state, const std::string& name, const std::string& what_happened) {
   const NodeState& slot = state.nodes.at(name);
   set_grace_timer(state, name, std::nullopt);
-  state.scheduler.set_node(*slot.node, absence_of(*slot.node));
+  state.scheduler.set_node(slot.node, absence_of(*slot.node));
   state.check_bookings = true;
   const std::string message = fmt::format("node {} {}", name, what_happened);
   for (const TaskId& task : std::set(slot.tasks)) {

@@ -51,6 +51,22 @@ Result<> check_waiting_limits(const State& state, const JobSpec& spec, const Use
   return {};
 }
 
+Result<> check_ties(const State& state, const JobSpec& spec) {
+  for (const auto& [field, id] : {std::pair("near", spec.near), {"apart_from", spec.apart_from}}) {
+    if (!id) continue;
+    const Job* other = state.jobs.find(*id);
+    const bool has_ended = *id < state.next_job && (other == nullptr || other->ended());
+    if (has_ended && id != spec.near) continue;
+    if (has_ended || other == nullptr || other->array) {
+      return fail(
+          ErrorCode::kInvalid,
+          fmt::format("{} names job {}, which is no single job that waits or runs", field, to_text(*id)),
+          "`muster jobs` lists those");
+    }
+  }
+  return {};
+}
+
 // Why the job might be stopped for another, if it might.
 std::string threat_to(const State& state, const Job& job, const Queue& leaf) {
   const Policy& policy = *state.policy;
@@ -64,9 +80,10 @@ std::string threat_to(const State& state, const Job& job, const Queue& leaf) {
 
 Result<JobId> submit(State& state, Submission submission) {
   JobSpec& spec = submission.spec;
-  MUSTER_TRY(validate(spec));
+  MUSTER_TRY(validate(spec, submission.is_simulated));
   MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
   MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
+  MUSTER_TRY(check_ties(state, spec));
   if (spec.name.empty()) spec.name = default_name(spec.groups.front());
 
   std::vector<JobRef> awaited;
@@ -89,6 +106,7 @@ Result<JobId> submit(State& state, Submission submission) {
 
   const JobId id = job.id;
   track(state, state.jobs.insert(std::move(job)));
+  state.scheduler.note_arrival(state.job(id));
   state.submitted.push_back(id);
   state.changed_jobs.insert(id);
   if (doom) {
@@ -105,7 +123,7 @@ Result<JobSpec> accept_change(const State& state, const Job& job, const JobChang
   MUSTER_TRY(spec);
   // A number of nodes that nobody would have had to ask for follows the GPUs.
   const TaskGroup& group = before.groups.front();
-  if ((change.gpus || change.gpu_type) && !change.nodes &&
+  if ((change.gpus || change.gpu_type || change.mix_gpu_types) && !change.nodes &&
       group.nodes == state.scheduler.fewest_nodes(before, group, job.owner)) {
     spec->groups.front().nodes.reset();
   }
@@ -153,13 +171,16 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
 std::vector<std::string> warnings_for(const State& state, const Job& job) {
   const JobSpec& accepted = *job.spec;
   const Queue* leaf = state.policy->find_queue(accepted.queue);
-  if (leaf == nullptr || accepted.checkpoint || !accepted.is_preemptible()) return {};
-  const std::string threat = threat_to(state, job, *leaf);
-  if (threat.empty()) return {};
-  if (accepted.interactive) return {fmt::format("it can be stopped {}, and would not run again", threat)};
-  return {fmt::format(
-      "it can be stopped {}, and would then start over; if it saves its work, say so with --checkpoint",
-      threat)};
+  if (leaf == nullptr) return {};
+  std::vector<std::string> warnings = state.scheduler.odd_splits(job);
+  const std::string threat =
+      accepted.checkpoint || !accepted.is_preemptible() ? "" : threat_to(state, job, *leaf);
+  if (threat.empty()) return warnings;
+  warnings.push_back(fmt::format("it can be stopped {}, and would {}", threat,
+                                 accepted.interactive
+                                     ? "not run again"
+                                     : "then start over; if it saves its work, say so with --checkpoint"));
+  return warnings;
 }
 
 }  // namespace muster::control

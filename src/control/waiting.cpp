@@ -25,7 +25,9 @@ void tell_dependents(State& state, JobId ended) {
   for (const JobId id : dependents.mapped()) {
     const Job* dependent = state.jobs.find(id);
     if (dependent == nullptr || dependent->ended()) continue;
-    if (outcome == JobState::kCompleted) {
+    if (dependent->spec->near == ended) {
+      cancel_if_left_alone(state, id);
+    } else if (outcome == JobState::kCompleted) {
       std::erase(state.edit(id).waiting_for, ended);
       reconsider(state, id);
     } else {
@@ -48,6 +50,8 @@ void track(State& state, const Job& job) {
   if (job.spec->max_wait && !job.element)
     state.last_chances.emplace(job.submit + *job.spec->max_wait, job.id);
   for (const JobId other : job.waiting_for) state.dependents[other].push_back(job.id);
+  if (job.spec->near && !job.element && state.jobs.find(*job.spec->near) != nullptr)
+    state.dependents[*job.spec->near].push_back(job.id);
   if (job.retry_at) state.timers.insert(retry_timer(job, *job.retry_at));
   if (job.array) state.arrays.try_emplace(job.id);
   if (job.element) state.arrays.at(job.element->array).live.insert(job.id);
@@ -105,6 +109,18 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   } else {
     reconsider(state, id);
   }
+}
+
+bool cancel_if_left_alone(State& state, JobId id) {
+  const Job& job = state.job(id);
+  if (!job.spec->near || job.live_attempt() != nullptr) return false;
+  if (const Job* other = state.jobs.find(*job.spec->near); other != nullptr && !other->ended()) return false;
+  const std::string why = fmt::format("it was to run near job {}, which has ended", to_text(*job.spec->near));
+  if (job.array) state.edit(id).message = why;
+  for (const JobId each : state.job(id).array ? abandon_array(state, id) : std::vector{id}) {
+    if (state.job(each).state == JobState::kPending) cancel_job(state, each, why, {});
+  }
+  return true;
 }
 
 void settle(State& state) {

@@ -25,6 +25,9 @@ void age(State& state, JobId id);
 // Requires: it has no live attempt.
 void end_job(State& state, JobId id, JobState final_state, Instant at);
 
+// Cancels what has yet to start of a job that is to be near one that has ended. Returns whether it was so.
+bool cancel_if_left_alone(State& state, JobId id);
+
 // Passes the ends of jobs on to their dependents and arrays. A loop, since chains can be long.
 void settle(State& state);
 

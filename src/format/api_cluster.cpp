@@ -20,7 +20,9 @@ Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings
            .memory_bytes = card.memory.count,
            .pci = card.pci,
            .numa_node = card.numa_node,
-           .fault = card.fault};
+           .fault = card.fault,
+           .nic = card.nic,
+           .mig_instances = card.instances};
   if (const auto reading = std::ranges::find(readings, card.uuid, &GpuReading::uuid);
       reading != readings.end()) {
     view.utilization = reading->utilization;
@@ -29,9 +31,19 @@ Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings
   return view;
 }
 
+std::vector<std::string> mig_profiles_of(const Hardware& hardware) {
+  std::vector<std::string> names;
+  for (const int card : hardware.working_gpus().indices()) {
+    for (const MigInstance& instance : hardware.instances_on(card)) {
+      if (std::ranges::count(names, instance.profile) == 0) names.push_back(instance.profile);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
-Node view_of(const muster::Node& node, const Resources& held, std::span<const TaskId> tasks,
+Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskId> tasks,
              std::span<const GpuReading> readings) {
   const Hardware& hardware = node.hardware;
   Node view{.name = node.name,
@@ -41,13 +53,18 @@ Node view_of(const muster::Node& node, const Resources& held, std::span<const Ta
             .address = node.address,
             .version = node.report.version,
             .labels = node.labels,
+            .taints = node.taints,
             .cpus = hardware.cpus,
-            .cpus_allocated = held.cpus,
+            .cpus_allocated = use.held.cpus,
             .memory_bytes = hardware.memory.count,
-            .memory_allocated_bytes = held.memory.count,
+            .memory_allocated_bytes = use.held.memory.count,
             .numa = hardware.numa,
-            .gpus = hardware.usable_gpus().size(),
-            .gpus_allocated = held.gpus,
+            .gpus = hardware.working_gpus().size(),
+            .gpus_allocated = use.gpus,
+            .gpus_stranded = use.stranded,
+            .share_limit = hardware.share_limit,
+            .mig_profiles = mig_profiles_of(hardware),
+            .pins_cpus = node.pins_cpus,
             .gpu_type = hardware.gpu_type,
             .gpu_memory_bytes = hardware.gpu_memory.count,
             .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty(),
@@ -78,36 +95,52 @@ const Record& record_of(Tag<api::Gpu>) {
        field<&T::memory_bytes>("memory_bytes"), field<&T::pci>("pci"), field<&T::numa_node>("numa_node"),
        field<&T::fault>("fault", "Why no job gets it, if so"),
        field<&T::utilization>("utilization", "Percent, at the last heartbeat"),
-       field<&T::memory_used_bytes>("memory_used_bytes")}};
+       field<&T::memory_used_bytes>("memory_used_bytes"),
+       field<&T::nic>("nic", "The nearest network card for RDMA"),
+       field<&T::mig_instances>("mig_instances", "Those that an administrator made")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Domain>) {
+  using T = api::Domain;
+  static const Record kRecord{
+      "Domain", {field<&T::level>("level"), field<&T::name>("name", "Empty if the node is its own")}};
   return kRecord;
 }
 
 const Record& record_of(Tag<api::Node>) {
   using T = api::Node;
-  static const Record kRecord{"Node",
-                              {field<&T::name>("name").as_required(),
-                               field<&T::state>("state").as_required(),
-                               field<&T::since>("since", "When it last connected or went down"),
-                               field<&T::drain>("drain"),
-                               field<&T::address>("address", "Its MASTER_ADDR"),
-                               field<&T::version>("version", "Of its agent"),
-                               field<&T::labels>("labels"),
-                               field<&T::cpus>("cpus"),
-                               field<&T::cpus_allocated>("cpus_allocated"),
-                               field<&T::memory_bytes>("memory_bytes"),
-                               field<&T::memory_allocated_bytes>("memory_allocated_bytes"),
-                               field<&T::numa>("numa"),
-                               field<&T::gpus>("gpus", "That jobs can get"),
-                               field<&T::gpus_allocated>("gpus_allocated"),
-                               field<&T::gpu_type>("gpu_type"),
-                               field<&T::gpu_memory_bytes>("gpu_memory_bytes", "Of each GPU; 0 if unknown"),
-                               field<&T::gpus_declared>("gpus_declared", "Its GPUs are declared, not found"),
-                               field<&T::gpu_links>("gpu_links", "NVLink islands"),
-                               field<&T::cards>("cards", "The GPUs that were found"),
-                               field<&T::resources>("resources", "The named ones"),
-                               field<&T::node_sets>("node_sets"),
-                               field<&T::jobs>("jobs", "That hold resources here"),
-                               field<&T::warnings>("warnings", "What the node can't enforce or find")}};
+  static const Record kRecord{
+      "Node",
+      {field<&T::name>("name").as_required(),
+       field<&T::state>("state").as_required(),
+       field<&T::since>("since", "When it last connected or went down"),
+       field<&T::drain>("drain"),
+       field<&T::address>("address", "Its MASTER_ADDR"),
+       field<&T::version>("version", "Of its agent"),
+       field<&T::labels>("labels"),
+       field<&T::taints>("taints"),
+       field<&T::domains>("domains", "Its place in the topology, the widest level first"),
+       field<&T::cpus>("cpus"),
+       field<&T::cpus_allocated>("cpus_allocated"),
+       field<&T::memory_bytes>("memory_bytes"),
+       field<&T::memory_allocated_bytes>("memory_allocated_bytes"),
+       field<&T::numa>("numa"),
+       field<&T::gpus>("gpus", "That jobs can get"),
+       field<&T::gpus_allocated>("gpus_allocated"),
+       field<&T::gpus_stranded>("gpus_stranded", "Free, but of no use to the jobs that usually come"),
+       field<&T::share_limit>("share_limit", "What keeps a job within its share of a GPU"),
+       field<&T::mig_profiles>("mig_profiles", "That a job can ask for here"),
+       field<&T::pins_cpus>("pins_cpus"),
+       field<&T::gpu_type>("gpu_type"),
+       field<&T::gpu_memory_bytes>("gpu_memory_bytes", "Of each GPU; 0 if unknown"),
+       field<&T::gpus_declared>("gpus_declared", "Its GPUs are declared, not found"),
+       field<&T::gpu_links>("gpu_links", "NVLink islands"),
+       field<&T::cards>("cards", "The GPUs that were found"),
+       field<&T::resources>("resources", "The named ones"),
+       field<&T::node_sets>("node_sets"),
+       field<&T::jobs>("jobs", "That hold resources here"),
+       field<&T::warnings>("warnings", "What the node can't enforce or find")}};
   return kRecord;
 }
 

@@ -27,6 +27,13 @@ struct Gpu {
   std::string fault;
   std::optional<int> utilization;
   std::optional<std::int64_t> memory_used_bytes;
+  std::string nic;
+  std::vector<MigInstance> mig_instances;
+};
+
+struct Domain {
+  std::string level;
+  std::string name;
 };
 
 struct Node {
@@ -37,13 +44,19 @@ struct Node {
   std::string address;
   std::string version;
   Labels labels;
+  std::vector<std::string> taints;
+  std::vector<Domain> domains;
   MilliCpus cpus;
   MilliCpus cpus_allocated;
   std::int64_t memory_bytes = 0;
   std::int64_t memory_allocated_bytes = 0;
   std::vector<NumaNode> numa;
   Gpus gpus;
-  Gpus gpus_allocated;
+  MilliGpus gpus_allocated;
+  Stranded gpus_stranded;
+  ShareLimit share_limit = ShareLimit::kNone;
+  std::vector<std::string> mig_profiles;
+  bool pins_cpus = false;
   std::string gpu_type;
   std::int64_t gpu_memory_bytes = 0;
   bool gpus_declared = false;
@@ -123,7 +136,7 @@ struct Failure {
   Error error;
 };
 
-[[nodiscard]] Node view_of(const muster::Node& node, const Resources& held, std::span<const TaskId> tasks,
+[[nodiscard]] Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskId> tasks,
                            std::span<const GpuReading> readings);
 
 }  // namespace muster::api

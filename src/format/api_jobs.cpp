@@ -11,6 +11,8 @@ Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
             .node = task.node,
             .group = spec.groups[task.group].name,
             .gpus = task.gpus,
+            .gpu_share = task.share ? std::optional(task.gpu_amount()) : std::nullopt,
+            .mig_start = task.mig_start,
             .cpus = task.cpus,
             .memory_bytes = task.memory.count};
   if (!task.end) return view;
@@ -33,7 +35,8 @@ Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
                .displaced = attempt.displaced,
                .saved = attempt.saved,
                .master_addr = attempt.master_address,
-               .master_port = attempt.master_port};
+               .master_port = attempt.master_port,
+               .extent = attempt.extent};
   view.tasks.reserve(attempt.tasks.size());
   for (int rank = 0; const muster::Task& task : attempt.tasks)
     view.tasks.push_back(view_of(task, rank++, spec));
@@ -69,6 +72,8 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   for (const TaskGroup& group : spec.groups) {
     view.gpus = view.gpus + group.gpus;
     view.nodes += group.nodes.value_or(1);
+    if (group.gpu_memory) view.gpu_memory = group.gpu_memory;
+    if (!group.mig.empty()) view.mig = group.mig;
   }
   if (job.array && spec.array) {
     view.array = counts_of(*job.array, *spec.array);
@@ -79,6 +84,9 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
 
   const Attempt& last = view.attempts.back();
   view.start = view.attempts.front().start;
+  if (job.state == JobState::kPending) return view;
+  view.gpus = {};
+  for (const Task& task : last.tasks) view.gpus = view.gpus + task.gpu_amount();
   if (!job.ended()) return view;
   const Task& deciding = last.tasks[last.failed_rank.value_or(0)];
   view.exit_code = deciding.exit_code;
@@ -97,7 +105,9 @@ const Record& record_of(Tag<api::Task>) {
   static const Record kRecord{
       "Task",
       {field<&T::rank>("rank"), field<&T::node>("node"), field<&T::group>("group"),
-       field<&T::gpus>("gpus", "Indices on that node"), field<&T::cpus>("cpus"),
+       field<&T::gpus>("gpus", "Indices on that node"),
+       field<&T::gpu_share>("gpu_share", "Of its one GPU; null if it has them whole"),
+       field<&T::mig_start>("mig_start", "The first slice of its MIG instance"), field<&T::cpus>("cpus"),
        field<&T::memory_bytes>("memory_bytes"), field<&T::end>("end"),
        field<&T::ending>("ending", "Why it is over"), field<&T::exit_code>("exit_code"),
        field<&T::signal>("signal"), field<&T::message>("message"),
@@ -117,7 +127,8 @@ const Record& record_of(Tag<api::Attempt>) {
        field<&T::displaced>("displaced", "For whom it was told to stop, and why"),
        field<&T::saved>("saved", "When it last said that it had saved its work"),
        field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
-       field<&T::tasks>("tasks", "In rank order")}};
+       field<&T::tasks>("tasks", "In rank order"),
+       field<&T::extent>("extent", "How tightly a gang is placed, the widest level first")}};
   return kRecord;
 }
 
@@ -141,7 +152,9 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::state>("state").as_required(),
        field<&T::user>("user"),
        field<&T::queue>("queue"),
-       field<&T::gpus>("gpus", "In total"),
+       field<&T::gpus>("gpus", "In total: what it has or had, or while it waits what it asks for"),
+       field<&T::gpu_memory>("gpu_memory", "If it asks for a share by size"),
+       field<&T::mig>("mig", "If it asks for a MIG instance"),
        field<&T::nodes>("nodes"),
        field<&T::priority>("priority"),
        field<&T::time>("time", "The limit for each attempt"),

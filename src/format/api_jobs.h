@@ -17,6 +17,8 @@ struct Task {
   std::string node;
   std::string group;
   GpuSet gpus;
+  std::optional<MilliGpus> gpu_share;
+  std::optional<int> mig_start;
   MilliCpus cpus;
   std::int64_t memory_bytes = 0;
   std::optional<Instant> end;
@@ -26,6 +28,8 @@ struct Task {
   std::string message;
   std::optional<std::int64_t> peak_memory_bytes;
   std::optional<std::int64_t> cpu_ms;
+
+  [[nodiscard]] MilliGpus gpu_amount() const { return gpu_share.value_or(as_milli(gpus.size())); }
 };
 
 struct Attempt {
@@ -39,6 +43,7 @@ struct Attempt {
   std::string master_addr;
   int master_port = 0;
   std::vector<Task> tasks;
+  std::vector<Extent> extent;
 };
 
 struct ArrayCounts {
@@ -58,7 +63,9 @@ struct Job {
   JobState state = JobState::kPending;
   std::string user;
   std::string queue;
-  Gpus gpus;
+  MilliGpus gpus;
+  std::optional<Bytes> gpu_memory;
+  std::string mig;
   int nodes = 0;
   int priority = 0;
   std::optional<Duration> time;

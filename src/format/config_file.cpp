@@ -104,7 +104,8 @@ const Record& record_of(Tag<Config>) {
   static const Record kRecord{
       "Config",
       {field<&T::listen>("listen"), field<&T::advertise>("advertise"), field<&T::admins>("admins"),
-       field<&T::topology>("topology"), field<&T::nodes>("nodes"), field<&T::node_sets>("node_sets"),
+       field<&T::topology>("topology"), field<&T::topology_file>("topology_file"),
+       field<&T::defragment>("defragment"), field<&T::nodes>("nodes"), field<&T::node_sets>("node_sets"),
        field<&T::resources>("resources"), field<&T::queues>("queues"), field<&T::user_limit>("user_limit"),
        field<&T::rebalance>("rebalance"), field<&T::reservation_depth>("reservation_depth"),
        field<&T::usage_half_life>("usage_half_life"), field<&T::env>("env"),

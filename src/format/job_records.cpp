@@ -20,27 +20,28 @@ Names names_of(Tag<JobState>) {
 }
 
 Names names_of(Tag<Outcome>) {
-  static constexpr std::array kNames{"completed"sv, "failed"sv,      "timeout"sv,
-                                     "cancelled"sv, "node_failed"sv, "preempted"sv};
+  static constexpr std::array kNames{"completed"sv,   "failed"sv,    "timeout"sv, "cancelled"sv,
+                                     "node_failed"sv, "preempted"sv, "moved"sv};
   return kNames;
 }
 
 Names names_of(Tag<Ending>) {
-  static constexpr std::array kNames{"exited"sv,      "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
-                                     "not_started"sv, "unsupervised"sv, "node_fault"sv, "lost"sv};
+  static constexpr std::array kNames{"exited"sv,        "stopped"sv,     "timed_out"sv,
+                                     "out_of_memory"sv, "not_started"sv, "unsupervised"sv,
+                                     "node_fault"sv,    "lost"sv,        "over_gpu_share"sv};
   return kNames;
 }
 
 Names names_of(Tag<ReasonCode>) {
-  static constexpr std::array kNames{"resources"sv,  "priority"sv,    "quota"sv,
-                                     "dependency"sv, "unavailable"sv, "held"sv,
-                                     "backoff"sv,    "deferred"sv,    "rejected"sv};
+  static constexpr std::array kNames{"resources"sv,   "priority"sv, "quota"sv,   "dependency"sv,
+                                     "unavailable"sv, "held"sv,     "backoff"sv, "deferred"sv,
+                                     "rejected"sv,    "topology"sv};
   return kNames;
 }
 
 Names names_of(Tag<Claim>) {
-  static constexpr std::array kNames{"filling"sv,   "priority"sv,     "reclaim"sv,
-                                     "rebalance"sv, "time_sharing"sv, "reservation"sv};
+  static constexpr std::array kNames{"filling"sv,      "priority"sv,    "reclaim"sv,   "rebalance"sv,
+                                     "time_sharing"sv, "reservation"sv, "defragment"sv};
   return kNames;
 }
 
@@ -96,10 +97,20 @@ const Record& record_of(Tag<Displacement>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<Extent>) {
+  using T = Extent;
+  static const Record kRecord{
+      "Extent",
+      {field<&T::level>("level"), field<&T::domains>("domains", "How many of that level the gang is in"),
+       field<&T::fewest>("fewest", "That could hold it, were they all the largest and empty")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<Task>) {
   using T = Task;
   static const Record kRecord{"StoredTask",
                               {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"),
+                               field<&T::share>("share"), field<&T::mig_start>("mig_start"),
                                field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::end>("end")}};
   return kRecord;
 }
@@ -119,7 +130,7 @@ const Record& record_of(Tag<Attempt>) {
        field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"), field<&T::displaced>("displaced"),
        field<&T::fills>("fills"), field<&T::leave_by>("leave_by"), field<&T::saved>("saved"),
        field<&T::master_address>("master_address"), field<&T::master_port>("master_port"),
-       field<&T::tasks>("tasks")}};
+       field<&T::tasks>("tasks"), field<&T::extent>("extent")}};
   return kRecord;
 }
 

@@ -8,6 +8,25 @@ namespace {
 
 void tidy(TaskGroup& group) {
   for (std::string& model : group.gpu_type) model = lower_case(model);
+  for (std::string& model : group.placing.prefer_gpu_type) model = lower_case(model);
+  group.mig = lower_case(group.mig);
+}
+
+Record placing_record() {
+  using T = Placing;
+  return {"Placing",
+          {field<&T::prefer_gpu_type>("prefer_gpu_type", "Models to take if they have room, the best first"),
+           field<&T::mix_gpu_types>("mix_gpu_types", "The gang's nodes may have different models"),
+           field<&T::min_gpu_memory>("min_gpu_memory", "Only GPUs with at least this much memory"),
+           field<&T::require>("require", "Only nodes with these labels"),
+           field<&T::prefer>("prefer", "Nodes with these labels, if they have room"),
+           field<&T::tolerate>("tolerate", "Nodes with these taints will do"),
+           field<&T::on_nodes>("on_nodes", "Only nodes out of these"),
+           field<&T::exclude_nodes>("exclude_nodes", "None of these nodes"),
+           field<&T::exclusive>("exclusive", "Have all of each node, and be charged for it"),
+           field<&T::within>("within", "All nodes in one domain of this level, such as a rack"),
+           field<&T::segment>("segment", "With within: only each run of this many ranks"),
+           field<&T::spread>("spread", "No two tasks in one domain of this level")}};
 }
 
 void* only_group(void* spec) {
@@ -37,19 +56,25 @@ void check_spec(Reader& reader, const Value& value, void* record) {
 
 const Record& record_of(Tag<TaskGroup>) {
   using T = TaskGroup;
-  static const Record kRecord{
-      "TaskGroup",
-      {field<&T::name>("name", "Given to the group's tasks as MUSTER_GROUP"),
-       field<&T::command>("command", "A program and its arguments, or one line for bash"),
-       field<&T::script>("script", "A script's text, instead of a command; bash runs one without a #! line"),
-       field<&T::arguments>("arguments", "For the script"),
-       field<&T::gpus>("gpus", "GPUs in total, split evenly over the nodes"),
-       field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
-       field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),
-       field<&T::cpus>("cpus", "CPUs on each node; default: the share that goes with its GPUs, or 1"),
-       field<&T::memory>("memory", "Memory on each node; default: the share that goes with its GPUs or CPUs"),
-       field<&T::resources>("resources",
-                            "Named resources: for each node if nodes have them, else for the whole")}};
+  static const Record kRecord =
+      Record{
+          "TaskGroup",
+          {field<&T::name>("name", "Given to the group's tasks as MUSTER_GROUP"),
+           field<&T::command>("command", "A program and its arguments, or one line for bash"),
+           field<&T::script>("script",
+                             "A script's text, instead of a command; bash runs one without a #! line"),
+           field<&T::arguments>("arguments", "For the script"),
+           field<&T::gpus>("gpus", "GPUs in total, split evenly over the nodes; or a fraction of one"),
+           field<&T::gpu_memory>("gpu_memory", "Instead of gpus: a share of one GPU, by size"),
+           field<&T::mig>("mig", "Instead of gpus: one MIG instance, such as 3g.40gb"),
+           field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
+           field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),
+           field<&T::cpus>("cpus", "CPUs on each node; default: the share that goes with its GPUs, or 1"),
+           field<&T::memory>("memory",
+                             "Memory on each node; default: the share that goes with its GPUs or CPUs"),
+           field<&T::resources>("resources",
+                                "Named resources: for each node if nodes have them, else for the whole")}}
+          .including(placing_record(), MemberOf<&T::placing>::step);
   return kRecord;
 }
 
@@ -64,6 +89,7 @@ const Record& record_of(Tag<JobChange>) {
       .fields = {field<&T::name>("name"), field<&T::queue>("queue"), field<&T::node_set>("node_set"),
                  field<&T::priority>("priority"), field<&T::gpus>("gpus"), field<&T::gpu_type>("gpu_type"),
                  field<&T::nodes>("nodes"), field<&T::cpus>("cpus"), field<&T::memory>("memory"),
+                 field<&T::within>("within"), field<&T::mix_gpu_types>("mix_gpu_types"),
                  field<&T::time>("time"), field<&T::checkpoint>("checkpoint"),
                  field<&T::preemptible>("preemptible")},
       .check = tidy_models,
@@ -87,6 +113,10 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::priority>("priority", "Higher goes first within its queue; default: 0"),
            field<&T::node_set>("node_set", "Run only on this set of nodes"),
            field<&T::groups>("groups", "Several kinds of task that start and end together"),
+           field<&T::near>("near", "Run only where this job runs"),
+           field<&T::apart_from>("apart_from", "Never run where this job runs"),
+           field<&T::affinity_level>("affinity_level",
+                                     "The level for near and apart_from; default: the node"),
            field<&T::time>("time", "Time limit for each attempt; default: the queue's, else none"),
            field<&T::max_wait>("max_wait", "Cancel it if it has not started by then; 0s is now or never"),
            field<&T::checkpoint>("checkpoint", "It saves its work this often, and when it is told to stop"),

@@ -1,6 +1,32 @@
+#include <array>
+
 #include "format/records.h"
 
 namespace muster::format {
+
+Names names_of(Tag<ShareLimit>) {
+  using namespace std::string_view_literals;
+  static constexpr std::array kNames{"none"sv, "watched"sv, "mps"sv};
+  return kNames;
+}
+
+const Record& record_of(Tag<MigInstance>) {
+  using T = MigInstance;
+  static const Record kRecord{
+      "MigInstance",
+      {field<&T::profile>("profile"), field<&T::start>("start", "Its first slice of memory, of 8"),
+       field<&T::slices>("slices"), field<&T::uuid>("uuid")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Stranded>) {
+  using T = Stranded;
+  static const Record kRecord{
+      "Stranded",
+      {field<&T::cpus>("cpus", "GPUs that are short of CPUs"), field<&T::memory>("memory", "Short of memory"),
+       field<&T::leftovers>("leftovers", "Parts of shared cards that are too small")}};
+  return kRecord;
+}
 
 const Record& record_of(Tag<NumaNode>) {
   using T = NumaNode;
@@ -14,7 +40,8 @@ const Record& record_of(Tag<GpuCard>) {
   static const Record kRecord{
       "GpuCard",
       {field<&T::uuid>("uuid"), field<&T::name>("name"), field<&T::memory>("memory"), field<&T::pci>("pci"),
-       field<&T::numa_node>("numa_node"), field<&T::fault>("fault")}};
+       field<&T::numa_node>("numa_node"), field<&T::fault>("fault"), field<&T::nic>("nic"),
+       field<&T::mig_mode>("mig_mode"), field<&T::instances>("instances")}};
   return kRecord;
 }
 
@@ -24,7 +51,8 @@ const Record& record_of(Tag<Hardware>) {
       "Hardware",
       {field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::numa>("numa"), field<&T::gpus>("gpus"),
        field<&T::gpu_type>("gpu_type"), field<&T::gpu_memory>("gpu_memory"),
-       field<&T::gpu_links>("gpu_links"), field<&T::cards>("cards"), field<&T::resources>("resources")}};
+       field<&T::gpu_links>("gpu_links"), field<&T::cards>("cards"), field<&T::resources>("resources"),
+       field<&T::mig>("mig"), field<&T::share_limit>("share_limit")}};
   return kRecord;
 }
 
@@ -38,6 +66,9 @@ const Record& record_of(Tag<NodeDeclaration>) {
        field<&T::gpu_memory>("gpu_memory", "Memory of each GPU"),
        field<&T::gpu_links>("gpu_links", "NVLink islands, as lists of GPU indices"),
        field<&T::resources>("resources"), field<&T::labels>("labels", "Labels of the node"),
+       field<&T::taints>("taints", "Only jobs that tolerate all of these run here"),
+       field<&T::mig>("mig", "Its GPUs may be partitioned on demand"),
+       field<&T::pin_cpus>("pin_cpus", "Whether jobs are pinned to CPUs; default: true"),
        field<&T::address>("address", "Where the other nodes of a gang reach this one")}};
   return kRecord;
 }
@@ -47,7 +78,8 @@ const Record& record_of(Tag<NodeReport>) {
   static const Record kRecord{
       "NodeReport",
       {field<&T::agent_id>("agent_id"), field<&T::boot_id>("boot_id"), field<&T::version>("version"),
-       field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::address>("address"),
+       field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::taints>("taints"),
+       field<&T::pinnable>("pinnable"), field<&T::address>("address"),
        field<&T::declared_address>("declared_address"), field<&T::interfaces>("interfaces"),
        field<&T::only_user>("only_user"), field<&T::warnings>("warnings")}};
   return kRecord;

@@ -9,6 +9,7 @@
 #include "model/learned.h"
 #include "model/node.h"
 #include "model/queue_status.h"
+#include "model/stranded.h"
 
 // The model's own types, as they are typed, stored and sent between muster's processes.
 // Released names are kept for good: programs and stores depend on them.
@@ -23,6 +24,7 @@ namespace muster::format {
 
 [[nodiscard]] Names names_of(Tag<Claim>);
 [[nodiscard]] Names names_of(Tag<Order>);
+[[nodiscard]] Names names_of(Tag<ShareLimit>);
 
 // policy_records.cpp
 [[nodiscard]] const Record& record_of(Tag<UserLimit>);
@@ -48,10 +50,13 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<TaskEnd>);
 [[nodiscard]] const Record& record_of(Tag<Reason>);
 [[nodiscard]] const Record& record_of(Tag<Displacement>);
+[[nodiscard]] const Record& record_of(Tag<Extent>);
 [[nodiscard]] const Record& record_of(Tag<Job>);
 
 // node_records.cpp
 [[nodiscard]] const Record& record_of(Tag<NumaNode>);
+[[nodiscard]] const Record& record_of(Tag<MigInstance>);
+[[nodiscard]] const Record& record_of(Tag<Stranded>);
 [[nodiscard]] const Record& record_of(Tag<NodeDeclaration>);
 [[nodiscard]] const Record& record_of(Tag<NodeReport>);
 [[nodiscard]] const Record& record_of(Tag<Drain>);

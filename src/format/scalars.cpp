@@ -71,7 +71,16 @@ Scalar<bool> scalar(Tag<bool>) {
   return {parse_bool, [](const bool& value) { return std::string(value ? "true" : "false"); }, "boolean"};
 }
 Scalar<Gpus> scalar(Tag<Gpus>) {
-  return {parse_gpus, [](const Gpus& gpus) { return std::to_string(gpus.count); }, "number"};
+  return {parse_whole_gpus, [](const Gpus& gpus) { return std::to_string(gpus.count); }, "number"};
+}
+Scalar<MilliGpus> scalar(Tag<MilliGpus>) { return {parse_gpus, plain, "number"}; }
+Scalar<GpuShare> scalar(Tag<GpuShare>) {
+  return {[](std::string_view text) -> Result<GpuShare> {
+            const Result<std::int64_t> billionths = parse_integer(text, 1, kWholeGpu.count);
+            MUSTER_TRY(billionths);
+            return GpuShare{*billionths};
+          },
+          [](const GpuShare& share) { return std::to_string(share.count); }, "integer"};
 }
 Scalar<Signal> scalar(Tag<Signal>) {
   return {parse_signal, [](const Signal& signal) { return signal_name(signal); }, "string", "TERM"};
@@ -132,6 +141,8 @@ template struct Codec<Gid>;
 template struct Codec<Instant>;
 template struct Codec<Duration>;
 template struct Codec<Gpus>;
+template struct Codec<MilliGpus>;
+template struct Codec<GpuShare>;
 template struct Codec<MilliCpus>;
 template struct Codec<Bytes>;
 template struct Codec<Signal>;

@@ -146,14 +146,22 @@ Result<MilliCpus> parse_cpus(std::string_view text) {
   return MilliCpus{std::llround(thousandths)};
 }
 
-Result<Gpus> parse_gpus(std::string_view text) {
+Result<MilliGpus> parse_gpus(std::string_view text) {
   const auto gpus = only_number(text);
-  if (!gpus) return not_a("a number of GPUs", text, "give a whole number, and name the model in gpu_type");
+  if (!gpus)
+    return not_a("a number of GPUs", text, "write it like 8 or 0.25, and name the model in gpu_type");
   if (*gpus > static_cast<double>(limits::kJobGpus.count))
     return beyond(text, std::to_string(limits::kJobGpus.count));
-  if (*gpus != std::floor(*gpus))
-    return not_a("a whole number of GPUs", text, "a GPU can't be shared between jobs");
-  return Gpus{std::llround(*gpus)};
+  const MilliGpus amount{std::llround(*gpus * static_cast<double>(kOneGpu.count))};
+  if (*gpus > 0 && amount == MilliGpus{0}) return not_a("a share of a GPU", text, "the least is 0.001");
+  return amount;
+}
+
+Result<Gpus> parse_whole_gpus(std::string_view text) {
+  const Result<MilliGpus> gpus = parse_gpus(text);
+  MUSTER_TRY(gpus);
+  if (is_fraction(*gpus)) return not_a("a whole number of GPUs", text, "only a job can have a share of one");
+  return whole_gpus(*gpus);
 }
 
 Result<DeclaredGpus> parse_declared_gpus(std::string_view text) {

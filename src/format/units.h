@@ -25,7 +25,9 @@ namespace muster::format {
 [[nodiscard]] Result<Instant> parse_instant(std::string_view text);
 
 [[nodiscard]] Result<MilliCpus> parse_cpus(std::string_view text);
-[[nodiscard]] Result<Gpus> parse_gpus(std::string_view text);
+// To a thousandth.
+[[nodiscard]] Result<MilliGpus> parse_gpus(std::string_view text);
+[[nodiscard]] Result<Gpus> parse_whole_gpus(std::string_view text);
 
 // A number, to a thousandth, or a size.
 [[nodiscard]] Result<Quantity> parse_quantity(std::string_view text);

@@ -10,12 +10,6 @@
 
 namespace muster {
 
-struct HostList {
-  std::vector<std::string> names;
-
-  [[nodiscard]] bool empty() const { return names.empty(); }
-};
-
 struct NodeEntry {
   HostList names;
   NodeDeclaration declared;
@@ -87,6 +81,9 @@ struct Config {
   std::string advertise;
   std::vector<std::string> admins;
   std::vector<std::string> topology;
+  std::string topology_file;
+  std::map<std::string, Labels> imported_labels;  // From that file, by node.
+  bool defragment = false;
   std::vector<NodeEntry> nodes;
   std::vector<NodeSet> node_sets;
   Quantities resources;

@@ -214,6 +214,13 @@ std::vector<Contradiction> contradictions_in(const Config& config) {
     return only("queues", fmt::format("beyond the limit of {} queues", limits::kQueues));
   if (config.node_sets.size() > limits::kNodeSets)
     return only("node_sets", fmt::format("beyond the limit of {} node sets", limits::kNodeSets));
+  if (config.topology.size() > limits::kLevels)
+    return only("topology", fmt::format("beyond the limit of {} levels", limits::kLevels));
+  for (const std::string& level : config.topology) {
+    if (level.empty()) return only("topology", "a level has no name");
+    if (std::ranges::count(config.topology, level) > 1)
+      return only("topology", fmt::format("the level {} is listed twice", in_quotes(level)));
+  }
   return Checker(config).run();
 }
 

@@ -41,6 +41,22 @@ Totals guaranteed_in(const std::vector<QueueConfig>& queues) {
   return sum;
 }
 
+void check_levels(const Config& config, std::vector<std::string>& doubts) {
+  for (const std::string& level : config.topology) {
+    std::vector<std::string> lacking;
+    for (const NodeEntry& entry : config.nodes) {
+      if (entry.declared.labels.contains(level)) continue;
+      std::ranges::copy_if(entry.names.names, std::back_inserter(lacking), [&](const std::string& name) {
+        const auto imported = config.imported_labels.find(name);
+        return imported == config.imported_labels.end() || !imported->second.contains(level);
+      });
+    }
+    if (lacking.empty()) continue;
+    doubts.push_back(fmt::format("without the label '{0}', each of these is a {0} of its own: {1}", level,
+                                 listed(lacking)));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> doubts_about(const Config& config,
@@ -79,7 +95,9 @@ std::vector<std::string> doubts_about(const Config& config) {
     kinds.push_back(as_declared({}, entry.declared));
     for (const std::string& name : entry.names.names) nodes.emplace(name, &kinds.back());
   }
-  return doubts_about(config, nodes);
+  std::vector<std::string> doubts = doubts_about(config, nodes);
+  check_levels(config, doubts);
+  return doubts;
 }
 
 }  // namespace muster

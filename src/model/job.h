@@ -28,7 +28,20 @@ enum class JobState : std::uint8_t {
   return state != JobState::kPending && state != JobState::kRunning;
 }
 
-enum class Outcome : std::uint8_t { kCompleted, kFailed, kTimeout, kCancelled, kNodeFailed, kPreempted };
+enum class Outcome : std::uint8_t {
+  kCompleted,
+  kFailed,
+  kTimeout,
+  kCancelled,
+  kNodeFailed,
+  kPreempted,
+  kMoved
+};
+
+// It was stopped for another job's sake, and is to go on.
+[[nodiscard]] constexpr bool is_displacement(std::optional<Outcome> outcome) {
+  return outcome == Outcome::kPreempted || outcome == Outcome::kMoved;
+}
 
 // Why a task is over.
 enum class Ending : std::uint8_t {
@@ -40,6 +53,7 @@ enum class Ending : std::uint8_t {
   kUnsupervised,  // Its supervisor was killed, so it was too, and its status is unknown.
   kNodeFault,     // The node could not run it, and is unfit for other tasks too.
   kLost,          // The node restarted or fell silent.
+  kOverGpuShare,  // It took more of a shared GPU's memory than was its own.
 };
 
 struct TaskEnd {
@@ -59,15 +73,31 @@ struct Task {
   std::string node;
   int group = 0;
   GpuSet gpus;
+  std::optional<GpuShare> share;  // Of its one GPU, unless it has them whole.
+  std::optional<int> mig_start;
   MilliCpus cpus;
   Bytes memory;
   std::optional<TaskEnd> end;
 
-  [[nodiscard]] Resources resources() const { return {.gpus = gpus.size(), .cpus = cpus, .memory = memory}; }
+  // Its GPUs only if it has them whole.
+  [[nodiscard]] Resources resources() const {
+    return {.gpus = share ? Gpus{0} : gpus.size(), .cpus = cpus, .memory = memory};
+  }
+  [[nodiscard]] MilliGpus gpu_amount() const { return share ? as_milli(*share) : as_milli(gpus.size()); }
+  [[nodiscard]] int mig_slices() const {
+    return mig_start && share ? static_cast<int>(share->count * kMigSlices / kWholeGpu.count) : 0;
+  }
+};
+
+// How many domains of one level a gang is in.
+struct Extent {
+  std::string level;
+  int domains = 0;
+  int fewest = 0;  // That could hold it, were they all the largest and empty.
 };
 
 // By which right an attempt was stopped for another job.
-enum class Claim : std::uint8_t { kFilling, kPriority, kReclaim, kRebalance, kTimeSharing, kBooking };
+enum class Claim : std::uint8_t { kFilling, kPriority, kReclaim, kRebalance, kTimeSharing, kBooking, kMove };
 
 struct Displacement {
   Claim claim = Claim::kPriority;
@@ -94,7 +124,8 @@ struct Attempt {
   std::optional<Instant> saved;     // When it last said that it had.
   std::string master_address;
   int master_port = 0;
-  std::vector<Task> tasks;  // In rank order.
+  std::vector<Task> tasks;     // In rank order.
+  std::vector<Extent> extent;  // The widest level first. Only for a gang.
 
   // The task whose status stands for the attempt: the one that failed first, else rank 0.
   [[nodiscard]] const Task& deciding_task() const { return tasks[failed_rank.value_or(0)]; }
@@ -180,7 +211,8 @@ enum class ReasonCode : std::uint8_t {
   kHeld,
   kBackoff,
   kDeferred,
-  kRejected
+  kRejected,
+  kTopology,
 };
 
 // Why a job waits.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "model/limits.h"
@@ -55,24 +56,48 @@ Result<> check_program(const TaskGroup& group, const Environment& env) {
   return at_most("the script", group.script.size(), limits::kScriptBytes, "bytes", "keep its data in a file");
 }
 
-Result<> check_size(const TaskGroup& group) {
+Result<> check_share(const TaskGroup& group) {
+  const std::array given{group.gpus > MilliGpus{0}, group.gpu_memory.has_value(), !group.mig.empty()};
+  if (std::ranges::count(given, true) > 1) {
+    return fail(ErrorCode::kInvalid, "only one of gpus, gpu_memory and mig can be given",
+                "for whole GPUs of at least some size, use min_gpu_memory");
+  }
+  const bool names_gpus =
+      !group.gpu_type.empty() || !group.placing.prefer_gpu_type.empty() || group.placing.min_gpu_memory;
+  if (names_gpus && std::ranges::count(given, true) == 0)
+    return fail(ErrorCode::kInvalid, "a kind of GPU is given, but no GPUs", "say how many with --gpus");
+  if (!group.shares_a_gpu()) return {};
+  if (group.gpus > kOneGpu) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("gpus is {}, but a share can't span GPUs", to_text(group.gpus)),
+                "give a whole number, or a fraction of one");
+  }
+  if (group.gpu_memory && *group.gpu_memory < kMebibyte)
+    return fail(ErrorCode::kInvalid, "gpu_memory must be at least 1M");
+  if (group.nodes.value_or(1) > 1)
+    return fail(ErrorCode::kInvalid, "a part of a GPU is on one node", "for several, use an array or groups");
+  if (group.placing.exclusive)
+    return fail(ErrorCode::kInvalid, "an exclusive job has whole nodes, and so no part of a GPU");
+  return {};
+}
+
+Result<> check_size(const TaskGroup& group, bool is_simulated) {
   if (group.nodes && (*group.nodes < 1 || *group.nodes > limits::kNodes)) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("nodes is {}, but must be from 1 to {}", *group.nodes, limits::kNodes));
   }
-  if (group.nodes && group.gpus.count % *group.nodes != 0) {
-    const std::int64_t even = ((group.gpus.count / *group.nodes) + 1) * *group.nodes;
-    return fail(
-        ErrorCode::kInvalid,
-        fmt::format("{} can't be split evenly over {} nodes", counted(group.gpus.count, "GPU"), *group.nodes),
-        fmt::format("gpus is the total for the job: ask for a multiple of {}, such as {}", *group.nodes,
-                    even));
+  MUSTER_TRY(check_share(group));
+  MUSTER_TRY(validate(group.placing, group.nodes));
+  if (const std::int64_t gpus = whole_gpus(group.gpus).count; group.nodes && gpus % *group.nodes != 0) {
+    const std::int64_t even = ((gpus / *group.nodes) + 1) * *group.nodes;
+    return fail(ErrorCode::kInvalid,
+                fmt::format("{} can't be split evenly over {} nodes", counted(gpus, "GPU"), *group.nodes),
+                fmt::format("gpus is the total for the job: ask for a multiple of {}, such as {}",
+                            *group.nodes, even));
   }
-  if (!group.gpu_type.empty() && group.gpus == Gpus{0}) {
-    return fail(ErrorCode::kInvalid, "gpu_type is given, but no GPUs", "say how many with --gpus");
-  }
+
   if (group.cpus == MilliCpus{0}) return fail(ErrorCode::kInvalid, "cpus must be at least 0.001");
-  if (group.memory && *group.memory < kMebibyte) {
+  if (group.memory && *group.memory < kMebibyte && !is_simulated) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("memory is {}, but must be at least 1M", to_text(*group.memory)));
   }
@@ -109,7 +134,9 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   replace(spec.time, change.time);
   replace(spec.checkpoint, change.checkpoint);
   replace(spec.preemptible, change.preemptible);
-  if (!change.gpus && !change.gpu_type && !change.nodes && !change.cpus && !change.memory) return spec;
+  if (!change.gpus && !change.gpu_type && !change.nodes && !change.cpus && !change.memory && !change.within &&
+      !change.mix_gpu_types)
+    return spec;
   if (spec.groups.size() != 1) {
     return fail(ErrorCode::kInvalid, "the size of a job with several groups can't be changed",
                 "submit it anew");
@@ -120,6 +147,13 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   replace(group.nodes, change.nodes);
   replace(group.cpus, change.cpus);
   replace(group.memory, change.memory);
+  replace(group.placing.within, change.within);
+  replace(group.placing.mix_gpu_types, change.mix_gpu_types);
+  if (change.within && change.within->empty()) group.placing.segment.reset();
+  if (change.gpus) {
+    group.gpu_memory.reset();
+    group.mig.clear();
+  }
   return spec;
 }
 
@@ -135,7 +169,7 @@ Result<> validate(const Environment& env) {
   return {};
 }
 
-Result<> validate(const JobSpec& spec) {
+Result<> validate(const JobSpec& spec, bool is_simulated) {
   MUSTER_TRY(check_text("name", spec.name, limits::kNameBytes));
   MUSTER_TRY(at_most("the job", spec.groups.size(), limits::kGroups, "task groups"));
   MUSTER_TRY(at_most("after", spec.after.size(), limits::kDependencies, "jobs", "wait for an array instead"));
@@ -148,8 +182,12 @@ Result<> validate(const JobSpec& spec) {
       return fail(ErrorCode::kInvalid, "there are two groups named " + in_quotes(group.name));
     }
     MUSTER_TRY(check_program(group, spec.env));
-    MUSTER_TRY(check_size(group));
+    MUSTER_TRY(check_size(group, is_simulated));
   }
+  if (!spec.affinity_level.empty() && !spec.near && !spec.apart_from)
+    return fail(ErrorCode::kInvalid, "affinity_level is given, but neither near nor apart_from");
+  if (spec.near && spec.near == spec.apart_from)
+    return fail(ErrorCode::kInvalid, "near and apart_from name the same job");
   if (spec.time == Duration{0}) {
     return fail(ErrorCode::kInvalid, "time is 0s", "leave it out for a job without a limit");
   }

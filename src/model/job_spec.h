@@ -9,6 +9,7 @@
 #include "model/array.h"
 #include "model/error.h"
 #include "model/ids.h"
+#include "model/placing.h"
 #include "model/resources.h"
 #include "model/time.h"
 
@@ -35,11 +36,16 @@ struct TaskGroup {
   std::string script;                  // Instead of a command.
   std::vector<std::string> arguments;  // For the script.
   std::optional<int> nodes;            // Settled at submission if absent.
-  Gpus gpus;                           // For the whole group.
+  MilliGpus gpus;                      // For the whole group: whole ones, or a fraction of one.
+  std::optional<Bytes> gpu_memory;     // Instead, that much of one GPU,
+  std::string mig;                     // or one instance of this profile.
   std::vector<std::string> gpu_type;
   std::optional<MilliCpus> cpus;  // For each node; if absent, the share that goes with the GPUs.
   std::optional<Bytes> memory;    // Likewise.
   Quantities resources;           // For each node if nodes have them, else for the whole group.
+  Placing placing;
+
+  [[nodiscard]] bool shares_a_gpu() const { return is_fraction(gpus) || gpu_memory || !mig.empty(); }
 };
 
 // What a user asks for. Immutable once accepted, and shared by the elements of an array.
@@ -49,6 +55,9 @@ struct JobSpec {
   int priority = 0;
   std::string node_set;
   std::vector<TaskGroup> groups;
+  std::optional<JobId> near;
+  std::optional<JobId> apart_from;
+  std::string affinity_level;  // For those two. If empty, the node.
 
   std::string directory;
   Environment env;
@@ -84,11 +93,13 @@ struct JobChange {
   std::optional<std::string> queue;
   std::optional<std::string> node_set;
   std::optional<int> priority;
-  std::optional<Gpus> gpus;
+  std::optional<MilliGpus> gpus;
   std::optional<std::vector<std::string>> gpu_type;
   std::optional<int> nodes;
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;
+  std::optional<std::string> within;
+  std::optional<bool> mix_gpu_types;
   std::optional<Duration> time;
   std::optional<Duration> checkpoint;
   std::optional<bool> preemptible;
@@ -96,8 +107,8 @@ struct JobChange {
 
 [[nodiscard]] Result<JobSpec> changed(JobSpec spec, const JobChange& change);
 
-// Checks what can be checked without knowing the cluster.
-[[nodiscard]] Result<> validate(const JobSpec& spec);
+// Checks what can be checked without knowing the cluster. A job that is only simulated may need no memory.
+[[nodiscard]] Result<> validate(const JobSpec& spec, bool is_simulated = false);
 [[nodiscard]] Result<> validate(const Environment& env);
 
 }  // namespace muster

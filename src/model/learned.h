@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/ids.h"
+#include "model/resources.h"
 #include "model/time.h"
 
 namespace muster {
@@ -34,11 +35,36 @@ struct RunHistory {
   std::vector<PastRun> runs;  // The oldest first.
 };
 
+// The tasks with GPUs that have come lately, with older ones counting for less.
+struct JobMix {
+  struct Size {
+    MilliGpus gpus;
+    std::vector<std::string> models;
+
+    friend auto operator<=>(const Size&, const Size&) = default;
+  };
+  // Of CPUs or of memory: how many tasks said what they need, and the sum of that.
+  struct Need {
+    double tasks = 0;
+    double sum = 0;
+  };
+  struct Count {
+    double tasks = 0;
+    Need cpus;
+    Need memory;
+  };
+
+  std::int64_t jobs = 0;
+  std::map<Size, Count> seen;
+  std::map<Size, Count> frozen;  // As it was at the end of the last epoch. Placement goes by this.
+};
+
 // What the scheduler has gathered over time, and can't work out again from the live jobs.
 struct Learned {
   std::vector<PastUsage> usage;
   std::vector<RunHistory> histories;
-  std::optional<JobId> first_in_line;                  // Its reservation has kept room idle.
+  JobMix mix;                          // Not stored: after a restart it begins again from the live jobs.
+  std::optional<JobId> first_in_line;  // Its reservation has kept room idle.
   std::map<JobId, std::vector<std::string>> reserved;  // Nodes. Not stored, since they only break ties.
 };
 

@@ -13,9 +13,23 @@ namespace muster {
 GpuSet Hardware::usable_gpus() const {
   GpuSet usable;
   for (int index = 0; index < std::min<std::int64_t>(gpus.count, GpuSet::kCapacity); ++index) {
-    if (index >= std::ssize(cards) || cards[index].fault.empty()) usable.insert(index);
+    if (index >= std::ssize(cards) || (cards[index].fault.empty() && !cards[index].mig_mode))
+      usable.insert(index);
   }
   return usable;
+}
+
+GpuSet Hardware::working_gpus() const {
+  GpuSet working = usable_gpus();
+  for (int index = 0; index < std::min<std::int64_t>(std::ssize(cards), GpuSet::kCapacity); ++index) {
+    if (cards[index].fault.empty() && (mig || !cards[index].instances.empty())) working.insert(index);
+  }
+  return working;
+}
+
+std::vector<MigInstance> Hardware::instances_on(int card) const {
+  if (card < std::ssize(cards) && !cards[card].instances.empty()) return cards[card].instances;
+  return mig ? possible_instances(gpu_memory) : std::vector<MigInstance>();
 }
 
 Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
@@ -26,10 +40,12 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
     found.gpu_type = declared.gpus->type;
     found.gpu_memory = {};
     found.cards.clear();
+    found.share_limit = ShareLimit::kNone;
     const std::vector<int> all = found.usable_gpus().indices();
     found.gpu_links = all.empty() ? GpuIslands{} : GpuIslands{all};
   }
   found.resources = declared.resources;
+  found.mig = declared.mig.value_or(found.mig);
   found.gpu_memory = declared.gpu_memory.value_or(found.gpu_memory);
   if (!declared.gpu_links.empty()) found.gpu_links = declared.gpu_links;
   return found;
@@ -53,6 +69,11 @@ Result<> validate(const NodeDeclaration& declared) {
   if (declared.cpus == MilliCpus{0}) return fail(ErrorCode::kInvalid, "a node needs more than 0 CPUs");
   if (declared.memory && *declared.memory < kMebibyte) {
     return fail(ErrorCode::kInvalid, "a node needs at least 1M of memory");
+  }
+  for (const std::string& taint : declared.taints) MUSTER_TRY(validate_name("taint", taint));
+  if (declared.mig == true && declared.gpus && !declared.gpu_memory) {
+    return fail(ErrorCode::kInvalid, "mig needs gpu_memory, since profiles are named after it",
+                "add it, such as gpu_memory: 80G");
   }
   const std::int64_t gpus = declared.gpus ? declared.gpus->count.count : GpuSet::kCapacity;
   std::set<int> linked;

@@ -10,12 +10,24 @@
 
 #include "model/error.h"
 #include "model/ids.h"
+#include "model/mig.h"
 #include "model/resources.h"
 #include "model/time.h"
 
 namespace muster {
 
 using Labels = std::map<std::string, std::string>;
+
+// An agent gives it to a node whose GPUs reach other nodes' over NVLink. It is the one level of a cluster
+// that names none.
+inline constexpr const char* kFabricLabel = "nvlink";
+
+struct HostList {
+  std::vector<std::string> names;
+
+  [[nodiscard]] bool empty() const { return names.empty(); }
+  friend auto operator<=>(const HostList&, const HostList&) = default;
+};
 
 // Groups of GPUs, by index, whose members reach each other over NVLink.
 using GpuIslands = std::vector<std::vector<int>>;
@@ -27,7 +39,10 @@ struct GpuCard {
   Bytes memory;
   std::string pci;
   std::optional<int> numa_node;
-  std::string fault;  // If not empty, no job gets this card.
+  std::string fault;                   // If not empty, no job gets this card.
+  std::string nic;                     // The nearest network card for RDMA.
+  bool mig_mode = false;               // An administrator has partitioned it,
+  std::vector<MigInstance> instances;  // and made these.
 };
 
 // How busy a GPU is. Readings ride on heartbeats, and never reach the core or the store.
@@ -37,11 +52,19 @@ struct GpuReading {
   std::optional<Bytes> memory_used;
 };
 
+struct GpuProcess {
+  int pid = 0;
+  Bytes memory;
+};
+
 struct NumaNode {
   int index = 0;
   std::string cpus;  // As Linux lists them: 0-15,32-47.
   Bytes memory;
 };
+
+// What keeps a job within its share of a GPU.
+enum class ShareLimit : std::uint8_t { kNone, kWatched, kMps };
 
 struct Hardware {
   MilliCpus cpus;
@@ -54,7 +77,15 @@ struct Hardware {
   std::vector<GpuCard> cards;  // One for each GPU, or none if they are only declared.
   Quantities resources;
 
+  bool mig = false;  // Its GPUs may be partitioned on demand.
+  ShareLimit share_limit = ShareLimit::kNone;
+
+  // Those that can be given out whole, or shared.
   [[nodiscard]] GpuSet usable_gpus() const;
+  // With those that are good only for MIG instances.
+  [[nodiscard]] GpuSet working_gpus() const;
+  // The instances that a job could be given on that card, whether they exist or would be made.
+  [[nodiscard]] std::vector<MigInstance> instances_on(int card) const;
 };
 
 struct DeclaredGpus {
@@ -70,7 +101,10 @@ struct NodeDeclaration {
   std::optional<Bytes> gpu_memory;
   GpuIslands gpu_links;
   Quantities resources;
+  std::optional<bool> mig;
+  std::optional<bool> pin_cpus;
   Labels labels;
+  std::vector<std::string> taints;
   std::string address;
 };
 
@@ -81,8 +115,10 @@ struct NodeReport {
   std::string version;
   Hardware hardware;
   Labels labels;
-  std::string address;                            // From which it reaches the server.
-  std::string declared_address;                   // Overrides every other.
+  std::vector<std::string> taints;
+  MilliCpus pinnable;            // The CPUs that it really has, unless it is not to pin jobs.
+  std::string address;           // From which it reaches the server.
+  std::string declared_address;  // Overrides every other.
   std::map<std::string, std::string> interfaces;  // Name to address.
   std::optional<Uid> only_user;                   // An agent without root runs jobs for its own user alone.
   std::vector<std::string> warnings;              // What it can't enforce or find.
@@ -110,6 +146,8 @@ struct Node {
   Instant since;
   Hardware hardware;
   Labels labels;
+  std::vector<std::string> taints;  // In order.
+  bool pins_cpus = false;
   std::string address;
   std::vector<std::string> warnings;
 };

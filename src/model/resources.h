@@ -22,13 +22,27 @@ struct Amount {
 };
 
 using Gpus = Amount<struct GpuUnit>;
+using MilliGpus = Amount<struct MilliGpuUnit>;
+// A part of one card, in billionths: fine enough that shares given in mebibytes add up as their sizes do.
+using GpuShare = Amount<struct GpuShareUnit>;
 using MilliCpus = Amount<struct MilliCpuUnit>;
 using Bytes = Amount<struct ByteUnit>;
 
+inline constexpr MilliGpus kOneGpu{1000};
+inline constexpr GpuShare kWholeGpu{1'000'000'000};
 inline constexpr MilliCpus kOneCpu{1000};
 inline constexpr Bytes kKibibyte{1024};
 inline constexpr Bytes kMebibyte = kKibibyte * 1024;
 inline constexpr Bytes kGibibyte = kMebibyte * 1024;
+
+[[nodiscard]] constexpr MilliGpus as_milli(Gpus gpus) { return kOneGpu * gpus.count; }
+// Rounded up.
+[[nodiscard]] constexpr MilliGpus as_milli(GpuShare share) {
+  return {((share.count * kOneGpu.count) + kWholeGpu.count - 1) / kWholeGpu.count};
+}
+// Rounded down.
+[[nodiscard]] constexpr Gpus whole_gpus(MilliGpus gpus) { return {gpus.count / kOneGpu.count}; }
+[[nodiscard]] constexpr bool is_fraction(MilliGpus gpus) { return gpus.count % kOneGpu.count != 0; }
 
 // An amount of something that a site names, such as `2` licences or `600G` of scratch space.
 struct Quantity {
@@ -69,6 +83,16 @@ class GpuSet {
   // Requires: 0 <= index < kCapacity.
   constexpr void insert(int index) { bits_ |= std::uint64_t{1} << index; }
 
+  [[nodiscard]] static constexpr GpuSet only(int index) {
+    GpuSet one;
+    one.insert(index);
+    return one;
+  }
+
+  [[nodiscard]] constexpr bool contains(int index) const { return overlaps(only(index)); }
+  [[nodiscard]] constexpr std::uint64_t bits() const { return bits_; }
+  // Requires: it has a member.
+  [[nodiscard]] constexpr int first() const { return std::countr_zero(bits_); }
   [[nodiscard]] constexpr Gpus size() const { return {std::popcount(bits_)}; }
   [[nodiscard]] constexpr bool overlaps(GpuSet other) const { return (bits_ & other.bits_) != 0; }
 
@@ -85,7 +109,8 @@ class GpuSet {
     return found;
   }
 
-  friend constexpr bool operator==(GpuSet, GpuSet) = default;
+  friend constexpr auto operator<=>(GpuSet, GpuSet) = default;
+  friend constexpr GpuSet operator&(GpuSet a, GpuSet b) { return a - (a - b); }
   friend constexpr GpuSet operator+(GpuSet a, GpuSet b) {
     a.bits_ |= b.bits_;
     return a;

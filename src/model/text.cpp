@@ -58,6 +58,10 @@ std::string to_text(MilliCpus cpus) {
   return fmt::format("{}", static_cast<double>(cpus.count) / static_cast<double>(kOneCpu.count));
 }
 
+std::string to_text(MilliGpus gpus) { return to_text(MilliCpus{gpus.count}); }
+
+std::string gpus_text(MilliGpus gpus) { return amount_of("gpus", {gpus.count}); }
+
 std::string to_text(Quantity quantity) {
   return quantity.is_size ? to_text(Bytes{quantity.count}) : to_text(MilliCpus{quantity.count});
 }
@@ -123,16 +127,18 @@ std::string suggest(std::string_view word, std::span<const std::string> candidat
   std::string_view nearest;
   std::size_t least = std::numeric_limits<std::size_t>::max();
   for (const std::string& candidate : candidates) {
-    // `mem` for `memory` and `time_limit` for `time` are near misses, however many letters differ.
+    // `mem` for `memory` and `time_limit` for `time` are near misses, however many letters differ: they count
+    // as a mistake and a half.
     const bool stem = word.size() >= 3 && (candidate.starts_with(word) || word.starts_with(candidate));
     const std::size_t mistakes = typos(word, candidate);
-    const std::size_t distance = stem ? std::min<std::size_t>(mistakes, 2) : mistakes;
+    const std::size_t distance = stem ? std::min<std::size_t>(2 * mistakes, 3) : 2 * mistakes;
     if (distance < least) {
       least = distance;
       nearest = candidate;
     }
   }
-  if (least <= std::max<std::size_t>(2, word.size() / 3)) return fmt::format("did you mean '{}'?", nearest);
+  if (least <= 2 * std::max<std::size_t>(2, word.size() / 3))
+    return fmt::format("did you mean '{}'?", nearest);
   if (candidates.size() == 1) return fmt::format("there is only '{}'", nearest);
   return fmt::format("the nearest is '{}', out of {}", nearest, listed(candidates, 32));
 }

@@ -15,6 +15,7 @@ namespace muster {
 [[nodiscard]] std::string to_text(Duration duration);
 [[nodiscard]] std::string to_text(Bytes size);
 [[nodiscard]] std::string to_text(MilliCpus cpus);
+[[nodiscard]] std::string to_text(MilliGpus gpus);
 [[nodiscard]] std::string to_text(Quantity quantity);
 
 // Rounded for people: 1h30m, 1.5G.
@@ -23,6 +24,9 @@ namespace muster {
 
 // "8 GPUs", "1 CPU", "4 h100 GPUs", "1.5G of memory", "2 matlab", for a resource as a quota names it.
 [[nodiscard]] std::string amount_of(std::string_view resource, Quantity quantity);
+
+// "8 GPUs", "0.25 GPUs".
+[[nodiscard]] std::string gpus_text(MilliGpus gpus);
 
 // "1 node", "2 nodes".
 [[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);

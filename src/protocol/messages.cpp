@@ -23,6 +23,12 @@ const Record& record_of(Tag<GpuReading>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<GpuProcess>) {
+  static const Record kRecord{"process",
+                              {field<&GpuProcess::pid>("pid"), field<&GpuProcess::memory>("memory")}};
+  return kRecord;
+}
+
 // A message's record bears the name that it has on the wire.
 #define MUSTER_MESSAGE(Type, name, ...)               \
   const Record& record_of(Tag<protocol::Type>) {      \
@@ -43,7 +49,9 @@ MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
                field<&T::command>("command"), field<&T::script>("script"), field<&T::arguments>("arguments"),
                field<&T::directory>("directory"), field<&T::env>("env"), field<&T::umask>("umask"),
-               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::output>("output"),
+               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::pin>("pin"),
+               field<&T::cards>("cards"), field<&T::gpu_memory>("gpu_memory"), field<&T::mig>("mig"),
+               field<&T::cpu_set>("cpu_set"), field<&T::mps>("mps"), field<&T::output>("output"),
                field<&T::error>("error"), field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
                field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"))
@@ -57,7 +65,9 @@ MUSTER_MESSAGE(CancelRead, "cancel_read", field<&T::request>("request"))
 MUSTER_MESSAGE(TunnelOpen, "tunnel_open", field<&T::tunnel>("tunnel"), field<&T::user>("user").as_required())
 MUSTER_MESSAGE(TunnelData, "tunnel_data", field<&T::tunnel>("tunnel"), field<&T::bytes>("bytes"))
 MUSTER_MESSAGE(TunnelReady, "tunnel_ready", field<&T::tunnel>("tunnel"))
-MUSTER_MESSAGE(Supervising, "supervising", field<&T::task>("task"))
+MUSTER_MESSAGE(Supervising, "supervising", field<&T::task>("task"), field<&T::own_cpus>("own_cpus"),
+               field<&T::shares_a_gpu>("shares_a_gpu"))
+MUSTER_MESSAGE(GpuProcesses, "gpu_processes", field<&T::processes>("processes"))
 
 }  // namespace muster::format
 

@@ -68,7 +68,13 @@ struct Launch {
   std::optional<Umask> umask;
   MilliCpus cpus;
   Bytes memory;
-  std::string output;  // If empty, the node keeps it.
+  bool pin = false;
+  GpuSet cards;                     // If they are real.
+  std::optional<Bytes> gpu_memory;  // Its share, if its card is shared.
+  std::optional<MigInstance> mig;   // That is to be made on its card.
+  std::vector<int> cpu_set;         // The agent adds this,
+  std::string mps;                  // and MPS's program, if that is to limit its share.
+  std::string output;               // If empty, the node keeps it.
   std::string error;
   bool split_stderr = false;
   std::optional<Duration> time;  // So that the limit holds even while the server is away.
@@ -127,13 +133,20 @@ struct TunnelReady {
 // A supervisor's first message to a restarted agent, if it has a task.
 struct Supervising {
   TaskId task;
+  std::vector<int> own_cpus;
+  bool shares_a_gpu = false;
+};
+
+// Agent to each supervisor whose task shares a GPU: all that have memory on any.
+struct GpuProcesses {
+  std::vector<GpuProcess> processes;
 };
 
 struct Unknown {};
 
 using Message =
     std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget, ReadOutput,
-                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising>;
+                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising, GpuProcesses>;
 
 // A frame is its length, in four bytes with the highest first, and then {"NAME": {FIELDS}}.
 [[nodiscard]] std::string frame(const Message& message);

@@ -67,6 +67,9 @@ std::vector<cli::Command> agent_commands() {
                                                                   {.name = "cpus", .value = "N"},
                                                                   {.name = "memory", .value = "SIZE"},
                                                                   {.name = "labels", .value = "KEY=VALUE"},
+                                                                  {.name = "taints", .value = "TAINT,..."},
+                                                                  {.name = "mig", .value = "BOOL"},
+                                                                  {.name = "pin_cpus", .value = "BOOL"},
                                                                   {.name = "address", .value = "HOST"}})) {
     flags.push_back(flag);
   }

@@ -69,8 +69,8 @@ Result<> LocalAgents::start(const std::string& name, bool shares_machine) {
                                      state_ + "/agents/" + name,
                                      "--server",
                                      fmt::format("unix:{}{}", state_, protocol::kSocketName)};
-  // Or each would offer the same real cards. What the configuration declares, the server adds.
-  if (shares_machine) arguments.insert(arguments.end(), {"--gpus", "0"});
+  // Or each would offer the same real cards and CPUs. What the configuration declares, the server adds.
+  if (shares_machine) arguments.insert(arguments.end(), {"--gpus", "0", "--pin-cpus", "false"});
   Environment env = os::environment();
   env.erase("MUSTER_JOIN_TOKEN");
   const Result<std::string> program = os::own_program();

@@ -93,7 +93,7 @@ std::string jobs_table(const sim::Schedule& schedule) {
   for (const api::Job& job : schedule.jobs) {
     const bool estimated = !job.start && job.estimated_start;
     table.add({to_text(job.id), job.name, job.queue, std::string(format::name_of(job.state)),
-               std::to_string(job.gpus.count), when(job.submit),
+               cli::gpus_of(job), when(job.submit),
                estimated ? "~" + when(job.estimated_start) : when(job.start), when(job.end),
                cli::remark_on(job)});
   }
@@ -146,6 +146,12 @@ std::string report_as_text(std::span<const sim::Run> runs) {
   text += figures_table(runs) + waits_table(runs, "QUEUE", &sim::Summary::by_queue) +
           waits_table(runs, "SIZE", &sim::Summary::by_size);
   std::string notes;
+  for (const sim::Run& run : runs) {
+    if (run.schedule.stranded.total() > MilliGpus{0})
+      notes +=
+          fmt::format("{}Stranded on average: {}\n", runs.size() > 1 ? os::printable(run.name) + ": " : "",
+                      to_text(run.schedule.stranded));
+  }
   for (const sim::Run& run : runs) {
     for (const std::string& note : run.notes) {
       notes += cli::wrapped(os::printable(fmt::format("{}: {}", runs.size() > 1 ? run.name : "Note", note)),

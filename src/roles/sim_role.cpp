@@ -7,12 +7,14 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "format/slurm_topology.h"
 #include "model/config_doubts.h"
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/files.h"
 #include "roles/roles.h"
 #include "roles/sim_report.h"
+#include "sim/openb.h"
 #include "sim/trace.h"
 
 namespace muster::roles {
@@ -49,7 +51,13 @@ class ProgressLine {
 Result<sim::Scenario> read_scenario(const std::string& file) {
   const Result<std::string> text = os::read_file(file, limits::kScenarioBytes);
   MUSTER_TRY(text);
-  return sim::parse_scenario(*text, file);
+  if (std::optional<Result<sim::Scenario>> nodes = sim::read_openb_nodes(*text, file))
+    return std::move(*nodes);
+  Result<sim::Scenario> scenario = sim::parse_scenario(*text, file);
+  MUSTER_TRY(scenario);
+  MUSTER_TRY(format::load_topology(scenario->config, file,
+                                   [](const std::string& path) { return os::read_file(path); }));
+  return scenario;
 }
 
 Result<std::optional<sim::Trace>> trace_of(const cli::Invocation& invocation) {
@@ -151,14 +159,14 @@ cli::Command sim_command() {
       .flags =
           {{.name = "trace",
             .value = "FILE",
-            .help = "Jobs from sacct, a table, SWF, Philly or Helios; may be gzipped"},
+            .help = "Jobs from sacct, a table, SWF, Philly, Helios or openb; may be gzipped"},
            {.name = "compare", .value = "FILE", .help = "Run the same jobs under this configuration too"},
            {.name = "html", .value = "FILE", .help = "Write a page with use over time, waits and a timeline"},
            cli::kJsonFlag},
       .details =
-          "FILE is a configuration that declares its nodes, with or without jobs and events. The scheduler "
-          "is "
-          "the one that a real cluster runs, and is never told how long a job will take.",
+          "FILE is a configuration that declares its nodes, with or without jobs and events; or openb's list "
+          "of nodes. The scheduler is the one that a real cluster runs, and is never told how long a job "
+          "will take.",
       .examples = {"muster sim examples/sim/scenario.yaml",
                    "muster sim cluster.yaml --trace last-month.txt --compare other.yaml --html report.html"},
       .run = simulate};

@@ -86,7 +86,7 @@ class Up {
   void greet() const {
     std::vector<api::Node> nodes;
     for (const control::NodeStatus& status : server_->cluster().nodes("", SIZE_MAX)) {
-      nodes.push_back(api::view_of(*status.node, status.held, status.tasks, {}));
+      nodes.push_back(api::view_of(*status.node, status.use, status.tasks, {}));
     }
     const std::string how_to_find = own_state_ ? fmt::format("  export MUSTER_SERVER='{}'\n", address()) : "";
     cli::print(fmt::format(

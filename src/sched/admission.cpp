@@ -7,67 +7,11 @@
 
 #include "model/text.h"
 #include "sched/explain.h"
+#include "sched/fit.h"
+#include "sched/refusal.h"
 
 namespace muster::sched {
 namespace {
-
-std::string describe(const Board& board, const Stock& stock, const Shape& shape) {
-  const NodeKind& kind = stock.kind;
-  const Resources each = kind.capacity.basic();
-  std::vector<std::string> has{
-      each.gpus > Gpus{0} ? counted(each.gpus.count, kind.gpu_type + " GPU") : "no GPUs",
-      amount_of("cpus", {each.cpus.count}), rounded(each.memory)};
-  for (std::size_t slot = Amounts::kFirstNamed; const std::string& name : board.policy->node_resources()) {
-    const Quantity amount{.count = kind.capacity.of.at(slot++),
-                          .is_size = board.policy->sample_of(name)->is_size};
-    if (amount.count > 0) has.push_back(amount_of(name, amount));
-  }
-  std::string closed;
-  if (kind.sets == 0 ? !shape.outside_sets : (kind.sets & shape.sets) == 0)
-    closed = "; not open to this job, by the node sets";
-  if (kind.only_user && kind.only_user != shape.user)
-    closed = fmt::format("; without root, so only for uid {}", std::to_underlying(*kind.only_user));
-  return fmt::format("{} ({}{})", counted(stock.total, "node"), joined(has, ", "), closed);
-}
-
-std::string inventory(const Board& board, const Shape& shape) {
-  std::vector<std::string> kinds;
-  for (const Stock& stock : board.nodes.stocks()) {
-    if (stock.total > 0) kinds.push_back(describe(board, stock, shape));
-  }
-  return kinds.empty() ? "no nodes" : listed(kinds);
-}
-
-std::string way_forward(const Board& board, const Shape& shape) {
-  std::set<std::string> models;
-  Gpus largest;
-  bool any_for_user = false;
-  for (const Stock& stock : board.nodes.stocks()) {
-    if (stock.total == 0) continue;
-    any_for_user |= !stock.kind.only_user || stock.kind.only_user == shape.user;
-    largest = std::max(largest, stock.kind.capacity.basic().gpus);
-    if (stock.kind.capacity.basic().gpus > Gpus{0}) models.insert(stock.kind.gpu_type);
-  }
-  if (board.nodes.size() == 0)
-    return "join one with the command that the server printed, or list it in the configuration";
-  if (!any_for_user) return "an agent must run as root to serve several users";
-  for (const GroupShape& group : shape.groups) {
-    if (group.gpus_per_node > Gpus{0} && models.empty()) {
-      return "to try GPU jobs without GPUs, declare some under `nodes` in the configuration";
-    }
-    const auto known = [&](const std::string& model) { return models.contains(model); };
-    if (!group.gpu_type.empty() && std::ranges::none_of(group.gpu_type, known)) {
-      return "for gpu_type, " + suggest(group.gpu_type.front(), std::vector(models.begin(), models.end()));
-    }
-    if (group.gpus_per_node > largest) {
-      return fmt::format(
-          "GPUs are split evenly over nodes, at most {} to each, and there are too few nodes for any such "
-          "split",
-          largest.count);
-    }
-  }
-  return "ask for less; gpus is the total for the job, while cpus and memory are for each node";
-}
 
 Result<const NodeSet*> node_set_for(const Policy& policy, const JobSpec& spec, const User& owner,
                                     const Queue& queue) {
@@ -128,29 +72,61 @@ Result<> check_resources(const Policy& policy, const Quantities& resources) {
   return {};
 }
 
+std::int64_t most_gpus_on_a_node(const Board& board) {
+  Gpus most;
+  for (const Stock& stock : board.nodes.stocks()) most = std::max(most, stock.kind.usable.size());
+  return most.count;
+}
+
+// The group alone on that many nodes, wherever they are. It lasts until the next pass is over.
+const ShapeClass& split_of(Board& board, Shape shape, const TaskGroup& group, int nodes) {
+  shape.groups = {shape_of(group, nodes)};
+  shape.groups[0].placing.within = shape.groups[0].placing.spread = "";
+  shape.groups[0].placing.segment.reset();
+  ShapeClass& split = board.shapes.acquire(std::move(shape));
+  Shapes::release(split);
+  return split;
+}
+
 }  // namespace
 
 // If no split fits, the first whose tasks would, for the refusal to show how many nodes it would take.
 int fewest_nodes(Board& board, const JobSpec& spec, const TaskGroup& group, const User& owner) {
   const Queue* queue = board.policy->find_queue(spec.queue);
-  if (group.gpus <= Gpus{1} || queue == nullptr) return 1;
-  Shape split = shape_of(board, spec, owner, *queue);
+  const std::int64_t gpus = whole_gpus(group.gpus).count;
+  if (gpus <= 1 || queue == nullptr) return 1;
   std::optional<int> nearest;
-  for (std::int64_t each = std::min<std::int64_t>(group.gpus.count, GpuSet::kCapacity); each > 0; --each) {
-    if (group.gpus.count % each != 0) continue;
-    const auto nodes = static_cast<int>(group.gpus.count / each);
-    split.groups = {{.nodes = nodes,
-                     .gpus_per_node = {each},
-                     .gpu_type = group.gpu_type,
-                     .cpus = group.cpus,
-                     .memory = group.memory,
-                     .resources = group.resources}};
-    ShapeClass& shape = board.shapes.acquire(split);
-    Shapes::release(shape);
-    if (enough_nodes(board.nodes, shape, shape.offers, &Stock::total)) return nodes;
+  for (std::int64_t each = std::min<std::int64_t>(gpus, most_gpus_on_a_node(board)); each > 0; --each) {
+    if (gpus % each != 0) continue;
+    const auto nodes = static_cast<int>(gpus / each);
+    const ShapeClass& shape = split_of(board, shape_of(board, spec, owner, *queue), group, nodes);
+    if (enough_nodes(board.nodes, shape, shape.offers, Counting::kAll)) return nodes;
     if (!nearest && !shape.offers.front().empty() && nodes <= limits::kNodes) nearest = nodes;
   }
   return nearest.value_or(1);
+}
+
+std::vector<std::string> odd_splits(Board& board, const JobSpec& spec, const User& owner) {
+  std::vector<std::string> warnings;
+  for (const TaskGroup& group : spec.groups) {
+    const std::int64_t gpus = whole_gpus(group.gpus).count;
+    const int nodes = group.nodes.value_or(1);
+    if (nodes == 1 || gpus == 0 || nodes != fewest_nodes(board, spec, group, owner)) continue;
+    // The next larger total that would be on fewer nodes, with less than one node's GPUs more.
+    TaskGroup larger = group;
+    for (std::int64_t total = gpus + 1; total < gpus + most_gpus_on_a_node(board); ++total) {
+      larger.gpus = kOneGpu * total;
+      const int fewer = fewest_nodes(board, spec, larger, owner);
+      const ShapeClass& shape =
+          split_of(board, shape_of(board, spec, owner, *board.policy->find_queue(spec.queue)), larger, fewer);
+      if (fewer >= nodes || !enough_nodes(board.nodes, shape, shape.offers, Counting::kAll)) continue;
+      warnings.push_back(
+          fmt::format("{} GPUs split evenly only over {} nodes, {} on each; {} would fit on {}", gpus, nodes,
+                      gpus / nodes, total, fewer));
+      break;
+    }
+  }
+  return warnings;
 }
 
 Result<> admit(Board& board, JobSpec& spec, const User& owner) {
@@ -163,18 +139,16 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   MUSTER_TRY(settle_grace(spec, **queue));
   for (TaskGroup& group : spec.groups) {
     MUSTER_TRY(check_resources(*board.policy, group.resources));
+    MUSTER_TRY(check_names(board, group));
     if (!group.nodes) group.nodes = fewest_nodes(board, spec, group, owner);
+    MUSTER_TRY(validate(group.placing, group.nodes));
   }
+  MUSTER_TRY(check_level(board, "affinity_level", spec.affinity_level));
 
   const std::shared_ptr<const JobSpec> borrowed(std::shared_ptr<void>(), &spec);
   const Probe job(board, Job{.spec = borrowed, .owner = owner});
-  const Shape& shape = *job->shape->shape;
-  if (!enough_nodes(board.nodes, *job->shape, job->shape->offers, &Stock::total)) {
-    return fail(ErrorCode::kNeverFits,
-                fmt::format("the job can never run: it needs {}, and the cluster has {}", to_text(shape),
-                            inventory(board, shape)),
-                way_forward(board, shape));
-  }
+  if (!enough_nodes(board.nodes, *job->shape, job->shape->offers, Counting::kAll))
+    return std::unexpected(why_it_never_fits(board, *job->shape));
   const Allowance allowance(board, {.job = *job, .now = board.now}, /*ever=*/true);
   if (!allowance.shortage()) return {};
   return fail(ErrorCode::kNeverFits, "the job can never run: " + to_text(board, *allowance.shortage()),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sched/affinity.h"
+
 namespace muster::sched {
 namespace {
 
@@ -69,11 +71,14 @@ Shape shape_of(const Board& board, const JobSpec& spec, const User& owner, const
 Waiter make_waiter(Board& board, const Job& job) {
   const JobSpec& spec = *job.spec;
   const Queue& queue = queue_of(board, job);
+  Shape shape = shape_of(board, spec, job.owner, queue);
+  // One that is being admitted has no id yet, and where others run has no bearing on whether it ever can.
+  if (job.id != JobId{}) shape.affinity = affinity_of(board, job.id, spec);
   Waiter waiter{.id = job.id,
                 .spec = job.spec,
                 .uid = job.owner.uid,
                 .path = &board.accounts.path(queue, job.owner.name, board.now),
-                .shape = &board.shapes.acquire(shape_of(board, spec, job.owner, queue)),
+                .shape = &board.shapes.acquire(std::move(shape)),
                 .priority = spec.priority + points_gained(queue, job, board.now),
                 .length = spec.time ? *spec.time + spec.stop_grace() : kForever};
   if (!job.attempts.empty() && job.attempts.back().displaced)
@@ -96,6 +101,12 @@ void retire(Board& board, Waiter& job) {
   Shapes::release(*job.shape);
 }
 
+void reshape(Board& board, Waiter& job, Shape shape) {
+  retire(board, job);
+  job.shape = &board.shapes.acquire(std::move(shape));
+  board.line.add(job);
+}
+
 std::optional<Instant> next_ageing(const Board& board, const Job& job) {
   const Queue& queue = queue_of(board, job);
   const int points = points_gained(queue, job, board.now);
@@ -115,7 +126,7 @@ void give_promise(Board& board, Waiter& job, Promise promise) {
     for (const Hold& hold : spot.node->holds) begun |= hold.from <= board.now ? hold.booking : 0;
     spot.node->holds.push_back({.turn = promise.turn,
                                 .job = job.id,
-                                .amounts = spot.offer->demand,
+                                .use = spot.use(),
                                 .from = promise.from,
                                 .until = until,
                                 .for_some_day = promise.start == kSomeDay,

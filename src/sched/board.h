@@ -8,6 +8,7 @@
 
 #include "model/booking.h"
 #include "sched/line.h"
+#include "sched/packing.h"
 #include "sched/predictor.h"
 
 namespace muster::sched {
@@ -18,9 +19,11 @@ struct Board {
       : now(at),
         policy(std::move(rules)),
         bookings(std::move(booked)),
+        nodes(policy->config().topology),
         shapes(*policy, dimensions, nodes),
         accounts(*policy, dimensions, learned.usage, at),
         predictor(learned.histories),
+        packing(nodes, learned.mix),
         first_in_line(learned.first_in_line),
         inherited_reservations(learned.reserved) {}
 
@@ -32,6 +35,7 @@ struct Board {
   Shapes shapes;
   Accounts accounts;
   Predictor predictor;
+  Packing packing;
   Line line;
   bool has_private_nodes = false;
   std::uint64_t passes = 0;
@@ -41,6 +45,9 @@ struct Board {
   std::unordered_map<JobId, Running> running;
   std::set<JobId> stopping;
   std::map<JobId, std::set<JobId>> yielding_to;  // The inverse of Running::yields_to.
+  std::map<JobId, std::set<JobId>> followers;    // Waiting jobs that are to be near it, or apart from it.
+  std::map<JobId, std::set<JobId>> shunned_by;   // Running jobs that are to be apart from it.
+  std::map<JobId, Landing> landings;
 
   std::vector<Waiter*> promised;       // By turn.
   std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.
@@ -57,6 +64,8 @@ struct Board {
 // The job as it would stand in line. Its shape is held until `retire`.
 [[nodiscard]] Waiter make_waiter(Board& board, const Job& job);
 void retire(Board& board, Waiter& job);
+// It loses its promise, and stands in line in the new shape.
+void reshape(Board& board, Waiter& job, Shape shape);
 
 // A Waiter for asking about a job, which need not be in line.
 class Probe {

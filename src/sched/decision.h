@@ -11,6 +11,7 @@ namespace muster::sched {
 struct Start {
   JobId job{};
   std::vector<Task> tasks;
+  std::vector<Extent> extent;
   std::vector<JobId> fills;
   std::optional<Instant> leave_by;
 };

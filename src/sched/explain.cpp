@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "model/text.h"
-#include "sched/placement.h"
+#include "sched/affinity.h"
+#include "sched/fit.h"
 #include "sched/queue_report.h"
 #include "sched/rights.h"
 
@@ -29,9 +31,11 @@ std::string absences(const Board& board, const Waiter& job) {
   std::size_t absent = 0;
   for (const Offer& offer : job.shape->storage) {
     const Stock& stock = board.nodes.stocks()[offer.kind];
-    if (stock.absent.empty() || !kinds.insert(offer.kind).second) continue;
-    absent += stock.absent.size();
-    if (named == nullptr) named = &stock.absent.begin()->second;
+    if (!kinds.insert(offer.kind).second) continue;
+    for (const auto& [number, absence] : stock.absent) {
+      if (offer.selection && !offer.selection->has[number]) continue;
+      if (absent++ == 0) named = &absence;
+    }
   }
   if (named == nullptr) return "the cluster no longer has such nodes";
   const std::string first = fmt::format("{} has been {} for {}", named->node, named->state,
@@ -39,27 +43,67 @@ std::string absences(const Board& board, const Waiter& job) {
   return absent == 1 ? first : fmt::format("{}, and {} more can't take work either", first, absent - 1);
 }
 
+// " near job 3", " apart from job 4", or nothing.
+std::string ties_of(const Board& board, const Waiter& job) {
+  std::vector<std::string> ties;
+  for (const JobId other : jobs_tied_to(board, job.id, *job.spec))
+    ties.push_back(
+        fmt::format("{} job {}", other == job.spec->near ? "near" : "apart from", muster::to_text(other)));
+  return ties.empty() ? "" : " " + listed(ties);
+}
+
+std::string gang_shortfall(const GroupShape& group, const Fit& fit) {
+  const std::string found = fmt::format("{} {} that much free", counted(fit.with_room, "node"),
+                                        fit.with_room == 1 ? "has" : "have");
+  if (fit.with_room < group.nodes) return "only " + found;
+  if (fit.of_one_model < group.nodes)
+    return fmt::format("{}, but only {} of one model", found, fit.of_one_model);
+  if (group.placing.within.empty())
+    return fmt::format("{}, but in only {}", found, counted(fit.together, group.placing.spread));
+  if (group.placing.segment.value_or(group.nodes) < group.nodes)
+    return fmt::format("{}, but only {} in whole segments", found, fit.together);
+  return fmt::format("{}, but at most {} in one {}", found, fit.together, group.placing.within);
+}
+
+std::string gpu_shortfall(const NodeSlot& roomiest, const Offer& offer) {
+  if (offer.pieces.empty()) {
+    const std::int64_t gpus = roomiest.room.free().of[0];
+    if (gpus > 0) return fmt::format("no node has more than {} free", gpus);
+    return roomiest.vacancy.gpus > GpuShare{0} ? "no such GPU is wholly free" : "no such GPU is free";
+  }
+  if (offer.pieces.front().slices != 0) return "no GPU has a free place for one";
+  GpuShare most;
+  for (const Room::OpenCard& card : roomiest.room.open_cards())
+    most = std::max(most, card.slices() == 0 ? card.left() : GpuShare{});
+  const MilliGpus left{most.count * kOneGpu.count / kWholeGpu.count};
+  return left > MilliGpus{0} ? fmt::format("the emptiest has {} of a GPU free", muster::to_text(left))
+                             : "no such GPU has anything free";
+}
+
 // Says how near the cluster comes: by nodes for a gang, and by what is short for one task.
-std::string shortfall(Board& board, const Offers& offers, const Fit& fit) {
-  if (const std::int64_t found = std::ssize(fit.spots) + fit.held_back; found > 0) {
-    return fmt::format("only {} {} that much free", counted(found, "node"), found == 1 ? "has" : "have");
-  }
+std::string shortfall(Board& board, const Waiter& job, const Offers& offers, const Fit& fit) {
+  if (fit.with_room > 0) return gang_shortfall(job.shape->shape->groups[fit.group], fit);
   const NodeSlot* roomiest = nullptr;
-  Amounts demand;
-  for (const Offer* offer : offers.front()) {
-    const auto& by_free = board.nodes.stocks()[offer->kind].by_free;
-    if (by_free.empty() || (roomiest != nullptr && by_free.rbegin()->first <= roomiest->free.basic()))
-      continue;
-    roomiest = &board.nodes[by_free.rbegin()->second];
-    demand = offer->demand;
+  const Offer* its = nullptr;
+  for (const Offer* offer : offers[fit.group]) {
+    for (const auto& [vacancy, number] : board.nodes.stocks()[offer->kind].by_free | std::views::reverse) {
+      if (roomiest != nullptr && vacancy <= roomiest->vacancy) break;
+      if (!board.nodes[number].suits(*offer)) continue;
+      roomiest = &board.nodes[number];
+      its = offer;
+    }
   }
-  if (roomiest == nullptr) return "no node has that much free";
-  if (const std::int64_t gpus = roomiest->free.of[0]; gpus < demand.of[0]) {
-    return gpus == 0 ? "no such GPU is free" : fmt::format("no node has more than {} free", gpus);
-  }
+  if (roomiest == nullptr || has_place_for(roomiest->room, *its))
+    return "no node is left that has that much free";
+  Offer only_gpus{.pieces = its->pieces};
+  only_gpus.demand.of[0] = its->demand.of[0];
+  if (!has_place_for(roomiest->room, only_gpus)) return gpu_shortfall(*roomiest, *its);
+
+  const Amounts& demand = its->demand;
+  const Amounts free = roomiest->room.free();
   std::vector<std::string> gaps;
   for (std::size_t slot = 1; slot < demand.of.size(); ++slot) {
-    if (demand.of.at(slot) == 0 || roomiest->free.of.at(slot) >= demand.of.at(slot)) continue;
+    if (demand.of.at(slot) == 0 || free.of.at(slot) >= demand.of.at(slot)) continue;
     const Dimension dimension =
         slot < Amounts::kFirstNamed
             ? static_cast<Dimension>(slot)
@@ -68,8 +112,7 @@ std::string shortfall(Board& board, const Offers& offers, const Fit& fit) {
       return amount_of(board.dimensions.name(dimension), quantity_of(board, dimension, count));
     };
     gaps.push_back(fmt::format("{} free where it would take {}",
-                               text(std::max<std::int64_t>(roomiest->free.of.at(slot), 0)),
-                               text(demand.of.at(slot))));
+                               text(std::max<std::int64_t>(free.of.at(slot), 0)), text(demand.of.at(slot))));
   }
   return fmt::format("{}, the emptiest, has {}", roomiest->name, listed(gaps));
 }
@@ -102,9 +145,9 @@ std::string closed_set(Board& board, const Waiter& job) {
   const Waiter other{.id = job.id, .shape = &board.shapes.acquire(std::move(let_in))};
   Shapes::release(*other.shape);
   const Fit fit =
-      best_fit(board.nodes, other.shape->offers, {.job = other, .now = board.now, .turn = 0}, 1ms);
+      find_room(board.nodes, other.shape->offers, {.job = other, .now = board.now, .turn = 0}, 1ms);
   for (const Spot& spot : fit.whole() ? fit.spots : std::vector<Spot>()) {
-    const std::uint64_t own = board.nodes.stocks()[spot.node->kind].kind.sets;
+    const std::uint64_t own = spot.node->traits->sets;
     if (own == 0 || (own & job.shape->shape->sets) != 0) continue;
     const NodeSet& set = sets[std::countr_zero(own)];
     const bool too_long = job.spec->time.value_or(kForever) > set.max_time.value_or(kForever);
@@ -115,9 +158,10 @@ std::string closed_set(Board& board, const Waiter& job) {
 }
 
 Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, const Fit& fit) {
-  Reason reason{.code = ReasonCode::kResources,
-                .text = fmt::format("needs {}; {}{}", to_text(*job.shape->shape),
-                                    shortfall(board, offers, fit), closed_set(board, job))};
+  const bool is_scattered = fit.of_one_model >= job.shape->rules[fit.group].nodes;
+  Reason reason{.code = is_scattered ? ReasonCode::kTopology : ReasonCode::kResources,
+                .text = fmt::format("needs {}{}; {}{}", to_text(*job.shape->shape), ties_of(board, job),
+                                    shortfall(board, job, offers, fit), closed_set(board, job))};
   if (!job.promise || job.promise->kind != Promise::Kind::kNodes) {
     for (const Waiter* ahead : board.promised) name_one(reason.jobs, ahead->id);
     std::erase(reason.jobs, job.id);
@@ -128,7 +172,7 @@ Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, cons
                                            : "; room is reserved for it " + in(board, promise.start);
   reason.text += hindrance(board, job, promise);
   for (const Spot& spot : promise.spots) {
-    if (spot.node->free.covers(spot.offer->demand)) continue;
+    if (has_place_for(spot.node->room, *spot.offer)) continue;
     for (const Occupant& occupant : spot.node->occupants) name_one(reason.jobs, occupant.job->id);
   }
   return reason;
@@ -175,6 +219,26 @@ Reason over_quota(const Board& board, const Shortage& shortage) {
   return reason;
 }
 
+// If there would be nodes enough, but for where other jobs run.
+std::optional<Reason> kept_by_affinity(Board& board, const Waiter& job) {
+  if (job.shape->shape->affinity.empty()) return std::nullopt;
+  const std::optional<JobId> near = job.spec->near;
+  if (near && !board.running.contains(*near)) {
+    return Reason{.code = ReasonCode::kDependency,
+                  .text = fmt::format("waits for job {} to run, so as to be near it", muster::to_text(*near)),
+                  .jobs = {*near}};
+  }
+  Shape loose = *job.shape->shape;
+  loose.affinity = {};
+  ShapeClass& shape = board.shapes.acquire(std::move(loose));
+  Shapes::release(shape);
+  if (!enough_nodes(board.nodes, shape, shape.offers, Counting::kAvailable)) return std::nullopt;
+  return Reason{.code = ReasonCode::kDependency,
+                .text = fmt::format("needs {}; too few such nodes are{}", to_text(*job.shape->shape),
+                                    ties_of(board, job)),
+                .jobs = jobs_tied_to(board, job.id, *job.spec)};
+}
+
 Viewpoint own_view(const Board& board, const Waiter& job, int turn) {
   return {.job = job, .now = board.now, .turn = turn, .filling = job.shape->shape->fills};
 }
@@ -209,7 +273,8 @@ std::string to_text(const Board& board, const Shortage& shortage) {
 }
 
 Reason explain(Board& board, const Waiter& job) {
-  if (!enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::available)) {
+  if (!enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kAvailable)) {
+    if (std::optional<Reason> tied = kept_by_affinity(board, job)) return *tied;
     return {.code = ReasonCode::kUnavailable,
             .text = fmt::format("needs {}; {}", to_text(*job.shape->shape), absences(board, job))};
   }
@@ -227,7 +292,7 @@ Reason explain(Board& board, const Waiter& job) {
   const Allowance allowance(board, view);
   if (allowance.shortage()) return over_quota(board, *allowance.shortage());
 
-  const Fit fit = best_fit(board.nodes, allowance.offers(), view, job.length);
+  const Fit fit = find_room(board.nodes, allowance.offers(), view, job.length);
   if (fit.whole()) {
     const std::optional<Shortage> shortage = shortage_for(board, charge_of(job, fit.spots), view);
     return shortage ? over_quota(board, *shortage)
@@ -235,17 +300,17 @@ Reason explain(Board& board, const Waiter& job) {
   }
   if (fit.held_back == fit.missing) return held_for_others(board, view, *fit.a_held_node);
   // What is free may be only of a model or a size that its limits rule out.
-  if (allowance.is_narrowed() && best_fit(board.nodes, job.shape->offers, view, job.length).whole()) {
+  if (allowance.is_narrowed() && find_room(board.nodes, job.shape->offers, view, job.length).whole()) {
     return over_quota(board, *allowance.narrowed_by());
   }
   return short_of_room(board, job, allowance.offers(), fit);
 }
 
 bool could_start(Board& board, const Waiter& job, int turn) {
-  if (!enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::available)) return false;
+  if (!enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kAvailable)) return false;
   const Viewpoint view = own_view(board, job, turn);
   const Allowance allowance(board, view);
-  return !allowance.shortage() && best_fit(board.nodes, allowance.offers(), view, job.length).whole();
+  return !allowance.shortage() && find_room(board.nodes, allowance.offers(), view, job.length).whole();
 }
 
 }  // namespace muster::sched

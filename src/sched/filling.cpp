@@ -17,7 +17,7 @@ void note_what_it_fills(const Board& board, const Waiter& job, std::span<const S
                         Start& start) {
   const Viewpoint strict{.job = job, .now = board.now, .turn = turn};
   for (const Spot& spot : spots) {
-    if (window_on(*spot.node, spot.offer->demand, strict) >= job.length) continue;
+    if (window_at(spot, strict) >= job.length) continue;
     for (const Hold& hold : spot.node->holds) {
       if (!strict.heeds(hold) || hold.turn == Hold::kClaimsTurn || hold.from >= later(board.now, job.length))
         continue;
@@ -31,14 +31,18 @@ void note_what_it_fills(const Board& board, const Waiter& job, std::span<const S
 
 bool only_swaps(const Waiter& job, const Spot& spot) {
   Amounts vacated;
+  GpuShare gpus;
   for (const Occupant& occupant : spot.node->occupants) {
     // What a filler has is its holder's already, so only another filler may take its place.
     const bool is_spoken_for =
         std::ranges::any_of(occupant.job->yields_to, [&](JobId id) { return id != job.id; });
-    if (leaves_for(*occupant.job, job) && (job.shape->shape->fills || !is_spoken_for))
-      vacated += occupant.amounts;
+    if (leaves_for(*occupant.job, job) && (job.shape->shape->fills || !is_spoken_for)) {
+      vacated += occupant.use.amounts;
+      gpus = gpus + (kWholeGpu * occupant.use.amounts.of[0]) + occupant.use.piece.share;
+    }
   }
-  return vacated.covers(spot.offer->demand);
+  vacated.of[0] = gpus.count / kWholeGpu.count;
+  return vacated.covers(spot.offer->demand) && gpus >= spot.offer->gpus();
 }
 
 std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job, std::span<const Spot> spots) {

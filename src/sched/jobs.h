@@ -18,6 +18,9 @@ struct Spot {
   NodeSlot* node = nullptr;
   int group = 0;
   const Offer* offer = nullptr;
+  Piece piece;
+
+  [[nodiscard]] Use use() const { return {.amounts = offer->demand, .piece = piece}; }
 };
 
 // What the scheduler keeps for a waiting job. While it has one, the job is out of the line.
@@ -57,6 +60,13 @@ struct Waiter {
   Branch* in_line = nullptr;
   std::optional<Promise> promise;
   std::vector<NodeSlot*> reserved_before;
+};
+
+// Room that is kept for a job that is being moved, until it is in line again.
+struct Landing {
+  ShapeClass* shape = nullptr;
+  std::vector<Spot> spots;
+  std::vector<JobId> after;  // Those that are moved with it, and may have yet to leave.
 };
 
 struct Running {

@@ -5,12 +5,53 @@
 #include "model/error.h"
 
 namespace muster::sched {
+namespace {
 
-NodeSlot& NodeIndex::set(const std::string& name, const NodeKind& kind, GpuSet usable,
-                         std::optional<Absence> absence) {
-  NodeSlot*& node = by_name_[name];
+constexpr std::size_t kSelectionsKept = 64;  // Even if no job uses them.
+
+bool passes(const NodeSlot& node, const NodeFilter& filter) {
+  return node.record && node.has_labels(filter.labels) &&
+         !std::ranges::binary_search(filter.except, node.name) &&
+         (!filter.only || std::ranges::binary_search(*filter.only, node.name));
+}
+
+std::uint64_t scrambled(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 31)) * 0x9E3779B97F4A7C15U;
+  return (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9U;
+}
+
+Vacancy vacancy_of(const Room& room, const NodeKind& kind) {
+  const Amounts free = room.free();
+  GpuShare largest;
+  std::uint64_t pattern = kind.islands.empty() ? 0 : scrambled(room.blank().bits());
+  for (const Room::OpenCard& card : room.open_cards()) {
+    largest = std::max(largest, card.left());
+    pattern += scrambled((static_cast<std::uint64_t>(card.left().count) << 8) + card.slices() + 1);
+  }
+  // Some card that an administrator has partitioned is unused.
+  if (kind.working - kind.usable - room.busy() != GpuSet{}) largest = kWholeGpu;
+  return {.gpus = (kWholeGpu * free.of[0]) + largest,
+          .cpus = free.basic().cpus,
+          .memory = free.basic().memory,
+          .pattern = static_cast<std::uint32_t>(pattern >> 32)};
+}
+
+}  // namespace
+
+bool NodeSlot::has_labels(const Labels& labels) const {
+  return std::ranges::includes(record->labels, labels);
+}
+
+bool has_place_for(const Room& room, const Offer& offer) {
+  if (offer.pieces.empty()) return room.holds(offer.demand, {});
+  return std::ranges::any_of(offer.pieces,
+                             [&](const Piece& piece) { return room.holds(offer.demand, piece); });
+}
+
+NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& kind, std::optional<Absence> absence) {
+  NodeSlot*& node = by_name_[record->name];
   if (node == nullptr) {
-    node = &slots_.emplace_back(name, static_cast<int>(slots_.size()));
+    node = &slots_.emplace_back(record->name, static_cast<int>(slots_.size()));
   } else {
     unfile(*node);
     count(*node, -1);
@@ -18,8 +59,14 @@ NodeSlot& NodeIndex::set(const std::string& name, const NodeKind& kind, GpuSet u
   const auto [known, added] = kinds_.try_emplace(kind, stocks_.size());
   if (added) stocks_.push_back({.kind = kind});
   node->kind = known->second;
-  node->usable = usable;
+  node->traits = &stocks_[node->kind].kind;
   node->absence = std::move(absence);
+  node->room = Room(kind.capacity, kind.usable);
+  for (const Occupant& occupant : node->occupants) node->room.take(occupant.use);
+  const Topology::Place before = std::exchange(node->place, topology_.place_of(record->name, record->labels));
+  topology_.move(node->number, before, node->place);
+  node->record = std::move(record);
+  reselect(*node);
   count(*node, +1);
   file(*node);
   return *node;
@@ -30,15 +77,22 @@ void NodeIndex::remove(const std::string& name) {
   invariant(node.occupants.empty(), "a node is empty when it is removed");
   unfile(node);
   count(node, -1);
+  topology_.move(node.number, node.place, {});
   node.absence = Absence{.node = name, .state = "removed"};
+  node.record.reset();
+  reselect(node);
   by_name_.erase(name);
 }
 
 void NodeIndex::occupy(NodeSlot& node, const Occupant& occupant) {
-  invariant(!node.held_gpus.overlaps(occupant.gpus), "no GPU is given out twice");
+  const Use& use = occupant.use;
+  const Room::OpenCard load = node.room.load_of(use.piece.card);
+  invariant(!node.room.busy().overlaps(use.gpus), "no GPU is given out twice");
+  invariant(use.piece.empty() || (use.piece.share <= load.left() && (use.piece.slices & load.slices()) == 0),
+            "no card is over-committed");
   unfile(node);
-  node.held_gpus = node.held_gpus + occupant.gpus;
-  node.held += occupant.amounts;
+  node.room.take(use);
+  node.held = node.held + use.amounts.basic();
   node.occupants.push_back(occupant);
   file(node);
 }
@@ -47,8 +101,8 @@ void NodeIndex::vacate(NodeSlot& node, const Running* job) {
   const auto occupant = std::ranges::find(node.occupants, job, &Occupant::job);
   invariant(occupant != node.occupants.end(), "only what is held is released");
   unfile(node);
-  node.held_gpus = node.held_gpus - occupant->gpus;
-  node.held -= occupant->amounts;
+  node.room.give(occupant->use);
+  node.held = node.held - occupant->use.amounts.basic();
   node.occupants.erase(occupant);
   file(node);
 }
@@ -64,10 +118,37 @@ NodeSlot* NodeIndex::find(const std::string& name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+std::shared_ptr<const Selection> NodeIndex::select(const NodeFilter& filter) {
+  if (filter.empty()) return nullptr;
+  if (const auto known = selections_.find(filter); known != selections_.end()) return known->second;
+  if (selections_.size() >= kSelectionsKept)
+    std::erase_if(selections_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  auto selection = std::make_shared<Selection>(std::vector<bool>(slots_.size()));
+  for (const NodeSlot& node : slots_) {
+    if (!passes(node, filter)) continue;
+    selection->has[node.number] = true;
+    selection->members.push_back(node.number);
+  }
+  return selections_[filter] = std::move(selection);
+}
+
+void NodeIndex::reselect(const NodeSlot& node) {
+  for (const auto& [filter, selection] : selections_) {
+    selection->has.resize(slots_.size());
+    const bool belongs = passes(node, filter);
+    if (selection->has[node.number] == belongs) continue;
+    selection->has[node.number] = belongs;
+    const auto place = std::ranges::lower_bound(selection->members, node.number);
+    belongs ? selection->members.insert(place, node.number) : selection->members.erase(place);
+  }
+}
+
 void NodeIndex::count(const NodeSlot& node, int change) {
   Stock& stock = stocks_[node.kind];
   stock.total += change;
-  change > 0 ? capacity_ += stock.kind.capacity : capacity_ -= stock.kind.capacity;
+  Resources each = stock.kind.capacity.basic();
+  each.gpus = stock.kind.working.size();
+  capacity_ = change > 0 ? capacity_ + each : capacity_ - each;
   if (node.is_expected()) stock.expected += change;
   if (!node.absence) {
     stock.available += change;
@@ -80,9 +161,7 @@ void NodeIndex::count(const NodeSlot& node, int change) {
 
 void NodeIndex::file(NodeSlot& node) {
   Stock& stock = stocks_[node.kind];
-  node.free = stock.kind.capacity;
-  node.free -= node.held;
-  node.free.of[0] = (node.usable - node.held_gpus).size().count;  // A held GPU may have failed since.
+  node.vacancy = vacancy_of(node.room, stock.kind);
   node.first_end = kSomeDay;
   node.last_end = {};
   for (const Occupant& occupant : node.occupants) {
@@ -90,17 +169,30 @@ void NodeIndex::file(NodeSlot& node) {
     node.last_end = std::max(node.last_end, occupant.end);
   }
   if (!node.is_expected()) return;
-  if (!node.absence) stock.by_free.emplace(node.free.basic(), node.number);
-  stock.by_last_end.emplace(node.last_end, node.held.basic(), node.number);
+  if (!node.absence) stock.by_free.emplace(node.vacancy, node.number);
+  stock.by_last_end.emplace(node.last_end, node.held, node.number);
   if (node.first_end != kSomeDay) stock.by_first_end.emplace(node.first_end, node.number);
+  file_as_idle(node, true);
 }
 
 void NodeIndex::unfile(const NodeSlot& node) {
   if (!node.is_expected()) return;
   Stock& stock = stocks_[node.kind];
-  stock.by_free.erase({node.free.basic(), node.number});
-  stock.by_last_end.erase({node.last_end, node.held.basic(), node.number});
+  stock.by_free.erase({node.vacancy, node.number});
+  stock.by_last_end.erase({node.last_end, node.held, node.number});
   if (node.first_end != kSomeDay) stock.by_first_end.erase({node.first_end, node.number});
+  file_as_idle(node, false);
+}
+
+void NodeIndex::file_as_idle(const NodeSlot& node, bool is_idle) {
+  if (node.absence || !node.occupants.empty()) return;
+  const int domain = node.place.back();
+  Stock& stock = stocks_[node.kind];
+  std::vector<int>& idle = stock.idle_in[domain];
+  stock.by_idle.erase({idle.size(), domain});
+  const auto place = std::ranges::lower_bound(idle, node.number);
+  is_idle ? idle.insert(place, node.number) : idle.erase(place);
+  if (!idle.empty()) stock.by_idle.emplace(idle.size(), domain);
 }
 
 }  // namespace muster::sched

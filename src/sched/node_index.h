@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -13,21 +14,12 @@
 #include <vector>
 
 #include "model/ids.h"
-#include "sched/amounts.h"
+#include "sched/offer.h"
+#include "sched/topology.h"
 
 namespace muster::sched {
 
 struct Running;
-
-// Nodes of one kind differ only in what they have free.
-struct NodeKind {
-  Amounts capacity;
-  std::string gpu_type;
-  std::optional<Uid> only_user;
-  std::uint64_t sets = 0;
-
-  friend auto operator<=>(const NodeKind&, const NodeKind&) = default;
-};
 
 // Why a node takes no work.
 struct Absence {
@@ -39,8 +31,7 @@ struct Absence {
 
 struct Occupant {
   Running* job = nullptr;
-  Amounts amounts;
-  GpuSet gpus;
+  Use use;
   Instant end;  // At the latest.
 };
 
@@ -54,31 +45,49 @@ struct Hold {
   int turn = 0;
   JobId job{};
   std::uint64_t booking = 0;  // Its bit, if it is one.
-  Amounts amounts;
+  Use use;
   Instant from;
   Instant until;
   bool for_some_day = false;
   std::uint64_t gives_way_to = 0;  // Jobs of these bookings, which have begun here and are not for its own.
 };
 
-using KindIndex = std::size_t;
+// What a node has free, in short. Nodes of one kind with the same are as good as each other: a class.
+struct Vacancy {
+  GpuShare gpus;  // Its blank cards, and the largest piece that any other has room for.
+  MilliCpus cpus;
+  Bytes memory;
+  std::uint32_t pattern = 0;  // A hash of how the rest lies.
+
+  friend auto operator<=>(const Vacancy&, const Vacancy&) = default;
+};
 
 struct NodeSlot {
   std::string name;
   int number = 0;  // Breaks ties.
   KindIndex kind = 0;
-  GpuSet usable;
-  GpuSet held_gpus;
-  Amounts held;
-  Amounts free;
+  const NodeKind* traits = nullptr;  // Of that kind.
+  Room room;
+  Vacancy vacancy;
+  Resources held;
   Instant first_end = kSomeDay;
   Instant last_end;
   std::optional<Absence> absence;
   std::vector<Occupant> occupants;
   std::vector<Hold> holds;
+  Topology::Place place;
+  NodePtr record;
 
   [[nodiscard]] bool is_expected() const { return !absence || absence->is_brief; }
+  [[nodiscard]] bool has_labels(const Labels& labels) const;
+  // Whether the offer is for this node, whatever it has free.
+  [[nodiscard]] bool suits(const Offer& offer) const {
+    return offer.kind == kind && (!offer.selection || offer.selection->has[number]);
+  }
 };
+
+// Whether a task could have its demand of that room, and one of its pieces.
+[[nodiscard]] bool has_place_for(const Room& room, const Offer& offer);
 
 // The nodes of one kind. The order by what is free has only those that are available, and the others only
 // those that are expected.
@@ -87,18 +96,27 @@ struct Stock {
   int total = 0;
   int expected = 0;  // Available, or only briefly away.
   int available = 0;
-  absl::btree_set<std::pair<Resources, int>> by_free;
+  absl::btree_set<std::pair<Vacancy, int>> by_free;
   absl::btree_set<std::tuple<Instant, Resources, int>> by_last_end;  // And then by how little they hold.
   absl::btree_set<std::pair<Instant, int>> by_first_end;             // Only where an end is known.
   std::map<int, Absence> absent;
+
+  // Those that are available and empty, by their innermost domain; and those domains by how few they have.
+  absl::btree_map<int, std::vector<int>> idle_in;
+  absl::btree_set<std::pair<std::size_t, int>> by_idle;
 };
+
+// Where a search goes from the node that it has just seen.
+enum class Next : std::uint8_t { kNode, kClass, kStop };
 
 // Every node, filed by its kind, by what it has free and by when it will have more. A change costs O(log
 // nodes).
 class NodeIndex {
  public:
+  explicit NodeIndex(std::vector<std::string> levels) : topology_(std::move(levels)) {}
+
   // Adds a node or changes it. What its tasks hold stays held, even if the node has shrunk beneath them.
-  NodeSlot& set(const std::string& name, const NodeKind& kind, GpuSet usable, std::optional<Absence> absence);
+  NodeSlot& set(NodePtr record, const NodeKind& kind, std::optional<Absence> absence);
   // Requires: nothing runs there.
   void remove(const std::string& name);
 
@@ -109,39 +127,64 @@ class NodeIndex {
   // Null if there is none. A node keeps its address for good, and a kind its index.
   [[nodiscard]] NodeSlot* find(const std::string& name) const;
   [[nodiscard]] NodeSlot& operator[](int number) { return slots_[number]; }
+  // With those that have been removed, which have no record.
+  [[nodiscard]] std::deque<NodeSlot>& slots() { return slots_; }
   [[nodiscard]] const std::deque<Stock>& stocks() const { return stocks_; }
+  [[nodiscard]] const Topology& topology() const { return topology_; }
   [[nodiscard]] std::size_t size() const { return by_name_.size(); }
   // Of all nodes, up or down.
-  [[nodiscard]] const Amounts& capacity() const { return capacity_; }
+  [[nodiscard]] const Resources& capacity() const { return capacity_; }
+  // Null for a filter that is empty. O(nodes) for one that is new.
+  [[nodiscard]] std::shared_ptr<const Selection> select(const NodeFilter& filter);
 
-  // Calls `visit` for each available node of that kind that has `demand` free, the fullest first, until it
-  // returns false. O(those, and classes of equal nodes).
+  // Calls `visit` for each available node that has room for the offer now, the fullest first unless the offer
+  // selects only a few. It returns a Next. O(those, and classes of nodes).
   template <class Visit>
-  void each_with_room(KindIndex kind, const Amounts& demand, Visit visit) {
-    const auto& by_free = stocks_[kind].by_free;
-    const Resources need = demand.basic();
+  void each_with_room(const Offer& offer, Visit visit) {
+    const auto fits = [&](const NodeSlot& node) {
+      return node.suits(offer) && has_place_for(node.room, offer);
+    };
+    if (offer.selection && offer.selection->members.size() <= kFewSelected) {
+      for (const int number : offer.selection->members) {
+        if (NodeSlot& node = slots_[number]; !node.absence && fits(node) && visit(node) == Next::kStop)
+          return;
+      }
+      return;
+    }
+    const auto& by_free = stocks_[offer.kind].by_free;
+    const Vacancy need{
+        .gpus = offer.gpus(), .cpus = offer.demand.basic().cpus, .memory = offer.demand.basic().memory};
     for (auto next = by_free.lower_bound({need, 0}); next != by_free.end();) {
-      const Resources& free = next->first;
-      if (!free.covers(need)) {
+      const Vacancy& free = next->first;
+      if (free.cpus < need.cpus || free.memory < need.memory) {
         next = by_free.lower_bound({{free.gpus, std::max(free.cpus, need.cpus), need.memory}, 0});
         continue;
       }
       NodeSlot& node = slots_[next++->second];
-      if (node.free.covers(demand) && !visit(node)) return;
+      const Next onward = fits(node) ? visit(node) : Next::kNode;
+      if (onward == Next::kStop) return;
+      if (onward == Next::kClass && next != by_free.end() && next->first == free)
+        next = by_free.upper_bound({free, INT_MAX});
     }
   }
 
  private:
+  static constexpr std::size_t kFewSelected = 256;
+
   void file(NodeSlot& node);
   void unfile(const NodeSlot& node);
+  void file_as_idle(const NodeSlot& node, bool is_idle);
   void count(const NodeSlot& node, int change);
+  void reselect(const NodeSlot& node);
 
   std::deque<NodeSlot> slots_;
-  boost::unordered_flat_map<std::string, NodeSlot*>
-      by_name_;  // Never iterated, so its order decides nothing.
+  // Never iterated, so its order decides nothing.
+  boost::unordered_flat_map<std::string, NodeSlot*> by_name_;
   std::map<NodeKind, KindIndex> kinds_;
   std::deque<Stock> stocks_;
-  Amounts capacity_;
+  Resources capacity_;
+  Topology topology_;
+  std::map<NodeFilter, std::shared_ptr<Selection>> selections_;
 };
 
 }  // namespace muster::sched

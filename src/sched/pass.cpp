@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "sched/filling.h"
+#include "sched/fit.h"
+#include "sched/moving.h"
 #include "sched/placement.h"
 #include "sched/preemption.h"
 #include "sched/reservation.h"
@@ -15,20 +17,20 @@ constexpr std::size_t kFewFreedNodes = 16;  // With more, it is cheaper to wake 
 constexpr int kFailedClaimsInALeaf = 16;
 constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as they run.
 
-bool is_available(const Board& board, const Waiter& job) {
-  return enough_nodes(board.nodes, *job.shape, job.shape->offers, &Stock::expected);
+bool is_available(Board& board, const Waiter& job) {
+  return enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kExpected);
 }
 
 // The longest that one task of that shape could stay on any of the freed nodes.
 Duration longest_on_freed(const Board& board, ShapeClass& shape) {
   Duration longest{};
-  for (const NodeSlot* node : board.freed) {
+  for (NodeSlot* node : board.freed) {
     for (const Offer& offer : shape.storage) {
-      if (offer.kind != node->kind || node->absence || !node->free.covers(offer.demand)) continue;
+      if (!node->suits(offer) || node->absence || !has_place_for(node->room, offer)) continue;
       if (node->holds.empty()) return kForever;
       const Waiter job{.shape = &shape};
-      longest = std::max(longest, window_on(*node, offer.demand,
-                                            {.job = job, .now = board.now, .filling = shape.shape->fills}));
+      Spot spot{.node = node, .offer = &offer};
+      longest = std::max(longest, widen(spot, {.job = job, .now = board.now, .filling = shape.shape->fills}));
     }
   }
   return longest;
@@ -38,6 +40,7 @@ Duration longest_on_freed(const Board& board, ShapeClass& shape) {
 
 Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
   ++board.passes;
+  claim_landings(board);
   if (plans) {
     for (Waiter* job : std::vector(board.promised)) {
       if (job->promise->kind == Promise::Kind::kClaim) continue;
@@ -140,7 +143,7 @@ void Pass::update_reach() {
     if (!shape.longest) {
       const Waiter job{.shape = &shape};
       const Viewpoint view{.job = job, .now = board_.now, .filling = shape.shape->fills};
-      shape.longest = shape.reach = best_fit(board_.nodes, shape.offers, view, kForever).longest;
+      shape.longest = shape.reach = find_room(board_.nodes, shape.offers, view, kForever).longest;
     } else if (reach_is_stale_) {
       shape.reach = std::max(*shape.longest, longest_on_freed(board_, shape));
     }
@@ -166,6 +169,10 @@ Decision Pass::serve(Waiter& job) {
   std::optional<Promise> reservation;
   if (!allowance.shortage() && reservations_left_ > 0 && may_wait)
     reservation = plan_reservation(board_, job, allowance.offers());
+  if (board_.policy->config().defragment && !allowance.shortage() && reservations_left_ > 0) {
+    if (std::optional<Evict> moves = try_moves(board_, job, reservation ? reservation->start : kSomeDay))
+      return std::move(*moves);
+  }
   if (may_claim(job) || (plans_ && board_.yielding_to.contains(job.id))) {
     if (std::optional<Evict> evict = try_claim(job, reservation)) return std::move(*evict);
   }
@@ -206,7 +213,7 @@ Decision Pass::keep_promise(Waiter& job) {
   if (is_claim || promise.kind == Promise::Kind::kQuota || board_.freed.empty() ||
       std::ranges::any_of(board_.freed, [&](const NodeSlot* node) {
         return std::ranges::any_of(job.shape->storage, [&](const Offer& offer) {
-          return offer.kind == node->kind && node->free.covers(offer.demand);
+          return node->suits(offer) && has_place_for(node->room, offer);
         });
       })) {
     const Allowance allowance(board_, {.job = job, .now = board_.now, .turn = promise.turn});
@@ -227,23 +234,28 @@ Decision Pass::keep_promise(Waiter& job) {
 std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, int turn) {
   if (allowance.shortage()) return std::nullopt;
   const Viewpoint strict{.job = job, .now = board_.now, .turn = turn};
-  Fit fit = best_fit(board_.nodes, allowance.offers(), strict, job.length);
-  const bool fills = !fit.whole() && job.shape->shape->fills && fit.held_back == fit.missing;
-  if (fills)
-    fit = best_fit(board_.nodes, allowance.offers(),
-                   {.job = job, .now = board_.now, .turn = turn, .filling = true}, job.length);
+  Fit fit = find_room(board_.nodes, allowance.offers(), strict, job.length);
+  Viewpoint view = strict;
+  view.filling = !fit.whole() && job.shape->shape->fills && fit.held_back == fit.missing;
+  if (view.filling) fit = find_room(board_.nodes, allowance.offers(), view, job.length);
 
   if (!fit.whole()) {
     const bool speaks_for_shape = turn == Hold::kLastTurn && !allowance.is_narrowed();
     if (speaks_for_shape) job.shape->longest = job.shape->reach = fit.longest;
     return std::nullopt;
   }
-  if (job.shape->offers.size() > 1 && shortage_for(board_, charge_of(job, fit.spots), strict))
+  const auto is_allowed = [&](const std::vector<Spot>& spots) {
+    return job.shape->offers.size() == 1 || !shortage_for(board_, charge_of(job, spots), strict);
+  };
+  if (auto best = best_room(board_, allowance.offers(), view); best && is_allowed(*best)) {
+    fit.spots = std::move(*best);
+  } else if (!is_allowed(fit.spots)) {
     return std::nullopt;
+  }
 
   Start start{.job = job.id, .fills = job.promise ? job.promise->fills : std::vector<JobId>()};
   if (job.shape->shape->fills) note_what_it_fills(board_, job, fit.spots, turn, start);
-  start.tasks = tasks_at(std::move(fit.spots));
+  lay_out(board_.nodes.topology(), std::move(fit.spots), start);
   if (board_.first_in_line == job.id) board_.first_in_line.reset();
   retire(board_, job);
   board_.waiting.erase(start.job);
@@ -255,7 +267,7 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
   const Account& leaf = job.path->leaf();
   if (leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty())
     board_.wake_by(board_.now + kTimeSharingReview);
-  std::optional<Eviction> plan = plan_eviction(board_, job, Hold::kLastTurn);
+  std::optional<Eviction> plan = plan_eviction(board_, job);
   if (!plan || plan->claim.victims.empty()) {
     ++failed_claims_[&leaf];
     hopeless_[{job.path->limited ? job.path->user : &leaf, job.shape, job.spec->priority}] = job.cost;

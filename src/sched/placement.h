@@ -1,28 +1,24 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "sched/board.h"
+#include "sched/decision.h"
 #include "sched/timeline.h"
 
 namespace muster::sched {
 
-struct Fit {
-  std::vector<Spot> spots;  // As many as were found, even if too few.
-  int missing = 0;          // Tasks that found no node.
-  int held_back = 0;        // Nodes that have the room now, but not for long enough.
-  const NodeSlot* a_held_node = nullptr;
-  Duration longest = kForever;  // No job of this shape that runs longer would fit.
+// The best room for a job that can stay there for its whole length: what it prefers; then the fewest and
+// tightest domains; then one NVLink island; then what loses the least future use; then the fullest.
+// Nothing if a group has taken what a later one needs, even though `find_room` may have a way.
+//
+// One task costs O(classes of nodes), up to a bound. A gang in a cluster with levels costs O(nodes with
+// room).
+[[nodiscard]] std::optional<std::vector<Spot>> best_room(Board& board, const Offers& offers,
+                                                         const Viewpoint& view);
 
-  [[nodiscard]] bool whole() const { return missing == 0; }
-};
-
-// Gives each task a node of its own on which it can stay for `length`: the fullest, and for work without GPUs
-// one without any. Starting a job, putting its shape to sleep and explaining its wait all call this, so they
-// can't disagree. O(tasks, and nodes that are held back).
-[[nodiscard]] Fit best_fit(NodeIndex& nodes, const Offers& offers, const Viewpoint& view, Duration length);
-
-// In rank order.
-[[nodiscard]] std::vector<Task> tasks_at(std::vector<Spot> spots);
+// Ranks the tasks in the order of the topology, and gives each its cards.
+void lay_out(const Topology& topology, std::vector<Spot> spots, Start& start);
 
 }  // namespace muster::sched

@@ -26,8 +26,8 @@ std::int64_t hash_of(const std::string& name) {
 PastRun traits_of(const JobSpec& spec) {
   PastRun run{.name = hash_of(spec.name), .limit_s = spec.time.value_or(0s) / 1s};
   for (const TaskGroup& group : spec.groups) {
-    run.size += group.gpus > Gpus{0} ? -group.gpus.count
-                                     : group.cpus.value_or(kOneCpu).count * group.nodes.value_or(1);
+    run.size += group.gpus > MilliGpus{0} ? -whole_gpus(group.gpus).count
+                                          : group.cpus.value_or(kOneCpu).count * group.nodes.value_or(1);
   }
   return run;
 }

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "sched/filling.h"
+#include "sched/gathering.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
 #include "sched/rivals.h"
@@ -17,6 +18,7 @@ namespace {
 // size.
 constexpr std::size_t kVictimsSampled = 2048;
 constexpr int kStepsOnANode = 600;
+constexpr std::size_t kNeighbours = 512;  // In the domains of the victims, besides two for each task.
 
 struct NodePlan {
   Harm harm;
@@ -25,7 +27,7 @@ struct NodePlan {
 
 class Planner {
  public:
-  Planner(Board& board, const Waiter& job, int turn, const Offers& offers, const Charge& charge)
+  Planner(Board& board, const Waiter& job, const Offers& offers, const Charge& charge, const Movable& movable)
       : board_(board),
         job_(job),
         offers_(offers),
@@ -33,9 +35,10 @@ class Planner {
         rights_(board, job, charge),
         view_{.job = job,
               .now = board.now,
-              .turn = turn,
               .absent = Viewpoint::Absent::kVictims,
-              .filling = job.shape->shape->fills} {}
+              .filling = job.shape->shape->fills} {
+    if (movable) rights_.only_move(movable);
+  }
 
   // Only once.
   std::optional<Eviction> plan() {
@@ -46,6 +49,8 @@ class Planner {
     const Charge charge = charge_of(job_, spots_);
     if (!get_under_limits(charge)) return std::nullopt;
     spare_whom_we_can(charge);
+
+    for (Spot& spot : spots_) widen(spot, view_at(spot));
 
     Eviction eviction{.claim = {.kind = Promise::Kind::kClaim,
                                 .start = board_.now,
@@ -122,26 +127,33 @@ class Planner {
     return true;
   }
 
-  [[nodiscard]] bool has_room(const Spot& spot) const {
+  [[nodiscard]] Viewpoint view_at(const Spot& spot) const {
     Viewpoint view = view_;
     view.swapping = !view.filling && !spot.node->holds.empty() && only_swaps(job_, spot);
-    return window_on(*spot.node, spot.offer->demand, view) >= job_.length;
+    return view;
   }
 
+  [[nodiscard]] bool has_room(Spot spot) const { return widen(spot, view_at(spot)) >= job_.length; }
+
   [[nodiscard]] std::vector<Spot> candidates(int group) const {
+    const GangRules& rules = job_.shape->rules[group];
     std::vector<NodeSlot*> nodes;
     for (const Running* victim : eligible_)
       nodes.insert(nodes.end(), victim->nodes.begin(), victim->nodes.end());
     for (const JobId id : board_.stopping | std::views::take(sample_size_)) {
       std::ranges::copy(board_.running.at(id).nodes, std::back_inserter(nodes));
     }
+    add_neighbours(board_.nodes, rules,
+                   board_.running.size() <= kVictimsSampled
+                       ? board_.nodes.size()
+                       : kNeighbours + (2 * static_cast<std::size_t>(rules.nodes)),
+                   nodes);
     for (const Offer* offer : offers_[group]) {
-      board_.nodes.each_with_room(
-          offer->kind, offer->demand,
-          [&, left = job_.shape->shape->groups[group].nodes + std::ssize(spots_)](NodeSlot& node) mutable {
-            nodes.push_back(&node);
-            return !node.holds.empty() || --left > 0;
-          });
+      board_.nodes.each_with_room(*offer, [&,
+                                           left = rules.nodes + std::ssize(spots_)](NodeSlot& node) mutable {
+        nodes.push_back(&node);
+        return !node.holds.empty() || --left > 0 || rules.spread || rules.within ? Next::kNode : Next::kStop;
+      });
     }
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
@@ -149,11 +161,36 @@ class Planner {
     std::vector<Spot> spots;
     for (NodeSlot* node : nodes) {
       const auto offer = std::ranges::find(offers_[group], node->kind, &Offer::kind);
-      if (offer == offers_[group].end() || node->absence || std::ranges::count(spots_, node, &Spot::node) > 0)
+      if (offer == offers_[group].end() || !node->suits(**offer) || node->absence ||
+          std::ranges::count(spots_, node, &Spot::node) > 0)
         continue;
       spots.push_back({.node = node, .group = group, .offer = *offer});
     }
     return spots;
+  }
+
+  // Only the nodes that go together with the cheapest gang, if not all do.
+  void narrow(std::vector<Spot>& open, const GangRules& rules) {
+    const auto is_of_first_model = [&](const Spot& spot) {
+      return spot.offer->model == open.front().offer->model;
+    };
+    if (!rules.within && !rules.spread && std::ranges::all_of(open, is_of_first_model)) return;
+    std::vector<std::pair<Harm, Spot>> options;
+    for (const Spot& spot : open) {
+      if (const std::optional<NodePlan> plan = plan_on(spot, rules.nodes))
+        options.emplace_back(plan->harm, spot);
+    }
+    std::vector<Spot> gang = cheapest_gang(rules, std::move(options));
+    if (gang.empty() || rules.spread || (rules.within && rules.segment < rules.nodes)) {
+      std::ranges::sort(gang, {}, [](const Spot& spot) { return spot.node->number; });
+      open = std::move(gang);
+      return;
+    }
+    const Spot& one = gang.front();
+    std::erase_if(open, [&](const Spot& spot) {
+      return spot.offer->model != one.offer->model ||
+             (rules.within && spot.node->place[*rules.within] != one.node->place[*rules.within]);
+    });
   }
 
   // Those of `open` on which any of these run.
@@ -172,8 +209,9 @@ class Planner {
 
   // Takes the cheapest node again and again. Each choice may make others cheaper, or dearer.
   bool place(int group) {
-    int wanted = job_.shape->shape->groups[group].nodes;
+    int wanted = job_.shape->rules[group].nodes;
     std::vector<Spot> open = candidates(group);
+    narrow(open, job_.shape->rules[group]);
     std::vector<bool> chosen(open.size());
     using Entry = std::pair<Harm, std::size_t>;
     std::priority_queue<Entry, std::vector<Entry>, std::greater<>> cheapest;
@@ -309,7 +347,7 @@ class Planner {
   } search_;
 };
 
-// Rights and limits may depend on the model of GPU, so kinds that count differently are planned for apart.
+// Rights and limits may depend on the model of GPU, and a gang has only one. So each is planned for apart.
 std::vector<Offers> alternatives(const Board& board, const Waiter& job) {
   const Offers& all = job.shape->offers;
   const bool model_matters = std::ranges::any_of(job.path->all, [](const Account* account) {
@@ -317,7 +355,11 @@ std::vector<Offers> alternatives(const Board& board, const Waiter& job) {
     return std::ranges::any_of(account->guarantee, beyond_basic) ||
            std::ranges::any_of(account->limit, beyond_basic);
   });
-  if (!model_matters || all.size() > 1) return {all};
+  const auto is_of_another_model = [&](const Offer* offer) {
+    return offer->model != all.front().front()->model;
+  };
+  if (all.size() > 1 || (!model_matters && std::ranges::none_of(all.front(), is_of_another_model)))
+    return {all};
   std::map<std::string, Offers> by_model;
   for (const Offer* offer : all.front()) {
     by_model.try_emplace(board.nodes.stocks()[offer->kind].kind.gpu_type, 1)
@@ -332,11 +374,11 @@ std::vector<Offers> alternatives(const Board& board, const Waiter& job) {
 
 }  // namespace
 
-std::optional<Eviction> plan_eviction(Board& board, const Waiter& job, int turn) {
+std::optional<Eviction> plan_eviction(Board& board, const Waiter& job, const Movable& movable) {
   std::optional<Eviction> best;
   for (const Offers& offers : alternatives(board, job)) {
     const Charge charge = likely_charge(job, offers);
-    std::optional<Eviction> plan = Planner(board, job, turn, offers, charge).plan();
+    std::optional<Eviction> plan = Planner(board, job, offers, charge, movable).plan();
     if (plan && (!best || plan->victims.size() < best->victims.size())) best = std::move(plan);
   }
   return best;

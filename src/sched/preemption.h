@@ -5,6 +5,7 @@
 
 #include "sched/board.h"
 #include "sched/decision.h"
+#include "sched/rights.h"
 
 namespace muster::sched {
 
@@ -17,7 +18,8 @@ struct Eviction {
 //
 // No victim of a plan could be spared. Among such plans it seeks the one without interactive jobs, then with
 // the lowest priorities, the least unsaved work and the fewest victims: exactly on each node, and greedily
-// across them.
-[[nodiscard]] std::optional<Eviction> plan_eviction(Board& board, const Waiter& job, int turn);
+// across them. With `movable`, its victims are those that pass that test, whatever the job's rights.
+[[nodiscard]] std::optional<Eviction> plan_eviction(Board& board, const Waiter& job,
+                                                    const Movable& movable = {});
 
 }  // namespace muster::sched

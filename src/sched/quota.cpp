@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "sched/fit.h"
+
 namespace muster::sched {
 namespace {
 
@@ -123,7 +125,7 @@ std::optional<Shortage> shortage_for(const Board& board, const Charge& charge, c
   return pinned ? pinned : found;
 }
 
-Allowance::Allowance(const Board& board, const Viewpoint& view, bool ever) : job_(view.job) {
+Allowance::Allowance(Board& board, const Viewpoint& view, bool ever) : job_(view.job) {
   if (!job_.path->limited && job_.spec->is_preemptible()) return;
   Offers allowed(job_.shape->offers.size());
   for (std::size_t group = 0; group < allowed.size(); ++group) {
@@ -139,7 +141,7 @@ Allowance::Allowance(const Board& board, const Viewpoint& view, bool ever) : job
     }
   }
   if (!mildest_) return;
-  if (!enough_nodes(board.nodes, *job_.shape, allowed, ever ? &Stock::total : &Stock::expected))
+  if (!enough_nodes(board.nodes, *job_.shape, allowed, ever ? Counting::kAll : Counting::kExpected))
     shortage_ = mildest_;
   narrowed_ = std::move(allowed);
 }

@@ -33,7 +33,7 @@ struct Shortage {
 // shares.
 class Allowance {
  public:
-  Allowance(const Board& board, const Viewpoint& view, bool ever = false);
+  Allowance(Board& board, const Viewpoint& view, bool ever = false);
 
   [[nodiscard]] const Offers& offers() const { return narrowed_ ? *narrowed_ : job_.shape->offers; }
   [[nodiscard]] bool is_narrowed() const { return narrowed_.has_value(); }

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "sched/placement.h"
+#include "sched/fit.h"
+#include "sched/gathering.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
 #include "sched/timeline.h"
@@ -12,7 +13,8 @@
 namespace muster::sched {
 namespace {
 
-constexpr int kSpareCandidates = 24;  // From each order of each kind, besides one for each task.
+constexpr int kSpareCandidates = 24;      // From each order of each kind, besides one for each task.
+constexpr std::size_t kNeighbours = 256;  // In the domains of those, besides two for each task.
 
 struct Candidate {
   Spot spot;
@@ -21,19 +23,38 @@ struct Candidate {
   bool is_new = true;
 };
 
+// How far a node, or a gang of them, is from being ready at some day.
+struct Distance {
+  int without_end = 0;
+  std::size_t holds = 0;
+  Lack lack;
+  Instant ready;
+
+  friend auto operator<=>(const Distance&, const Distance&) = default;
+  friend Distance operator+(const Distance& a, const Distance& b) {
+    return {.without_end = a.without_end + b.without_end,
+            .holds = a.holds + b.holds,
+            .lack = {.gpus = a.lack.gpus + b.lack.gpus,
+                     .cpus = a.lack.cpus + b.lack.cpus,
+                     .memory = a.lack.memory + b.lack.memory},
+            .ready = std::max(a.ready, b.ready)};
+  }
+};
+
 class Planner {
  public:
-  Planner(Board& board, const Waiter& job)
+  Planner(Board& board, const Waiter& job, bool thorough)
       : board_(board),
         job_(job),
+        thorough_(thorough),
         view_{.job = job,
               .now = board.now,
-              .absent = board.yielding_to.contains(job.id) ? Viewpoint::Absent::kItsFillers
+              .absent = board.yielding_to.contains(job.id) ? Viewpoint::Absent::kTaken
                                                            : Viewpoint::Absent::kNobody} {}
 
   std::optional<Promise> plan(const Offers& offers) {
     Trial without_fillers;
-    if (view_.absent == Viewpoint::Absent::kItsFillers) {
+    if (view_.absent == Viewpoint::Absent::kTaken) {
       const Rights rights(board_, job_, likely_charge(job_, offers));
       for (const JobId id : board_.yielding_to.at(job_.id)) {
         Running& filler = board_.running.at(id);
@@ -50,8 +71,7 @@ class Planner {
       promise.spots.clear();
       const Instant tried = promise.start;
       for (const int group : job_.shape->choosiest_first) {
-        if (!choose(candidates[group], job_.shape->shape->groups[group].nodes, tried, promise))
-          return std::nullopt;
+        if (!choose(candidates[group], job_.shape->rules[group], tried, promise)) return std::nullopt;
       }
       if (promise.start == tried) break;
     }
@@ -61,38 +81,45 @@ class Planner {
   }
 
  private:
-  void gather(int group, const Offer& offer, std::vector<Candidate>& candidates) {
+  [[nodiscard]] std::vector<NodeSlot*> likeliest(int group, const Offer& offer) const {
     const int tasks = job_.shape->tasks;
     std::vector<NodeSlot*> nodes = job_.reserved_before;
     // Nodes that others hold are looked at, but don't use up the count.
-    const auto take = [&, left = tasks + kSpareCandidates](NodeSlot& node) mutable {
+    const auto take = [&, left = thorough_ ? INT_MAX : tasks + kSpareCandidates](NodeSlot& node) mutable {
+      if (!node.suits(offer)) return Next::kNode;
       nodes.push_back(&node);
-      return !node.holds.empty() || --left > 0;
+      return !node.holds.empty() || --left > 0 ? Next::kNode : Next::kStop;
     };
     const auto take_from = [&](const auto& order, auto taker) {
       for (const auto& entry : order) {
-        if (!taker(board_.nodes[std::get<int>(entry)])) break;
+        if (taker(board_.nodes[std::get<int>(entry)]) == Next::kStop) break;
       }
     };
     const Stock& stock = board_.nodes.stocks()[offer.kind];
     take_from(stock.by_last_end, take);
-    if (stock.expected > tasks + kSpareCandidates) {
-      take_from(stock.by_first_end, take);
-      board_.nodes.each_with_room(offer.kind, offer.demand, take);
-      if (const auto fillers = board_.yielding_to.find(job_.id); fillers != board_.yielding_to.end()) {
-        for (const JobId filler : fillers->second)
-          std::ranges::copy(board_.running.at(filler).nodes, std::back_inserter(nodes));
-      }
+    if (thorough_ || stock.expected <= tasks + kSpareCandidates) return nodes;
+    take_from(stock.by_first_end, take);
+    board_.nodes.each_with_room(offer, take);
+    if (const auto fillers = board_.yielding_to.find(job_.id); fillers != board_.yielding_to.end()) {
+      for (const JobId filler : fillers->second)
+        std::ranges::copy(board_.running.at(filler).nodes, std::back_inserter(nodes));
     }
+    add_neighbours(board_.nodes, job_.shape->rules[group],
+                   kNeighbours + (2 * static_cast<std::size_t>(tasks)), nodes);
+    return nodes;
+  }
 
+  void gather(int group, const Offer& offer, std::vector<Candidate>& candidates) {
+    std::vector<NodeSlot*> nodes = likeliest(group, offer);
     std::vector<NodeSlot*> before = job_.reserved_before;
     std::ranges::sort(before);
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
     for (NodeSlot* node : nodes) {
-      if (node->kind != offer.kind || !node->is_expected()) continue;
-      const Instant ready = earliest_on(*node, offer.demand, board_.now, view_);
-      candidates.push_back({.spot = {.node = node, .group = group, .offer = &offer},
+      if (!node->suits(offer) || !node->is_expected()) continue;
+      Spot spot{.node = node, .group = group, .offer = &offer};
+      const Instant ready = hasten(spot, board_.now, view_);
+      candidates.push_back({.spot = spot,
                             .first_ready = ready,
                             .ready = ready,
                             .is_new = !std::ranges::binary_search(before, node)});
@@ -101,50 +128,51 @@ class Planner {
 
   // Adds the group's best nodes for a start at `tried`, and raises the promise's start if they are not all
   // ready.
-  bool choose(std::vector<Candidate>& all, int wanted, Instant tried, Promise& promise) const {
+  bool choose(std::vector<Candidate>& all, const GangRules& rules, Instant tried, Promise& promise) const {
     const auto taken = std::ranges::partition(all, [&](const Candidate& candidate) {
       return std::ranges::count(promise.spots, candidate.spot.node, &Spot::node) == 0;
     });
     const std::span<Candidate> open(all.begin(), taken.begin());
-    if (std::ssize(open) < wanted) return false;
+    if (tried == kSomeDay) return choose_for_some_day(open, rules, promise);
 
-    if (tried == kSomeDay) {
-      pick_for_some_day(open, wanted);
-    } else {
-      for (Candidate& candidate : open) {
-        if (candidate.ready >= tried) continue;
-        const Spot& spot = candidate.spot;
-        candidate.ready =
-            spot.node->holds.empty() ? tried : earliest_on(*spot.node, spot.offer->demand, tried, view_);
-      }
-      // Of those that are ready, the ones that it had: backfill and later reservations were fitted around
-      // them. Then the ones that free up last, which leaves the others to be used meanwhile.
-      std::ranges::partial_sort(open, open.begin() + wanted, {}, [](const Candidate& candidate) {
-        return std::tuple(candidate.ready, candidate.is_new, -candidate.first_ready.time_since_epoch(),
-                          candidate.spot.node->free.basic(), candidate.spot.node->number);
-      });
-      promise.start = std::max(promise.start, open[wanted - 1].ready);
+    for (Candidate& candidate : open) {
+      if (candidate.ready < tried)
+        candidate.ready = candidate.spot.node->holds.empty() ? tried : hasten(candidate.spot, tried, view_);
     }
-    for (const Candidate& candidate : open.first(wanted)) promise.spots.push_back(candidate.spot);
-    return true;
+    // Of those that are ready, the ones that it had: backfill and later reservations were fitted around
+    // them. Then the ones that free up last, which leaves the others to be used meanwhile.
+    const auto order = [](const Candidate& candidate) {
+      return std::tuple(candidate.ready, candidate.is_new, -candidate.first_ready.time_since_epoch(),
+                        candidate.spot.node->vacancy, candidate.spot.node->number);
+    };
+    // Usually the first few make the gang.
+    const auto first_few = open.begin() + std::min<std::ptrdiff_t>(rules.nodes, std::ssize(open));
+    std::ranges::partial_sort(open, first_few, {}, order);
+    Gathering gathering(rules);
+    for (auto next = open.begin(); next != open.end(); ++next) {
+      if (next == first_few) std::ranges::sort(next, open.end(), {}, order);
+      if (!gathering.add(*next->spot.node, *next->spot.offer)) continue;
+      promise.start = std::max(promise.start, next->ready);
+      for (const int member : gathering.gang()) promise.spots.push_back(open[member].spot);
+      return true;
+    }
+    return false;
   }
 
-  void pick_for_some_day(std::span<Candidate> open, int wanted) const {
-    using Key = std::tuple<bool, std::size_t, Resources, Instant, int>;
-    std::vector<std::pair<Key, Candidate>> ranked;
-    ranked.reserve(open.size());
+  bool choose_for_some_day(std::span<const Candidate> open, const GangRules& rules, Promise& promise) const {
+    std::vector<std::pair<Distance, Spot>> options;
+    options.reserve(open.size());
     for (const Candidate& candidate : open) {
-      const NodeSlot& node = *candidate.spot.node;
-      const Resources gap = candidate.spot.offer->demand.basic() - free_on(node, view_).basic();
-      const Resources lacking{.gpus = std::max(gap.gpus, Gpus{}),
-                              .cpus = std::max(gap.cpus, MilliCpus{}),
-                              .memory = std::max(gap.memory, Bytes{})};
-      ranked.emplace_back(Key(candidate.first_ready == kSomeDay, node.holds.size(), lacking,
-                              candidate.first_ready, node.number),
-                          candidate);
+      const Spot& spot = candidate.spot;
+      options.emplace_back(Distance{.without_end = candidate.first_ready == kSomeDay ? 1 : 0,
+                                    .holds = spot.node->holds.size(),
+                                    .lack = room_on(*spot.node, view_).lack(spot.offer->demand, spot.piece),
+                                    .ready = candidate.first_ready},
+                           spot);
     }
-    std::ranges::nth_element(ranked, ranked.begin() + wanted - 1, {}, &std::pair<Key, Candidate>::first);
-    for (std::size_t at = 0; at < ranked.size(); ++at) open[at] = ranked[at].second;
+    const std::vector<Spot> gang = cheapest_gang(rules, std::move(options));
+    promise.spots.insert(promise.spots.end(), gang.begin(), gang.end());
+    return !gang.empty();
   }
 
   // A job that waits for some day keeps what falls free from now on, unless it must first let another job
@@ -153,9 +181,9 @@ class Planner {
     Instant from = board_.now;
     for (const Spot& spot : spots) {
       for (const Hold& hold : spot.node->holds) {
-        Amounts rest = board_.nodes.stocks()[spot.node->kind].kind.capacity;
-        rest -= hold.amounts;
-        if (!view_.heeds(hold) || rest.covers(spot.offer->demand) ||
+        Room rest(spot.node->traits->capacity, spot.node->traits->usable);
+        rest.take(hold.use);
+        if (!view_.heeds(hold) || rest.holds(spot.offer->demand, spot.piece) ||
             hold.from >= later(board_.now, job_.length))
           continue;
         from = std::max(from, hold.booking != 0 ? hold.until : hold.from);
@@ -166,21 +194,23 @@ class Planner {
 
   Board& board_;
   const Waiter& job_;
+  bool thorough_;  // It looks at every node, and not only at the likeliest.
   Viewpoint view_;
 };
 
 }  // namespace
 
 std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const Offers& offers) {
-  return Planner(board, job).plan(offers);
+  std::optional<Promise> promise = Planner(board, job, /*thorough=*/false).plan(offers);
+  return promise || !job.shape->is_particular ? promise : Planner(board, job, /*thorough=*/true).plan(offers);
 }
 
 bool keeps_room_idle(Board& board, const Waiter& job) {
   // With `shortest`, ageing sees to it that no job is overtaken for ever, so only room that is wanted counts.
   if (job.path->leaf().queue->order() != Order::kShortest) {
     const auto is_idle = [](const Spot& spot) {
-      const Resources free = spot.node->free.basic();
-      return spot.offer->demand.basic().gpus > Gpus{0} ? free.gpus > Gpus{0} : free.cpus > MilliCpus{0};
+      const Vacancy& free = spot.node->vacancy;
+      return spot.offer->gpus() > GpuShare{0} ? free.gpus > GpuShare{0} : free.cpus > MilliCpus{0};
     };
     if (std::ranges::any_of(job.promise->spots, is_idle)) return true;
   }
@@ -188,12 +218,12 @@ bool keeps_room_idle(Board& board, const Waiter& job) {
     ShapeClass& shape = *each;
     const auto has_room = [&](const Spot& spot) {
       return std::ranges::any_of(shape.storage, [&](const Offer& offer) {
-        return offer.kind == spot.node->kind && spot.node->free.covers(offer.demand);
+        return spot.node->suits(offer) && has_place_for(spot.node->room, offer);
       });
     };
     if (shape.users == 0 || std::ranges::none_of(job.promise->spots, has_room)) continue;
     const Waiter other{.spec = job.spec, .shape = &shape};
-    if (best_fit(board.nodes, shape.offers, {.job = other, .now = board.now, .turn = 0}, 1ms).whole())
+    if (find_room(board.nodes, shape.offers, {.job = other, .now = board.now, .turn = 0}, 1ms).whole())
       return true;
   }
   return false;

@@ -10,7 +10,8 @@ namespace muster::sched {
 // named, it is for some day, on the nodes that lack the least.
 //
 // It looks at the nodes that empty first, those that next free anything, and those that the job had before,
-// so its cost follows the size of the job and not that of the cluster. Nothing if those are too few.
+// with their domains if it needs one. So its cost follows the size of the job and not that of the cluster.
+// Nothing if those are too few.
 [[nodiscard]] std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const Offers& offers);
 
 // Whether some of the room that is reserved for it stands free.

@@ -158,8 +158,8 @@ Rights::Parting Rights::parting_from(const Account& leaf) const {
 }
 
 void Rights::gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const {
-  if (!reach(leaf)) return;
-  if (&leaf != &job_.path->leaf() || preempts_by_priority(job_)) {
+  if (!movable_ && !reach(leaf)) return;
+  if (movable_ || &leaf != &job_.path->leaf() || preempts_by_priority(job_)) {
     for (const auto& [key, victim] : leaf.evictable | std::views::take(most)) {
       if (over(*victim)) victims.push_back(victim);
     }
@@ -187,6 +187,7 @@ bool Rights::reach(const Account& leaf) const {
 std::optional<Claim> Rights::claim_on(Running& victim) const {
   if (victim.stopping || !victim.spec->is_preemptible()) return std::nullopt;
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
+  if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;
   return &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
 }
@@ -242,6 +243,7 @@ std::optional<Claim> Rights::across_branches(const Running& victim) const {
 std::string Rights::justify(Claim claim, const Running& victim) const {
   const std::string who = fmt::format("job {} of {}", muster::to_text(job_.id), job_.path->user->user);
   if (claim == Claim::kFilling) return fmt::format("it was using room held for {}, which can now start", who);
+  if (claim == Claim::kMove) return fmt::format("it could run elsewhere, which let {} start", who);
   if (claim == Claim::kTimeSharing) return fmt::format("{} is expected to need far less GPU time", who);
   if (claim == Claim::kPriority)
     return fmt::format("{} has priority {}, above its {}", who, job_.spec->priority, victim.spec->priority);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "sched/board.h"
 
 namespace muster::sched {
+
+using Movable = std::function<bool(const Running&)>;
 
 // Whether jobs that are leaving still count against the guarantee of the one that asks.
 enum class Outlook : std::uint8_t { kPresent, kOnceSettled };
@@ -14,6 +17,9 @@ enum class Outlook : std::uint8_t { kPresent, kOnceSettled };
 class Rights {
  public:
   Rights(Board& board, const Waiter& job, Charge charge, Outlook outlook = Outlook::kPresent);
+
+  // From now on it may evict nobody, but have those moved that pass the test.
+  void only_move(Movable movable) { movable_ = std::move(movable); }
 
   // Adds those that it may evict in that leaf, other than as its fillers, looking at up to `most`.
   void gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const;
@@ -43,6 +49,7 @@ class Rights {
   Board& board_;
   const Waiter& job_;
   Charge charge_;
+  Movable movable_;
   std::vector<bool> guaranteed_;     // For each queue of its path, whether it fits in that one's guarantee.
   std::vector<double> even_shares_;  // With `rebalance`, for each that is below its own; else 0.
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sched/placement.h"
+#include "sched/fit.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
 
@@ -13,12 +13,13 @@ constexpr std::size_t kClassesOfAQueue = 32;
 
 // With all gone that may be evicted by these rights.
 bool could_be_cleared(const NodeSlot& node, const Offer& offer, const Rights& rights) {
-  Amounts room = node.free;
+  if (!node.suits(offer)) return false;
+  Room room = node.room;
   for (const Occupant& occupant : node.occupants) {
     if (occupant.job->taken || occupant.job->stopping || rights.claim_on(*occupant.job))
-      room += occupant.amounts;
+      room.give(occupant.use);
   }
-  return offer.kind == node.kind && room.covers(offer.demand);
+  return has_place_for(room, offer);
 }
 
 // With the nodes of the claim, and those that are reserved for it.
@@ -48,7 +49,7 @@ bool threatens(Board& board, const Waiter& rival, Running& claimant, const Promi
   const Viewpoint view{.job = rival, .now = board.now, .absent = Viewpoint::Absent::kVictims};
   return could_start_instead(rival, rights, claim) &&
          (rival.promise || (!shortage_for(board, charge, view) &&
-                            !best_fit(board.nodes, offers, {.job = rival, .now = board.now}, 1ms).whole()));
+                            !find_room(board.nodes, offers, {.job = rival, .now = board.now}, 1ms).whole()));
 }
 
 // The claim itself takes its victims' queues down, perhaps below their guarantees.

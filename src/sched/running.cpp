@@ -29,6 +29,15 @@ void yield_to(Board& board, Running& job, JobId other) {
   if (board.yielding_to[other].insert(job.id).second) job.yields_to.push_back(other);
 }
 
+Use use_of(const Board& board, const Task& task, const TaskGroup& group) {
+  const Amounts amounts = board.shapes.with_named(task.resources(), group.resources);
+  if (!task.share) return {.amounts = amounts, .gpus = task.gpus};
+  return {.amounts = amounts,
+          .piece = {.share = *task.share,
+                    .card = task.gpus.first(),
+                    .slices = slices_from(task.mig_start.value_or(0), task.mig_slices())}};
+}
+
 }  // namespace
 
 void add_running(Board& board, const Job& job) {
@@ -53,9 +62,9 @@ void add_running(Board& board, const Job& job) {
   for (const TaskGroup& group : spec.groups) board.shapes.add_cluster_wide(running.charge, group.resources);
   for (const Task& task : attempt.tasks) {
     NodeSlot& node = *running.nodes.emplace_back(board.nodes.find(task.node));
-    const Amounts amounts = board.shapes.with_named(task.resources(), spec.groups[task.group].resources);
-    board.nodes.occupy(node, {.job = &running, .amounts = amounts, .gpus = task.gpus, .end = running.end});
-    running.charge.add(board.shapes.charge_on(board.nodes.stocks()[node.kind].kind, amounts));
+    const Use use = use_of(board, task, spec.groups[task.group]);
+    board.nodes.occupy(node, {.job = &running, .use = use, .end = running.end});
+    running.charge.add(board.shapes.charge_on(*node.traits, use.amounts, use.piece.share));
   }
   charge(board, running, +1);
   file_by_end(running);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "sched/admission.h"
+#include "sched/affinity.h"
 #include "sched/explain.h"
+#include "sched/fit.h"
 #include "sched/pass.h"
 #include "sched/queue_report.h"
 #include "sched/rights.h"
@@ -33,7 +35,7 @@ struct Scheduler::Parts {
   // The board, with shares that are fit for use.
   Board& current() {
     if (capacity_changed || board.now >= shares_from + kSharesGoodFor) {
-      board.accounts.refresh(board.nodes.capacity().basic(), board.now);
+      board.accounts.refresh(board.nodes.capacity(), board.now);
       board.line.rerank_all();
       shares_from = board.now;
       capacity_changed = false;
@@ -69,7 +71,7 @@ struct Scheduler::Parts {
     const auto parts = booked.find(node.name);
     if (parts == booked.end()) return;
     for (const auto& [index, gpus] : parts->second) {
-      Amounts amounts = board.nodes.stocks()[node.kind].kind.capacity;
+      Amounts amounts = node.traits->capacity;
       if (const Resources all = amounts.basic(); gpus && *gpus < all.gpus) {
         amounts = Amounts::from({.gpus = *gpus,
                                  .cpus = all.cpus * gpus->count / all.gpus.count,
@@ -78,7 +80,7 @@ struct Scheduler::Parts {
       const Booking& booking = board.bookings[index];
       node.holds.push_back({.turn = Hold::kBookingsTurn,
                             .booking = std::uint64_t{1} << index,
-                            .amounts = amounts,
+                            .use = {.amounts = amounts},
                             .from = booking.start,
                             .until = booking.end});
     }
@@ -90,9 +92,7 @@ struct Scheduler::Parts {
     for (auto& [id, job] : board.waiting) {
       Shape shape = *job.shape->shape;
       shape.user = job.uid;
-      retire(board, job);
-      job.shape = &board.shapes.acquire(std::move(shape));
-      board.line.add(job);
+      reshape(board, job, std::move(shape));
     }
   }
 
@@ -119,22 +119,20 @@ void Scheduler::set_time(Instant now) {
   if (std::exchange(parts_->board.now, now) != now && !parts_->reasons.empty()) parts_->reasons = {};
 }
 
-void Scheduler::set_node(const Node& node, std::optional<Absence> absence) {
+void Scheduler::set_node(const NodePtr& node, std::optional<Absence> absence) {
   Board& board = parts_->board;
   parts_->start_over();
   parts_->must_plan = parts_->capacity_changed = true;
-  if (node.report.only_user) parts_->note_private_node();
+  board.packing.note_new_capacity();
+  if (node->report.only_user) parts_->note_private_node();
 
-  const Hardware& hardware = node.hardware;
-  const GpuSet usable = hardware.usable_gpus();
-  const NodeKind kind{
-      .capacity = board.shapes.with_named(
-          {.gpus = usable.size(), .cpus = hardware.cpus, .memory = hardware.memory}, hardware.resources),
-      .gpu_type = hardware.gpu_type,
-      .only_user = node.report.only_user,
-      .sets = board.policy->sets_of(node.name)};
+  const Hardware& hardware = node->hardware;
+  const Amounts capacity = board.shapes.with_named(
+      {.gpus = hardware.usable_gpus().size(), .cpus = hardware.cpus, .memory = hardware.memory},
+      hardware.resources);
+  const NodeKind kind = kind_of(*node, capacity, board.policy->sets_of(node->name));
   const std::size_t kinds = board.nodes.stocks().size();
-  parts_->add_booking_holds(board.nodes.set(node.name, kind, usable, std::move(absence)));
+  parts_->add_booking_holds(board.nodes.set(node, kind, std::move(absence)));
   if (board.nodes.stocks().size() > kinds) board.shapes.update_offers();
 }
 
@@ -152,6 +150,10 @@ int Scheduler::fewest_nodes(const JobSpec& spec, const TaskGroup& group, const U
   return sched::fewest_nodes(parts_->board, spec, group, owner);
 }
 
+std::vector<std::string> Scheduler::odd_splits(const Job& job) const {
+  return sched::odd_splits(parts_->board, *job.spec, job.owner);
+}
+
 void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
   Board& board = parts_->current();
   if (board.waiting.contains(job.id)) return;
@@ -163,6 +165,7 @@ void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
     }
   }
   board.line.add(waiter);
+  follow(board, job.id, *job.spec);
   parts_->stirred = true;
   parts_->reasons.clear();
 }
@@ -173,6 +176,7 @@ void Scheduler::withdraw(JobId job, bool for_a_moment) {
   if (waiter == board.waiting.end()) return;
   if (waiter->second.promise) parts_->start_over();
   if (board.first_in_line == job && !for_a_moment) board.first_in_line.reset();
+  unfollow(board, job, *waiter->second.spec);
   retire(board, waiter->second);
   board.waiting.erase(waiter);
   parts_->reasons.clear();
@@ -199,7 +203,16 @@ void Scheduler::rerank(const Job& job) {
   parts_->start_over();
 }
 
-void Scheduler::hold(const Job& job) { add_running(parts_->current(), job); }
+void Scheduler::note_arrival(const Job& job) {
+  parts_->board.packing.learn(*Probe(parts_->board, job)->shape);
+}
+
+void Scheduler::hold(const Job& job) {
+  Board& board = parts_->current();
+  add_running(board, job);
+  unfollow(board, job.id, *job.spec);
+  if (tell_followers(board, job.id, *job.spec)) parts_->start_over();
+}
 
 void Scheduler::note_stop(const Job& job) {
   mark_stopping(parts_->board, job);
@@ -212,7 +225,10 @@ void Scheduler::note_save(const Job& job) {
 
 void Scheduler::release(JobId job) {
   parts_->start_over();
-  remove_running(parts_->current(), job);
+  Board& board = parts_->current();
+  const std::shared_ptr<const JobSpec> spec = board.running.at(job).spec;
+  remove_running(board, job);
+  tell_followers(board, job, *spec);
 }
 
 void Scheduler::learn_from(const Job& job) {
@@ -267,7 +283,7 @@ bool Scheduler::has_claim(JobId job) const {
 const Queue* Scheduler::lender_to(const Job& job) const {
   Board& board = parts_->board;
   const Probe probe(board, job);
-  if (!enough_nodes(board.nodes, *probe->shape, probe->shape->offers, &Stock::total)) return nullptr;
+  if (!enough_nodes(board.nodes, *probe->shape, probe->shape->offers, Counting::kAll)) return nullptr;
   const Charge charge = likely_charge(*probe, probe->shape->offers);
   // From the leaf up, since a queue that is within its guarantee shields the job from all that are further
   // off.
@@ -297,9 +313,23 @@ std::optional<Duration> Scheduler::expected_time(const Job& job) const {
   return job.work_kept() + std::min(ran + left, job.spec->time.value_or(kForever));
 }
 
-Resources Scheduler::held_on(const std::string& node) const {
-  return parts_->board.nodes.find(node)->held.basic();
+NodeUse Scheduler::use_of(const std::string& name) const {
+  const NodeSlot& node = *parts_->board.nodes.find(name);
+  NodeUse use{.held = node.held, .stranded = parts_->board.packing.stranded_on(node)};
+  GpuShare shares;
+  for (const Occupant& occupant : node.occupants) shares = shares + occupant.use.piece.share;
+  use.gpus = as_milli(node.held.gpus) + as_milli(shares);
+  return use;
 }
+
+Stranded Scheduler::stranded() const {
+  Stranded all;
+  for (const NodeSlot& node : parts_->board.nodes.slots())
+    all = all + parts_->board.packing.stranded_on(node);
+  return all;
+}
+
+const std::vector<std::string>& Scheduler::levels() const { return parts_->board.nodes.topology().levels(); }
 
 std::vector<QueueStatus> Scheduler::queues() const { return report_queues(parts_->board); }
 
@@ -307,6 +337,7 @@ Learned Scheduler::learned() const {
   const Board& board = parts_->board;
   Learned learned{.usage = board.accounts.past_usage(board.now),
                   .histories = board.predictor.histories(),
+                  .mix = board.packing.mix(),
                   .first_in_line = board.first_in_line};
   for (const Waiter* job : board.promised) {
     for (const Spot& spot : job->promise->spots) learned.reserved[job->id].push_back(spot.node->name);

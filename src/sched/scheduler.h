@@ -9,6 +9,7 @@
 #include "model/learned.h"
 #include "model/policy.h"
 #include "model/queue_status.h"
+#include "model/stranded.h"
 #include "sched/decision.h"
 #include "sched/node_index.h"
 
@@ -25,7 +26,7 @@ class Scheduler {
   ~Scheduler();
 
   void set_time(Instant now);
-  void set_node(const Node& node, std::optional<Absence> absence);
+  void set_node(const NodePtr& node, std::optional<Absence> absence);
   void remove_node(const std::string& name);
 
   // Settles what the spec leaves open: its queue, time limit, grace and number of nodes. Refuses a job that
@@ -33,7 +34,11 @@ class Scheduler {
   [[nodiscard]] Result<> admit(JobSpec& spec, const User& owner) const;
   // The number of nodes that `admit` would choose for the group.
   [[nodiscard]] int fewest_nodes(const JobSpec& spec, const TaskGroup& group, const User& owner) const;
+  // A warning for each group that is on more nodes than its GPUs would fill.
+  [[nodiscard]] std::vector<std::string> odd_splits(const Job& job) const;
 
+  // Once for each job that is accepted: packing learns from these.
+  void note_arrival(const Job& job);
   // Both do nothing if it is already so. A job's place follows from its record, so a requeued job keeps it.
   void enqueue(const Job& job, std::int64_t stands_for = 1);
   void withdraw(JobId job, bool for_a_moment = false);
@@ -69,7 +74,11 @@ class Scheduler {
   // The whole of its run time. Nothing until one of its owner's jobs has finished.
   [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
 
-  [[nodiscard]] Resources held_on(const std::string& node) const;
+  [[nodiscard]] NodeUse use_of(const std::string& name) const;
+  // O(nodes).
+  [[nodiscard]] Stranded stranded() const;
+  // Of the topology, the widest first.
+  [[nodiscard]] const std::vector<std::string>& levels() const;
   // O(waiting jobs).
   [[nodiscard]] std::vector<QueueStatus> queues() const;
   [[nodiscard]] Learned learned() const;

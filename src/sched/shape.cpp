@@ -9,17 +9,27 @@
 namespace muster::sched {
 namespace {
 
+std::string describe_gpus(const GroupShape& group) {
+  std::string noun = group.gpu_type.empty() ? "GPU" : joined(group.gpu_type, " or ") + " GPU";
+  const std::string least =
+      group.placing.min_gpu_memory ? " of at least " + rounded(*group.placing.min_gpu_memory) : "";
+  if (!group.mig.empty()) return fmt::format("a {} instance of one {}{}", group.mig, noun, least);
+  if (group.gpu_memory) return fmt::format("{} of one {}{}", rounded(*group.gpu_memory), noun, least);
+  if (is_fraction(group.gpus_per_node))
+    return fmt::format("{} of one {}{}", muster::to_text(group.gpus_per_node), noun, least);
+  return counted(whole_gpus(group.gpus_per_node).count, noun) + least;
+}
+
 std::string describe(const GroupShape& group) {
   std::vector<std::string> needs;
-  if (group.gpus_per_node > Gpus{0}) {
-    const std::string noun = group.gpu_type.empty() ? "GPU" : joined(group.gpu_type, " or ") + " GPU";
-    needs.push_back(counted(group.gpus_per_node.count, noun));
-  }
+  if (group.has_gpus()) needs.push_back(describe_gpus(group));
   if (group.cpus || needs.empty()) needs.push_back(amount_of("cpus", {group.cpus.value_or(kOneCpu).count}));
   if (group.memory) needs.push_back(rounded(*group.memory) + " of memory");
   for (const auto& [name, amount] : group.resources) needs.push_back(amount_of(name, amount));
-  return fmt::format("{} with {}{}", counted(group.nodes, "node"), listed(needs),
-                     group.nodes > 1 ? " each" : "");
+  std::vector<std::string> phrases = conditions_of(group.placing);
+  phrases.insert(phrases.begin(), fmt::format("{} with {}{}", counted(group.nodes, "node"), listed(needs),
+                                              group.nodes > 1 ? " each" : ""));
+  return joined(phrases, ", ");
 }
 
 // In whole mebibytes, which keeps the product far from overflow and the figures readable.
@@ -32,20 +42,93 @@ bool is_open_to(const NodeKind& kind, const Shape& shape) {
          (kind.sets == 0 ? shape.outside_sets : (kind.sets & shape.sets) != 0);
 }
 
+bool is_acceptable(const NodeKind& kind, const GroupShape& group) {
+  const auto tolerated = [&](const std::string& taint) {
+    return std::ranges::count(group.placing.tolerate, taint) > 0;
+  };
+  return (group.gpu_type.empty() || std::ranges::count(group.gpu_type, kind.gpu_type) > 0) &&
+         kind.gpu_memory >= group.placing.min_gpu_memory.value_or(Bytes{}) &&
+         std::ranges::all_of(kind.taints, tolerated) && kind.capacity.basic().cpus > MilliCpus{0};
+}
+
+// Those that would do for a task that takes a part of a GPU.
+std::vector<Piece> pieces_on(const NodeKind& kind, const GroupShape& group) {
+  std::vector<Piece> pieces;
+  for (const NodeKind::Instance& instance : kind.instances) {
+    if (instance.profile == group.mig) pieces.push_back(instance.piece);
+  }
+  if (!group.mig.empty() || group.gpu_memory.value_or(Bytes{}) > kind.gpu_memory) return pieces;
+  // Rounded down, so that sizes that add up to a card's fit on it. That gives away some bytes, at most.
+  const GpuShare share =
+      group.gpu_memory ? GpuShare{static_cast<std::int64_t>(static_cast<__int128_t>(group.gpu_memory->count) *
+                                                            kWholeGpu.count / kind.gpu_memory.count)}
+                       : kWholeGpu / kOneGpu.count * group.gpus_per_node.count;
+  for (const int card : kind.usable.indices())
+    pieces.push_back({.share = std::max(share, GpuShare{1}), .card = card});
+  return pieces;
+}
+
+// With the share of the node that goes with its GPUs, or else with its CPUs, for what it does not state.
+Resources basic_demand(const NodeKind& kind, const GroupShape& group, GpuShare gpus) {
+  const Resources capacity = kind.capacity.basic();
+  if (gpus == GpuShare{0}) {
+    const MilliCpus cpus = group.cpus.value_or(std::min(kOneCpu, capacity.cpus));
+    return {.cpus = cpus,
+            .memory = group.memory.value_or(
+                memory_share(capacity.memory, std::min(cpus, capacity.cpus).count, capacity.cpus.count))};
+  }
+  constexpr std::int64_t kToMillionths = 1000;
+  const std::int64_t part = gpus.count / kToMillionths;
+  const std::int64_t whole =
+      kWholeGpu.count / kToMillionths * std::max<std::int64_t>(kind.working.size().count, 1);
+  return {.gpus = whole_gpus(group.gpus_per_node),
+          .cpus = group.cpus.value_or(std::max(MilliCpus{1}, capacity.cpus * std::min(part, whole) / whole)),
+          .memory = group.memory.value_or(memory_share(capacity.memory, std::min(part, whole), whole))};
+}
+
+std::vector<std::string> sorted(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  return names;
+}
+
+NodeFilter filter_for(const Placing& placing, const NodeFilter& affinity) {
+  NodeFilter filter{.labels = placing.require, .only = affinity.only};
+  std::ranges::set_union(sorted(placing.exclude_nodes.names), affinity.except,
+                         std::back_inserter(filter.except));
+  if (placing.on_nodes.empty()) return filter;
+  const std::vector<std::string> named = sorted(placing.on_nodes.names);
+  std::ranges::set_intersection(named, affinity.only.value_or(named),
+                                std::back_inserter(filter.only.emplace()));
+  return filter;
+}
+
+GangRules rules_for(const GroupShape& group, const Topology& topology) {
+  GangRules rules{.nodes = group.nodes};
+  if (group.nodes == 1) return rules;
+  rules.within = topology.level_named(group.placing.within);
+  rules.spread = topology.level_named(group.placing.spread);
+  if (rules.within) rules.segment = group.placing.segment.value_or(group.nodes);
+  return rules;
+}
+
 }  // namespace
+
+GroupShape shape_of(const TaskGroup& group, int nodes) {
+  return {.nodes = nodes,
+          .gpus_per_node = group.gpus / nodes,
+          .cpus = group.cpus,
+          .memory = group.memory,
+          .gpu_memory = group.gpu_memory,
+          .mig = group.mig,
+          .gpu_type = group.gpu_type,
+          .resources = group.resources,
+          .placing = group.placing};
+}
 
 std::vector<GroupShape> group_shapes(const JobSpec& spec) {
   std::vector<GroupShape> groups;
   groups.reserve(spec.groups.size());
-  for (const TaskGroup& group : spec.groups) {
-    const int nodes = group.nodes.value_or(1);
-    groups.push_back({.nodes = nodes,
-                      .gpus_per_node = group.gpus / nodes,
-                      .gpu_type = group.gpu_type,
-                      .cpus = group.cpus,
-                      .memory = group.memory,
-                      .resources = group.resources});
-  }
+  for (const TaskGroup& group : spec.groups) groups.push_back(shape_of(group, group.nodes.value_or(1)));
   return groups;
 }
 
@@ -71,12 +154,15 @@ ShapeClass& Shapes::acquire(Shape shape) {
     found.choosiest_first.push_back(index++);
     add_cluster_wide(found.once, group.resources);
     found.tasks += group.nodes;
-    found.gpus += group.gpus_per_node.count * group.nodes * Quantity::kOne;
+    found.gpus += group.gpus_per_node.count * group.nodes;
+    const GangRules& rules = found.rules.emplace_back(rules_for(group, nodes_.topology()));
+    found.is_particular |=
+        rules.within || rules.spread || !filter_for(group.placing, found.shape->affinity).empty();
   }
   std::ranges::sort(found.choosiest_first, std::greater{}, [&](int index) {
     const GroupShape& group = groups[index];
-    return std::tuple(!group.gpu_type.empty(), group.gpus_per_node, group.resources.size(), group.cpus,
-                      group.memory, -index);
+    return std::tuple(!conditions_of(group.placing).empty(), !group.gpu_type.empty(), group.has_gpus(),
+                      group.gpus_per_node, group.resources.size(), group.cpus, group.memory, -index);
   });
   update_offers(found);
   return found;
@@ -93,41 +179,40 @@ void Shapes::update_offers() {
 
 void Shapes::update_offers(ShapeClass& shape) {
   for (; shape.kinds_seen < nodes_.stocks().size(); ++shape.kinds_seen) {
-    const NodeKind& kind = nodes_.stocks()[shape.kinds_seen].kind;
     for (std::size_t group = 0; group < shape.offers.size(); ++group) {
-      if (const std::optional<Amounts> demand = demand_on(kind, *shape.shape, shape.shape->groups[group])) {
-        shape.offers[group].push_back(
-            &shape.storage.emplace_back(shape.kinds_seen, *demand, charge_on(kind, *demand)));
-      }
+      if (std::optional<Offer> offer = offer_on(shape.kinds_seen, *shape.shape, shape.shape->groups[group]))
+        shape.offers[group].push_back(&shape.storage.emplace_back(std::move(*offer)));
     }
   }
 }
 
-std::optional<Amounts> Shapes::demand_on(const NodeKind& kind, const Shape& shape,
-                                         const GroupShape& group) const {
-  const Resources capacity = kind.capacity.basic();
-  const Gpus gpus = group.gpus_per_node;
-  if (!is_open_to(kind, shape) || gpus > capacity.gpus || capacity.cpus <= MilliCpus{0}) return std::nullopt;
-  if (!group.gpu_type.empty() && std::ranges::count(group.gpu_type, kind.gpu_type) == 0) return std::nullopt;
-  // The configuration may have dropped one since the job was accepted.
-  if (!std::ranges::all_of(group.resources,
-                           [&](const auto& wanted) { return policy_.sample_of(wanted.first).has_value(); })) {
+std::optional<Offer> Shapes::offer_on(KindIndex index, const Shape& shape, const GroupShape& group) const {
+  const NodeKind& kind = nodes_.stocks()[index].kind;
+  // The configuration may have dropped a resource or a level since the job was accepted.
+  const auto is_declared = [&](const auto& wanted) { return policy_.sample_of(wanted.first).has_value(); };
+  const auto is_known = [&](const std::string& level) {
+    return level.empty() || nodes_.topology().level_named(level);
+  };
+  if (!is_open_to(kind, shape) || !is_acceptable(kind, group) ||
+      !std::ranges::all_of(group.resources, is_declared) || !is_known(group.placing.within) ||
+      !is_known(group.placing.spread))
     return std::nullopt;
-  }
 
-  Resources basic{.gpus = gpus};
-  if (gpus > Gpus{0}) {
-    basic.cpus =
-        group.cpus.value_or(std::max(MilliCpus{1}, capacity.cpus * gpus.count / capacity.gpus.count));
-    basic.memory = group.memory.value_or(memory_share(capacity.memory, gpus.count, capacity.gpus.count));
-  } else {
-    basic.cpus = group.cpus.value_or(std::min(kOneCpu, capacity.cpus));
-    if (basic.cpus > capacity.cpus) return std::nullopt;
-    basic.memory =
-        group.memory.value_or(memory_share(capacity.memory, basic.cpus.count, capacity.cpus.count));
+  Offer offer{.kind = index};
+  offer.demand.of[0] = whole_gpus(group.gpus_per_node).count;
+  if (group.has_gpus() && offer.demand.of[0] == 0) {
+    offer.pieces = pieces_on(kind, group);
+    if (offer.pieces.empty()) return std::nullopt;
   }
-  const Amounts demand = with_named(basic, group.resources);
-  return kind.capacity.covers(demand) ? std::optional(demand) : std::nullopt;
+  offer.demand = with_named(basic_demand(kind, group, offer.gpus()), group.resources);
+  if (!kind.capacity.covers(offer.demand)) return std::nullopt;
+  if (group.placing.exclusive) offer.demand = with_named(kind.capacity.basic(), group.resources);
+
+  offer.selection = nodes_.select(filter_for(group.placing, shape.affinity));
+  if (group.nodes > 1 && group.has_gpus() && !group.placing.mix_gpu_types)
+    offer.model = static_cast<int>(dimensions_.number("gpus." + kind.gpu_type));
+  offer.charge = charge_on(kind, offer.demand, offer.pieces.empty() ? GpuShare{} : offer.gpus());
+  return offer;
 }
 
 Amounts Shapes::with_named(const Resources& basic, const Quantities& resources) const {
@@ -139,12 +224,12 @@ Amounts Shapes::with_named(const Resources& basic, const Quantities& resources) 
   return amounts;
 }
 
-Charge Shapes::charge_on(const NodeKind& kind, const Amounts& amounts) const {
+Charge Shapes::charge_on(const NodeKind& kind, const Amounts& amounts, GpuShare share) const {
   Charge charge;
   const Resources basic = amounts.basic();
-  if (basic.gpus > Gpus{0}) {
-    charge.add(Dimension::kGpus, basic.gpus.count * Quantity::kOne);
-    charge.add(dimensions_.number("gpus." + kind.gpu_type), basic.gpus.count * Quantity::kOne);
+  if (const MilliGpus gpus = as_milli(basic.gpus) + as_milli(share); gpus > MilliGpus{0}) {
+    charge.add(Dimension::kGpus, gpus.count);
+    charge.add(dimensions_.number("gpus." + kind.gpu_type), gpus.count);
   }
   charge.add(Dimension::kCpus, basic.cpus.count);
   charge.add(Dimension::kMemory, basic.memory.count);
@@ -160,21 +245,6 @@ void Shapes::add_cluster_wide(Charge& charge, const Quantities& resources) const
     if (amount.count > 0 && policy_.config().resources.contains(name))
       charge.add(dimensions_.number(name), amount.count);
   }
-}
-
-bool enough_nodes(const NodeIndex& nodes, const ShapeClass& shape, const Offers& offers, int Stock::* count) {
-  std::vector<int> taken(offers.size() > 1 ? nodes.stocks().size() : 0);
-  for (const int group : shape.choosiest_first) {
-    int wanted = shape.shape->groups[group].nodes;
-    for (const Offer* offer : offers[group]) {
-      const int left = nodes.stocks()[offer->kind].*count - (taken.empty() ? 0 : taken[offer->kind]);
-      const int used = std::min(wanted, left);
-      if (!taken.empty()) taken[offer->kind] += used;
-      wanted -= used;
-    }
-    if (wanted > 0) return false;
-  }
-  return true;
 }
 
 }  // namespace muster::sched

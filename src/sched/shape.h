@@ -15,12 +15,16 @@ namespace muster::sched {
 
 struct GroupShape {
   int nodes = 1;
-  Gpus gpus_per_node;
-  std::vector<std::string> gpu_type;
+  MilliGpus gpus_per_node;
   std::optional<MilliCpus> cpus;
   std::optional<Bytes> memory;
+  std::optional<Bytes> gpu_memory;
+  std::string mig;
+  std::vector<std::string> gpu_type;
   Quantities resources;
+  Placing placing;
 
+  [[nodiscard]] bool has_gpus() const { return gpus_per_node > MilliGpus{0} || gpu_memory || !mig.empty(); }
   friend auto operator<=>(const GroupShape&, const GroupShape&) = default;
 };
 
@@ -34,20 +38,23 @@ struct Shape {
   bool fills = false;          // It may use room that is held for others,
   Duration safe_for{};         // but can't be told to leave before this,
   Duration grace{};            // and takes this long to. Only where there are bookings.
+  NodeFilter affinity;         // From where the jobs run that it is to be near, or apart from.
 
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 
+[[nodiscard]] GroupShape shape_of(const TaskGroup& group, int nodes);
 // A group that names no number of nodes counts as one node.
 [[nodiscard]] std::vector<GroupShape> group_shapes(const JobSpec& spec);
 // "2 nodes with 8 h100 GPUs and 64 CPUs each".
 [[nodiscard]] std::string to_text(const Shape& shape);
 
-// What one task takes on a kind of node, with defaults filled in, and what it counts for there.
-struct Offer {
-  KindIndex kind = 0;
-  Amounts demand;
-  Charge charge;
+// How a group's nodes must lie. The two are levels of the topology.
+struct GangRules {
+  int nodes = 1;
+  int segment = 1;  // So many are to be within one domain.
+  std::optional<int> within;
+  std::optional<int> spread;
 };
 
 // For each group, the kinds of node that are open to it.
@@ -60,6 +67,8 @@ struct ShapeClass {
   Charge once;                       // What the job counts for wherever it runs.
   std::int64_t gpus = 0;             // In all, as a Quantity.
   int tasks = 0;
+  std::vector<GangRules> rules;  // For each group.
+  bool is_particular = false;    // About nodes of one kind: by their names, labels or domains.
   std::deque<Offer> storage;
   Offers offers;
   std::size_t kinds_seen = 0;
@@ -79,7 +88,7 @@ struct ShapeClass {
 // Interns shapes. Every call is O(log shapes), and O(kinds) for one that is new.
 class Shapes {
  public:
-  Shapes(const Policy& policy, Dimensions& dimensions, const NodeIndex& nodes)
+  Shapes(const Policy& policy, Dimensions& dimensions, NodeIndex& nodes)
       : policy_(policy), dimensions_(dimensions), nodes_(nodes) {}
 
   [[nodiscard]] ShapeClass& acquire(Shape shape);
@@ -93,23 +102,19 @@ class Shapes {
 
   // For a task that has its amounts already.
   [[nodiscard]] Amounts with_named(const Resources& basic, const Quantities& resources) const;
-  [[nodiscard]] Charge charge_on(const NodeKind& kind, const Amounts& amounts) const;
+  [[nodiscard]] Charge charge_on(const NodeKind& kind, const Amounts& amounts, GpuShare share = {}) const;
   void add_cluster_wide(Charge& charge, const Quantities& resources) const;
 
  private:
   void update_offers(ShapeClass& shape);
-  [[nodiscard]] std::optional<Amounts> demand_on(const NodeKind& kind, const Shape& shape,
-                                                 const GroupShape& group) const;
+  [[nodiscard]] std::optional<Offer> offer_on(KindIndex index, const Shape& shape,
+                                              const GroupShape& group) const;
 
   const Policy& policy_;
   Dimensions& dimensions_;
-  const NodeIndex& nodes_;
+  NodeIndex& nodes_;
   std::map<Shape, ShapeClass> classes_;
   std::vector<ShapeClass*> all_;
 };
-
-// Whether there are enough such nodes, were they all empty. `count` is one of Stock's.
-[[nodiscard]] bool enough_nodes(const NodeIndex& nodes, const ShapeClass& shape, const Offers& offers,
-                                int Stock::* count);
 
 }  // namespace muster::sched

@@ -8,25 +8,29 @@ namespace {
 // Free room over time, as steps. Intervals are half-open, so one job may start at the instant another ends.
 class Steps {
  public:
-  Steps(const NodeSlot& node, const Viewpoint& view) : now_(view.now), free_(free_on(node, view)) {
+  Steps(const NodeSlot& node, const Viewpoint& view) : now_(view.now), room_(room_on(node, view)) {
     changes().clear();
     for (const Occupant& occupant : node.occupants) {
-      if (!view.disregards(*occupant.job)) give(occupant.amounts, end_of(occupant), kSomeDay);
+      if (!view.disregards(*occupant.job)) add({.at = end_of(occupant), .use = &occupant.use, .frees = true});
     }
     for (const Hold& hold : node.holds) {
       if (!view.heeds(hold)) continue;
-      change(hold.from, hold.amounts, false);
-      change(hold.until, hold.amounts, true);
+      add({.at = hold.from, .use = &hold.use});
+      add({.at = hold.until, .use = &hold.use, .frees = true});
       // A job for which the booking was made is using it, not adding to it.
       for (const Occupant& occupant : node.occupants) {
-        if ((occupant.job->bookings & hold.booking) == 0 || view.disregards(*occupant.job)) continue;
-        give(occupant.amounts, hold.from, std::min(hold.until, end_of(occupant)));
+        const Instant until = std::min(hold.until, end_of(occupant));
+        if ((occupant.job->bookings & hold.booking) == 0 || view.disregards(*occupant.job) ||
+            hold.from >= until)
+          continue;
+        add({.at = hold.from, .use = &occupant.use, .frees = true, .only_amounts = true});
+        add({.at = until, .use = &occupant.use, .only_amounts = true});
       }
     }
     std::ranges::sort(changes(), {}, &Change::at);
   }
 
-  [[nodiscard]] const Amounts& free() const { return free_; }
+  [[nodiscard]] bool holds(const Spot& spot) const { return room_.holds(spot.offer->demand, spot.piece); }
   // When the present step is over.
   [[nodiscard]] Instant until() const { return next_ < changes().size() ? changes()[next_].at : kSomeDay; }
   void advance() {
@@ -37,8 +41,9 @@ class Steps {
  private:
   struct Change {
     Instant at;
-    const Amounts* amounts = nullptr;
+    const Use* use = nullptr;
     bool frees = false;
+    bool only_amounts = false;
   };
 
   // Reused, since this is the innermost loop of planning.
@@ -50,27 +55,47 @@ class Steps {
   // One that is overdue is about to end, but has not.
   [[nodiscard]] Instant end_of(const Occupant& occupant) const { return std::max(occupant.end, now_ + 1ms); }
 
-  void give(const Amounts& amounts, Instant from, Instant until) {
-    if (from >= until) return;
-    change(from, amounts, true);
-    change(until, amounts, false);
-  }
-  void change(Instant at, const Amounts& amounts, bool frees) {
-    if (at <= now_) {
-      apply({.amounts = &amounts, .frees = frees});
-    } else if (at != kSomeDay) {
-      changes().push_back({.at = at, .amounts = &amounts, .frees = frees});
+  void add(const Change& change) {
+    if (change.at <= now_) {
+      apply(change);
+    } else if (change.at != kSomeDay) {
+      changes().push_back(change);
     }
   }
-  void apply(const Change& change) { change.frees ? free_ += * change.amounts : free_ -= *change.amounts; }
+  void apply(const Change& change) {
+    if (change.only_amounts) {
+      change.frees ? room_.give(change.use->amounts) : room_.take(change.use->amounts);
+    } else {
+      change.frees ? room_.give(*change.use) : room_.take(*change.use);
+    }
+  }
 
   Instant now_;
-  Amounts free_;
+  Room room_;
   std::size_t next_ = 0;
 };
 
 bool has_holds(const NodeSlot& node, const Viewpoint& view) {
   return std::ranges::any_of(node.holds, [&](const Hold& hold) { return view.heeds(hold); });
+}
+
+bool is_free(const Spot& spot, const Viewpoint& view) {
+  return view.absent == Viewpoint::Absent::kNobody
+             ? spot.node->room.holds(spot.offer->demand, spot.piece)
+             : room_on(*spot.node, view).holds(spot.offer->demand, spot.piece);
+}
+
+Instant earliest_at(const Spot& spot, Instant from, const Viewpoint& view) {
+  if (!has_holds(*spot.node, view)) {
+    if (is_free(spot, view)) return from;
+    if (spot.node->first_end == kSomeDay) return kSomeDay;
+  }
+  Steps steps(*spot.node, view);
+  for (Instant start = from;; steps.advance()) {
+    const Instant until = steps.until();
+    if (until > start && !steps.holds(spot)) start = until;
+    if (until == kSomeDay || (until > start && until >= later(start, view.job.length))) return start;
+  }
 }
 
 }  // namespace
@@ -90,42 +115,63 @@ bool Viewpoint::heeds(const Hold& hold) const {
 
 bool Viewpoint::disregards(const Running& occupant) const {
   if (absent == Absent::kVictims) return occupant.stopping || occupant.taken;
-  return absent == Absent::kItsFillers && occupant.taken;
+  return absent == Absent::kTaken && occupant.taken;
 }
 
-Amounts free_on(const NodeSlot& node, const Viewpoint& view) {
-  Amounts free = node.free;
-  if (view.absent == Viewpoint::Absent::kNobody) return free;
+Room room_on(const NodeSlot& node, const Viewpoint& view) {
+  Room room = node.room;
+  if (view.absent == Viewpoint::Absent::kNobody) return room;
   for (const Occupant& occupant : node.occupants) {
-    if (!view.disregards(*occupant.job)) continue;
-    free += occupant.amounts;
-    free.of[0] -= (occupant.gpus - node.usable).size().count;
+    if (view.disregards(*occupant.job)) room.give(occupant.use);
   }
-  return free;
+  return room;
 }
 
-Duration window_on(const NodeSlot& node, const Amounts& demand, const Viewpoint& view) {
-  if (!free_on(node, view).covers(demand)) return 0s;
-  if (!has_holds(node, view)) return kForever;
-  Steps steps(node, view);
+Duration window_at(const Spot& spot, const Viewpoint& view) {
+  if (!is_free(spot, view)) return 0s;
+  if (!has_holds(*spot.node, view)) return kForever;
+  Steps steps(*spot.node, view);
   for (Instant since = view.now; since != kSomeDay; steps.advance()) {
-    if (!steps.free().covers(demand)) return since - view.now;
+    if (!steps.holds(spot)) return since - view.now;
     since = steps.until();
   }
   return kForever;
 }
 
-Instant earliest_on(const NodeSlot& node, const Amounts& demand, Instant from, const Viewpoint& view) {
-  if (!has_holds(node, view)) {
-    if (free_on(node, view).covers(demand)) return from;
-    if (node.first_end == kSomeDay) return kSomeDay;
+Duration widen(Spot& spot, const Viewpoint& view) {
+  Duration longest{};
+  Spot tried = spot;
+  each_piece(*spot.node, *spot.offer, [&](const Piece& piece) {
+    tried.piece = piece;
+    const Duration window = longest == kForever ? 0s : window_at(tried, view);
+    if (window <= longest) return;
+    longest = window;
+    spot = tried;
+  });
+  return longest;
+}
+
+// Of pieces that are to be had equally soon, or only some day, the one that lacks the least.
+Instant hasten(Spot& spot, Instant from, const Viewpoint& view) {
+  if (spot.offer->pieces.empty()) return earliest_at(spot, from, view);
+  std::optional<std::pair<Instant, GpuShare>> best;
+  Spot tried = spot;
+  each_piece(*spot.node, *spot.offer, [&](const Piece& piece) {
+    tried.piece = piece;
+    const std::pair own(earliest_at(tried, from, view), spot.node->room.lack({}, piece).gpus);
+    if (best && own >= *best) return;
+    best = own;
+    spot = tried;
+  });
+  return best->first;
+}
+
+GpuSet cards_held_for_pieces(const NodeSlot& node) {
+  GpuSet cards;
+  for (const Hold& hold : node.holds) {
+    if (!hold.use.piece.empty()) cards.insert(hold.use.piece.card);
   }
-  Steps steps(node, view);
-  for (Instant start = from;; steps.advance()) {
-    const Instant until = steps.until();
-    if (until > start && !steps.free().covers(demand)) start = until;
-    if (until == kSomeDay || (until > start && until >= later(start, view.job.length))) return start;
-  }
+  return cards;
 }
 
 }  // namespace muster::sched

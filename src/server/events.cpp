@@ -48,7 +48,7 @@ void Events::publish(const Changes& changes) {
   for (const NodePtr& node : to_everything_.empty() ? std::span<const NodePtr>() : changes.nodes) {
     const Result<control::NodeStatus> status = engine_.cluster().node(node->name);
     if (!status) continue;
-    const std::string text = event("node", api::view_of(*node, status->held, status->tasks, {}));
+    const std::string text = event("node", api::view_of(*node, status->use, status->tasks, {}));
     for (const net::ExchangePtr& exchange : to_everything_) send(exchange, text);
   }
   for (const net::ExchangePtr& exchange : std::exchange(too_slow_, {})) {

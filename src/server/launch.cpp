@@ -8,13 +8,39 @@
 namespace muster::server {
 namespace {
 
-// By UUID where the cards are real: CUDA's own numbering need not be the driver's.
-std::string visible_devices(GpuSet gpus, const Hardware& hardware) {
-  std::vector<std::string> names;
-  for (const int index : gpus.indices()) {
-    names.push_back(index < std::ssize(hardware.cards) ? hardware.cards[index].uuid : std::to_string(index));
+// The task's MIG instance, if it has one. It has a UUID if an administrator made it.
+std::optional<MigInstance> instance_of(const Task& task, const TaskGroup& group, const Hardware& hardware) {
+  if (!task.mig_start) return std::nullopt;
+  for (MigInstance& instance : hardware.instances_on(task.gpus.first())) {
+    if (instance.start == task.mig_start && instance.profile == group.mig) return std::move(instance);
   }
-  return joined(names, ",");
+  return MigInstance{.profile = group.mig, .start = *task.mig_start, .slices = task.mig_slices()};
+}
+
+// Of a shared card whose size is known.
+std::optional<Bytes> memory_share_of(const Task& task, const TaskGroup& group, const Hardware& hardware) {
+  if (!task.share || task.mig_start || hardware.gpu_memory == Bytes{0}) return std::nullopt;
+  return group.gpu_memory.value_or(
+      kMebibyte * (hardware.gpu_memory.count / kMebibyte.count * task.share->count / kWholeGpu.count));
+}
+
+// By UUID where the cards are real: CUDA's own numbering need not be the driver's.
+Environment gpu_facts_of(const Task& task, const TaskGroup& group, const Hardware& hardware) {
+  std::vector<std::string> names;
+  std::vector<std::string> nics;
+  for (const int index : task.gpus.indices()) {
+    const bool is_real = index < std::ssize(hardware.cards);
+    names.push_back(is_real ? hardware.cards[index].uuid : std::to_string(index));
+    if (is_real && !hardware.cards[index].nic.empty()) nics.push_back(hardware.cards[index].nic);
+  }
+  if (const auto instance = instance_of(task, group, hardware); instance && !instance->uuid.empty())
+    names = {instance->uuid};
+  Environment facts{{"CUDA_VISIBLE_DEVICES", joined(names, ",")}};
+  if (!nics.empty()) facts.emplace("MUSTER_GPU_NICS", joined(nics, ","));
+  if (task.share) facts.emplace("MUSTER_GPU_SHARE", to_text(task.gpu_amount()));
+  if (const std::optional<Bytes> memory = memory_share_of(task, group, hardware))
+    facts.emplace("MUSTER_GPU_MEMORY_MIB", std::to_string(memory->count / kMebibyte.count));
+  return facts;
 }
 
 // The facts of this task. Nothing overrides them.
@@ -29,9 +55,9 @@ Environment facts_of(const Job& job, const TaskId& id, const Node& node, const L
                     {"MUSTER_NODE_RANK", std::to_string(id.rank)},
                     {"MUSTER_NODE_COUNT", std::to_string(attempt.tasks.size())},
                     {"MUSTER_CPUS", to_text(task.cpus)},
-                    {"CUDA_VISIBLE_DEVICES", visible_devices(task.gpus, node.hardware)},
                     {"MASTER_ADDR", site.master_address},
                     {"MASTER_PORT", std::to_string(attempt.master_port)}};
+  facts.merge(gpu_facts_of(task, job.spec->groups[task.group], node.hardware));
   if (const std::string& group = job.spec->groups[task.group].name; !group.empty()) {
     facts.emplace("MUSTER_GROUP", group);
   }
@@ -64,6 +90,10 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
   env.merge(torchrun_defaults(env, placed));
   env.insert(site.defaults.begin(), site.defaults.end());
 
+  std::optional<MigInstance> to_make = instance_of(placed, group, node.hardware);
+  if (to_make && !to_make->uuid.empty()) to_make.reset();
+  const bool has_real_cards = !node.hardware.cards.empty();
+
   return {.task = task,
           .user = job.owner,
           .command = group.command,
@@ -74,6 +104,10 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .umask = spec.umask,
           .cpus = placed.cpus,
           .memory = placed.memory,
+          .pin = node.pins_cpus,
+          .cards = has_real_cards ? placed.gpus : GpuSet{},
+          .gpu_memory = has_real_cards ? memory_share_of(placed, group, node.hardware) : std::nullopt,
+          .mig = std::move(to_make),
           .output = named_output(job, task, OutputStream::kStdout),
           .error = named_output(job, task, OutputStream::kStderr),
           .split_stderr = spec.has_own_stderr(),

@@ -11,7 +11,11 @@ namespace {
 
 api::Node view_of(const Services& services, const control::NodeStatus& status) {
   api::Node view =
-      api::view_of(*status.node, status.held, status.tasks, services.agents.readings(status.node->name));
+      api::view_of(*status.node, status.use, status.tasks, services.agents.readings(status.node->name));
+  for (const std::string& level : services.engine.cluster().levels()) {
+    const auto label = view.labels.find(level);
+    view.domains.push_back({.level = level, .name = label == view.labels.end() ? "" : label->second});
+  }
   const Policy& policy = services.engine.cluster().policy();
   for (std::uint64_t sets = policy.sets_of(view.name); sets != 0; sets &= sets - 1) {
     view.node_sets.push_back(policy.config().node_sets[std::countr_zero(sets)].name);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "format/config_file.h"
+#include "format/slurm_topology.h"
 #include "net/socket_peer.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -190,7 +191,11 @@ Result<Config> read_config(const std::string& file) {
   if (file.empty()) return Config{};
   const Result<std::string> text = os::read_file(file);
   MUSTER_TRY(text);
-  return format::parse_config(*text, file);
+  Result<Config> config = format::parse_config(*text, file);
+  MUSTER_TRY(config);
+  MUSTER_TRY(
+      format::load_topology(*config, file, [](const std::string& path) { return os::read_file(path); }));
+  return config;
 }
 
 Result<Server> Server::start(net::Loop& loop, Options options) {

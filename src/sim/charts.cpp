@@ -63,8 +63,7 @@ double Charts::x_of(Instant time) const {
 }
 
 double Charts::amount_of(const api::Task& task) const {
-  return run_.summary.gpus > 0 ? static_cast<double>(task.gpus.size().count)
-                               : static_cast<double>(task.cpus.count) / 1000;
+  return static_cast<double>(run_.summary.gpus > 0 ? task.gpu_amount().count : task.cpus.count) / 1000;
 }
 
 std::size_t Charts::colour_of(const api::Job& job) const {
@@ -188,16 +187,16 @@ std::string Charts::attempts_on_gpus() const {
         }
       }
       const std::string fate =
-          attempt.displaced ? "preempted: " + attempt.displaced->text
+          attempt.displaced ? "stopped: " + attempt.displaced->text
                             : std::string(attempt.outcome ? format::name_of(*attempt.outcome) : "running");
       body += fmt::format(
           "<path fill=\"{}\" opacity=\"{}\" d=\"{}\"><title>{}</title></path>\n", kColours.at(colour_of(job)),
           attempt.displaced ? 0.45 : 0.9, path,
           escaped(fmt::format("job {} ({}) of {}: {} for {}; {}", to_text(job.id), job.name, job.user,
-                              counted(job.gpus.count, "GPU"), rounded(end - attempt.start), fate)));
+                              gpus_text(job.gpus), rounded(end - attempt.start), fate)));
     }
   }
-  return "<p>A lane is one GPU. Paler attempts were preempted. Point at one to see its job.</p>\n" +
+  return "<p>A lane is one GPU. Paler attempts were preempted or moved. Point at one to see its job.</p>\n" +
          framed(body, tops.back(), "Each attempt on its GPUs");
 }
 

@@ -151,26 +151,49 @@ std::vector<Forecaster::Family> Forecaster::families_for(const Job& job) const {
 
   const TaskGroup& group = spec.groups.front();
   const int nodes = group.nodes.value_or(1);
-  const Gpus each = group.gpus / nodes;
+  const Gpus each = whole_gpus(group.gpus) / nodes;
   // First by whole nodes, and below one node by GPUs.
   const std::int64_t within_one = std::max<std::int64_t>(each.count - 1, 0);
   const auto smaller = [=](std::int64_t step) {
     if (step <= within_one)
-      return JobChange{.gpus = Gpus{step}, .nodes = nodes > 1 ? std::optional(1) : std::nullopt};
+      return JobChange{.gpus = kOneGpu * step, .nodes = nodes > 1 ? std::optional(1) : std::nullopt};
     const std::int64_t fewer = step - within_one;
-    return JobChange{.gpus = each > Gpus{0} ? std::optional(each * fewer) : std::nullopt,
+    return JobChange{.gpus = each > Gpus{0} ? std::optional(as_milli(each * fewer)) : std::nullopt,
                      .nodes = static_cast<int>(fewer)};
   };
   all.push_back({.steps = within_one + nodes - 1, .change = smaller, .worth_a_forecast = true});
+  if (is_fraction(group.gpus))
+    all.push_back({.steps = group.gpus.count - 1,
+                   .change = [](std::int64_t step) { return JobChange{.gpus = MilliGpus{step}}; }});
   all.push_back(with_fewer_cpus(group, {}));
   all.push_back(with_less_memory(group, {}));
 
   for (std::int64_t per_node = each.count - 1; per_node > 0; --per_node) {
-    const JobChange spread{.nodes = static_cast<int>(group.gpus.count / per_node)};
-    if (group.gpus.count % per_node != 0 || !present_.would_start(job, spread)) continue;
+    const JobChange spread{.nodes = static_cast<int>(each.count * nodes / per_node)};
+    if (each.count * nodes % per_node != 0 || !present_.would_start(job, spread)) continue;
     one(spread);
     break;
   }
+  std::ranges::move(looser_conditions(group), std::back_inserter(all));
+  return all;
+}
+
+std::vector<Forecaster::Family> Forecaster::looser_conditions(const TaskGroup& group) const {
+  std::vector<Family> all;
+  const auto one = [&](JobChange change) {
+    all.push_back({.change = [change = std::move(change)](std::int64_t) { return change; }});
+  };
+  // From no level at all, down to the one above its own.
+  const std::vector<std::string>& levels = present_.levels();
+  if (const auto own = std::ranges::find(levels, group.placing.within); own != levels.end()) {
+    all.push_back(
+        {.steps = own - levels.begin() + 1,
+         .change =
+             [levels](std::int64_t step) { return JobChange{.within = step == 1 ? "" : levels[step - 2]}; },
+         .worth_a_forecast = true});
+  }
+  if (group.nodes > 1 && group.gpus > MilliGpus{0} && !group.placing.mix_gpu_types)
+    one({.mix_gpu_types = true});
   std::set<std::string> other_models;
   for (const NodePtr& node : group.gpu_type.empty() ? std::vector<NodePtr>() : picture_.nodes)
     other_models.insert(node->hardware.gpu_type);

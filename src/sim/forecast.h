@@ -35,6 +35,7 @@ class Forecaster {
   [[nodiscard]] static Family with_less_memory(const TaskGroup& group, const JobChange& besides);
   [[nodiscard]] std::optional<Advice> start_leaner(const Job& job) const;
   [[nodiscard]] std::vector<Family> families_for(const Job& job) const;
+  [[nodiscard]] std::vector<Family> looser_conditions(const TaskGroup& group) const;
   [[nodiscard]] std::optional<Advice> start_now(const Job& job, const Family& family) const;
   [[nodiscard]] bool holds_good(const Job& job, const JobChange& change, std::int64_t& work) const;
   [[nodiscard]] std::optional<Advice> start_sooner(const Job& job, const Family& family, Instant otherwise,

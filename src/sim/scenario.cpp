@@ -60,11 +60,15 @@ class References {
   void check(const Value& document) {
     for (std::size_t at = 0; at < scenario_.jobs.size(); ++at) {
       const ScenarioJob& job = scenario_.jobs[at];
-      for (const std::string& name : job.after) {
+      std::vector<std::string> named = job.after;
+      for (const std::string& name : {job.near, job.apart_from}) {
+        if (!name.empty()) named.push_back(name);
+      }
+      for (const std::string& name : named) {
         const Value& where = document.find("jobs")->items[at];
         const ScenarioJob* other = find_job(where, name);
         if (other == nullptr || std::pair(other->submit, other) < std::pair(job.submit, &job)) continue;
-        reader_.problem(where, {.message = fmt::format("after names {}, which is not submitted before it",
+        reader_.problem(where, {.message = fmt::format("it names {}, which is not submitted before it",
                                                        in_quotes(name))});
       }
     }
@@ -135,7 +139,7 @@ const Record& record_of(Tag<ScenarioJob>) {
       Record{"ScenarioJob",
              {field<&T::submit>("submit"), field<&T::runtime>("runtime").as_required(),
               field<&T::exit_code>("exit_code"), field<&T::user>("user"), field<&T::groups>("unix_groups"),
-              field<&T::after>("after")},
+              field<&T::after>("after"), field<&T::near>("near"), field<&T::apart_from>("apart_from")},
              check_job}
           .including(record_of(Tag<JobSpec>{}), MemberOf<&T::spec>::step);
   return kRecord;

@@ -17,7 +17,9 @@ struct ScenarioJob {
   int exit_code = 0;
   std::string user = "user";
   std::vector<std::string> groups;
-  std::vector<std::string> after;  // By name.
+  std::vector<std::string> after;  // By name, like these two.
+  std::string near;
+  std::string apart_from;
 };
 
 struct Event {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -27,7 +29,7 @@ Duration progress_of(const Job& job) {
     const Duration worked = std::max<Duration>(
         *attempt.end - attempt.start - (attempt.displaced ? job.spec->stop_grace() : 0s), 0s);
     if (attempt.outcome == Outcome::kFailed) done = 0s;
-    if (attempt.outcome == Outcome::kPreempted) done += worked;
+    if (is_displacement(attempt.outcome)) done += worked;
     if (attempt.outcome == Outcome::kNodeFailed) done += worked - (worked % *job.spec->checkpoint);
   }
   return done;
@@ -41,6 +43,42 @@ std::vector<std::size_t> in_time_order(const std::vector<Item>& items, Duration 
   std::ranges::sort(order, {}, [&](std::size_t index) { return std::pair(items[index].*time, index); });
   return order;
 }
+
+// Averages over time. A large cluster is looked at only once in so many steps, which keeps the cost of a step
+// the same at any size.
+class StrandedMeter {
+ public:
+  void note(const control::Cluster& cluster, std::size_t nodes, Instant now) {
+    constexpr std::size_t kNodesForEachStep = 32;
+    if (first_ && ++steps_ * kNodesForEachStep < nodes) return;
+    steps_ = 0;
+    advance(now);
+    last_ = cluster.stranded();
+  }
+
+  [[nodiscard]] Stranded mean(Instant end) {
+    advance(end);
+    if (end == *first_) return last_;
+    const auto over_span = [&](double sum) {
+      return MilliGpus{std::llround(sum / static_cast<double>((end - *first_).count()))};
+    };
+    return {.cpus = over_span(sums_[0]), .memory = over_span(sums_[1]), .leftovers = over_span(sums_[2])};
+  }
+
+ private:
+  void advance(Instant now) {
+    first_ = first_.value_or(now);
+    const auto length = static_cast<double>((now - std::exchange(since_, now)).count());
+    for (std::size_t cause = 0; const MilliGpus gpus : {last_.cpus, last_.memory, last_.leftovers})
+      sums_.at(cause++) += length * static_cast<double>(gpus.count);
+  }
+
+  std::optional<Instant> first_;
+  Instant since_;
+  Stranded last_;
+  std::array<double, 3> sums_{};
+  std::size_t steps_ = 0;
+};
 
 class Simulator {
  public:
@@ -60,6 +98,7 @@ class Simulator {
   Result<Schedule> run(const Progress& progress) {
     for (const NodeEntry& entry : scenario_.config.nodes) {
       for (const std::string& name : entry.names.names) connect(name);
+      nodes_ += entry.names.names.size();
     }
     for (const BookingRequest& reservation : scenario_.reservations)
       MUSTER_TRY(cluster().book(reservation, administrator(), Instant{}));
@@ -116,6 +155,7 @@ class Simulator {
     }
     for (const JobId id : cancelled) std::ignore = cluster().cancel({.id = id}, administrator(), {}, now);
     virtual_.decide();
+    if (arrived_ > 0) stranded_.note(cluster(), nodes_, now);
   }
 
   void connect(const std::string& node) {
@@ -134,7 +174,8 @@ class Simulator {
   control::Submission submission_of(const ScenarioJob& job) {
     const Uid uid = uids_.try_emplace(job.user, static_cast<Uid>(uids_.size() + 1)).first->second;
     control::Submission submission{.spec = job.spec,
-                                   .owner = {.uid = uid, .name = job.user, .groups = job.groups}};
+                                   .owner = {.uid = uid, .name = job.user, .groups = job.groups},
+                                   .is_simulated = true};
     for (TaskGroup& group : submission.spec.groups) {
       if (group.script.empty() && group.command.words.empty()) group.command.words = {"job"};
     }
@@ -142,6 +183,8 @@ class Simulator {
       const JobRef& other = submission.spec.after.emplace_back(ids_.at(name));
       if (const JobPtr& ended = record(other.id)) submission.history.emplace(other, ended->state);
     }
+    if (!job.near.empty()) submission.spec.near = ids_.at(job.near);
+    if (!job.apart_from.empty()) submission.spec.apart_from = ids_.at(job.apart_from);
     return submission;
   }
 
@@ -185,7 +228,10 @@ class Simulator {
   }
 
   Schedule results() {
-    Schedule schedule{.jobs = std::vector<api::Job>(records_.size()), .end = virtual_.now()};
+    Schedule schedule{.jobs = std::vector<api::Job>(records_.size()),
+                      .end = virtual_.now(),
+                      .stranded = stranded_.mean(virtual_.now()),
+                      .stranded_at_end = cluster().stranded()};
     std::optional<Forecaster> forecaster;
     for (std::size_t position = 0; position < arrivals_.size(); ++position)
       schedule.jobs[arrivals_[position]] = view_of(JobId{position + 1}, forecaster);
@@ -199,6 +245,8 @@ class Simulator {
   std::size_t arrived_ = 0;
   std::size_t happened_ = 0;
   std::size_t ended_ = 0;
+  std::size_t nodes_ = 0;
+  StrandedMeter stranded_;
   std::map<std::string_view, JobId> ids_;
   std::map<std::string, Uid> uids_;
   std::vector<JobPtr> records_;  // By id, of those that have ended.

@@ -22,7 +22,8 @@ Held held_by(const api::Job& job, Instant end) {
   for (const api::Attempt& attempt : job.attempts) {
     const double length = seconds(attempt.end.value_or(end) - attempt.start);
     for (const api::Task& task : attempt.tasks) {
-      held.gpu_seconds += length * static_cast<double>(task.gpus.size().count);
+      held.gpu_seconds +=
+          length * static_cast<double>(task.gpu_amount().count) / static_cast<double>(kOneGpu.count);
       held.cpu_seconds += length * static_cast<double>(task.cpus.count) / static_cast<double>(kOneCpu.count);
     }
   }
@@ -74,7 +75,9 @@ class Tally {
 
 // By powers of two of its GPUs, or without any, of its CPUs.
 std::pair<bool, std::uint64_t> size_class(const api::Job& job) {
-  if (job.gpus > Gpus{0}) return {true, std::bit_ceil(static_cast<std::uint64_t>(job.gpus.count))};
+  if (job.gpus > MilliGpus{0})
+    return {true,
+            job.gpus < kOneGpu ? 0 : std::bit_ceil(static_cast<std::uint64_t>(whole_gpus(job.gpus).count))};
   MilliCpus cpus;
   for (const api::Task& task : job.attempts.front().tasks) cpus = cpus + task.cpus;
   return {false, std::bit_ceil(static_cast<std::uint64_t>((cpus.count + kOneCpu.count - 1) / kOneCpu.count))};
@@ -82,6 +85,7 @@ std::pair<bool, std::uint64_t> size_class(const api::Job& job) {
 
 std::string size_text(std::pair<bool, std::uint64_t> size) {
   const auto [has_gpus, most] = size;
+  if (most == 0) return "part of a GPU";
   const std::string amount = counted(static_cast<std::int64_t>(most), has_gpus ? "GPU" : "CPU");
   return most <= 2 ? amount : fmt::format("{}-{}", (most / 2) + 1, amount);
 }
@@ -109,7 +113,8 @@ void write_waits(format::JsonWriter& json, const Waits& waits) {
 }  // namespace
 
 Summary summarize(const Scenario& scenario, const Schedule& schedule) {
-  Summary summary{.first = schedule.end};
+  Summary summary{
+      .first = schedule.end, .stranded = schedule.stranded, .stranded_at_end = schedule.stranded_at_end};
   Tally all;
   std::map<std::string, Tally> by_queue;
   std::map<std::pair<bool, std::uint64_t>, Tally> by_size;
@@ -128,6 +133,7 @@ Summary summarize(const Scenario& scenario, const Schedule& schedule) {
     ended_seconds += job.end ? seconds(end - job.submit) : 0;
     ended += job.end ? 1 : 0;
     if (!job.start) continue;
+    summary.moves += std::ranges::count(job.attempts, Outcome::kMoved, &api::Attempt::outcome);
     const Held own = held_by(job, end);
     held = {.gpu_seconds = held.gpu_seconds + own.gpu_seconds,
             .cpu_seconds = held.cpu_seconds + own.cpu_seconds};
@@ -165,6 +171,9 @@ void write_members(format::JsonWriter& json, const Summary& summary) {
   write_number(json, "mean_jobs_in_system", summary.mean_jobs_in_system);
   write_number(json, "gpu_utilization", summary.gpu_utilization);
   write_number(json, "cpu_utilization", summary.cpu_utilization);
+  json.key("moves").literal(std::to_string(summary.moves));
+  format::Codec<Stranded>::write(json.key("mean_gpus_stranded"), summary.stranded);
+  format::Codec<Stranded>::write(json.key("gpus_stranded_at_end"), summary.stranded_at_end);
   for (const auto& [key, parts] : {std::pair("by_queue", &summary.by_queue), {"by_size", &summary.by_size}}) {
     json.key(key).begin_map();
     for (const Waits& waits : *parts) {
@@ -192,12 +201,15 @@ std::vector<Figure> headline_figures(const Summary& summary) {
           {"Span", span_text(seconds(summary.last - summary.first))},
           summary.gpus > 0 ? Figure{"GPUs allocated", percent(summary.gpu_utilization)}
                            : Figure{"CPUs allocated", percent(summary.cpu_utilization)},
+          {"GPUs stranded", percent(ratio(static_cast<double>(summary.stranded.total().count),
+                                          static_cast<double>(summary.gpus * kOneGpu.count)))},
           {"Mean wait to start", span_text(summary.all.mean)},
           {"95% started within", span_text(summary.all.p95)},
           {"Longest wait to start", span_text(summary.all.longest)},
           {"Mean delay, with preemptions", span_text(summary.all.mean_delay)},
           {"Mean slowdown", fmt::format("{:.1f}", summary.all.mean_slowdown)},
-          {"Preemptions", std::to_string(summary.all.preemptions)}};
+          {"Preemptions", std::to_string(summary.all.preemptions)},
+          {"Moves", std::to_string(summary.moves)}};
 }
 
 }  // namespace muster::sim

@@ -34,6 +34,9 @@ struct Summary {
   double mean_jobs_in_system = 0;
   double gpu_utilization = 0;
   double cpu_utilization = 0;
+  Stranded stranded;
+  Stranded stranded_at_end;
+  std::int64_t moves = 0;
   Waits all;
   std::vector<Waits> by_queue;
   std::vector<Waits> by_size;

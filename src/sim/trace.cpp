@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "format/sheet.h"
 #include "model/limits.h"
@@ -33,6 +34,7 @@ class Fitter {
     JobSpec& spec = fitted.spec;
     if (!job.user.empty()) fitted.user = job.user;
     spec.name = job.name.substr(0, limits::kNameBytes);
+    if (job.is_timeless) spec.max_wait = 0s;
     if (job.priority != 0) spec.priority = job.priority;
     if (job.checkpoint) spec.checkpoint = job.checkpoint;
     if (job.time) spec.time = std::max(*job.time, job.runtime);
@@ -53,12 +55,15 @@ class Fitter {
  private:
   void spread(const TraceJob& job, TaskGroup& group) {
     std::int64_t nodes = std::max(job.nodes.value_or(1), 1);
-    if (job.gpus > Gpus{0} && largest_.gpus > Gpus{0})
-      nodes = std::max(nodes, ceiling(job.gpus.count, largest_.gpus.count));
-    if (job.cpus && job.gpus == Gpus{0})
+    if (job.gpus > MilliGpus{0} && largest_.gpus > Gpus{0})
+      nodes = std::max(nodes, ceiling(job.gpus.count, as_milli(largest_.gpus).count));
+    if (job.cpus && job.gpus == MilliGpus{0})
       nodes = std::max(nodes, ceiling(job.cpus->count, largest_.cpus.count));
+    if (job.is_pod) nodes = 1;
     group.nodes = static_cast<int>(std::min<std::int64_t>(nodes, limits::kNodes));
-    group.gpus = Gpus{ceiling(job.gpus.count, nodes) * nodes};
+    group.gpus = nodes == 1 && job.gpus < kOneGpu
+                     ? job.gpus
+                     : kOneGpu * (ceiling(job.gpus.count, nodes * kOneGpu.count) * nodes);
     if (group.gpus != job.gpus) ++changes_["got more GPUs, so that each node has the same number"];
 
     if (job.cpus) group.cpus = std::min(MilliCpus{ceiling(job.cpus->count, nodes)}, largest_.cpus);
@@ -68,9 +73,10 @@ class Fitter {
         (job.memory && *job.memory / nodes > largest_.memory)) {
       ++changes_["had more CPUs or memory than any node has, and got a whole node's"];
     }
-    if (job.gpu_type.empty() || job.gpus == Gpus{0}) return;
-    if (models_.contains(job.gpu_type)) {
-      group.gpu_type = {job.gpu_type};
+    if (job.gpu_type.empty() || job.gpus == MilliGpus{0}) return;
+    if (std::ranges::any_of(job.gpu_type,
+                            [&](const std::string& model) { return models_.contains(model); })) {
+      group.gpu_type = job.gpu_type;
     } else {
       ++changes_["named a GPU model that this cluster lacks, and took any"];
     }
@@ -89,7 +95,7 @@ Result<Trace> read_any(std::string_view text) {
   return fail(ErrorCode::kInvalid, " it is in no format that muster knows",
               "give the output of `sacct --parsable2` with JobID, Submit, Elapsed and AllocTRES; a table "
               "with the columns submit, "
-              "runtime and gpus; or a trace in SWF, or of Philly or Helios");
+              "runtime and gpus; or a trace in SWF, or of Philly, Helios or openb");
 }
 
 }  // namespace
@@ -112,6 +118,11 @@ Result<Trace> read_trace(std::string_view bytes, const std::string& source) {
     return fail(ErrorCode::kInvalid, fmt::format("{}:{}: no row can be used: {}", source, remark.first_line,
                                                  remark.example.empty() ? why : remark.example));
   }
+  for (Duration turn{}; TraceJob & job : trace->jobs) {
+    if (!job.is_timeless) break;
+    job.submit = std::exchange(turn, turn + 1s);
+    job.runtime = limits::kDuration;
+  }
   const Duration first = std::ranges::min(trace->jobs, {}, &TraceJob::submit).submit;
   for (TraceJob& job : trace->jobs) job.submit -= first;
   return trace;
@@ -120,6 +131,7 @@ Result<Trace> read_trace(std::string_view bytes, const std::string& source) {
 std::map<std::string, std::int64_t> add_trace(Scenario& scenario, const Trace& trace) {
   Fitter fitter(scenario);
   for (const TraceJob& job : trace.jobs) scenario.jobs.push_back(fitter.fit(job));
+  if (trace.jobs.back().is_timeless && !scenario.until) scenario.until = trace.jobs.back().submit;
   return fitter.take_changes();
 }
 

@@ -20,12 +20,14 @@ struct TraceJob {
   std::optional<Duration> wait;  // As it really was.
   std::optional<Duration> time;
   std::optional<Duration> checkpoint;
-  Gpus gpus;
-  std::string gpu_type;
+  MilliGpus gpus;
+  std::vector<std::string> gpu_type;
   std::optional<int> nodes;
   std::optional<MilliCpus> cpus;  // In total,
   std::optional<Bytes> memory;    // like this.
   int priority = 0;
+  bool is_pod = false;       // It is on one node or on none.
+  bool is_timeless = false;  // It starts at once or never, and stays for good.
 };
 
 // Something that is so of some rows, such as why they were left out.

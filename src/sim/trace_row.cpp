@@ -52,6 +52,8 @@ Spelling Spelling::of(const format::Sheet& sheet, std::span<const std::string_vi
   return spelling;
 }
 
+bool TraceRow::has(std::string_view title) const { return std::ranges::count(sheet_.titles, title) > 0; }
+
 std::string TraceRow::text(std::string_view title) const {
   const auto column =
       static_cast<std::size_t>(std::ranges::find(sheet_.titles, title) - sheet_.titles.begin());

@@ -33,6 +33,7 @@ class TraceRow {
   TraceRow(const format::Sheet& sheet, const Spelling& spelling, const format::SheetRow& row)
       : sheet_(sheet), spelling_(spelling), row_(row) {}
 
+  [[nodiscard]] bool has(std::string_view title) const;
   [[nodiscard]] std::string text(std::string_view title) const;
   // The first of these titles whose cell is not empty, else the first.
   [[nodiscard]] std::string_view first_given(std::initializer_list<std::string_view> titles) const;

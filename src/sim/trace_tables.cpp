@@ -7,6 +7,7 @@
 #include "format/units.h"
 #include "model/limits.h"
 #include "model/text.h"
+#include "sim/openb.h"
 #include "sim/trace_formats.h"
 #include "sim/trace_row.h"
 
@@ -29,8 +30,8 @@ std::vector<std::string> given(std::initializer_list<std::string> names) {
   return kept;
 }
 
-Gpus gpus_in(TraceRow& row, std::string_view title) {
-  return {row.needed(title, row.count(title, 0, limits::kJobGpus.count))};
+MilliGpus gpus_in(TraceRow& row, std::string_view title) {
+  return kOneGpu * row.needed(title, row.count(title, 0, limits::kJobGpus.count));
 }
 
 std::optional<int> nodes_in(TraceRow& row, std::string_view title) {
@@ -55,7 +56,7 @@ TraceJob read_helios(TraceRow& row) {
           .submit = row.needed("submit_time", row.moment("submit_time", 1e-6)),
           .runtime = row.needed("duration_s", row.duration("duration_s")),
           .gpus = gpus_in(row, "num_chips"),
-          .gpu_type = format::lower_case(row.text("chip_type")),
+          .gpu_type = given({format::lower_case(row.text("chip_type"))}),
           .nodes = nodes_in(row, "num_nodes")};
 }
 
@@ -68,13 +69,16 @@ TraceJob read_plain(TraceRow& row) {
       .runtime = row.needed("runtime", row.duration("runtime")),
       .time = row.duration("time"),
       .checkpoint = row.duration("checkpoint"),
-      .gpus = {row.count("gpus", 0, limits::kJobGpus.count).value_or(0)},
-      .gpu_type = format::lower_case(row.text("gpu_type")),
+      .gpus = {std::llround(row.number("gpus", 0, static_cast<double>(limits::kJobGpus.count)).value_or(0) *
+                            1000)},
+      .gpu_type = given({format::lower_case(row.text("gpu_type"))}),
       .nodes = nodes_in(row, "nodes"),
       .memory = row.size("memory"),
       .priority = static_cast<int>(row.count("priority", -limits::kPriority, limits::kPriority).value_or(0))};
   if (const std::optional<double> cpus = row.number("cpus", 0.001, 1e9))
     job.cpus = MilliCpus{std::llround(*cpus * 1000)};
+  if (job.gpus > kOneGpu && is_fraction(job.gpus))
+    row.reject("gpus that are neither whole nor a part of one");
   if (row.text("gpus").empty() && !job.cpus) row.reject("neither gpus nor cpus");
   return job;
 }
@@ -95,8 +99,8 @@ void read_tres(TraceRow& row, std::string_view title, TraceJob& job) {
     if (!count) row.reject(fmt::format("unreadable {}", title), count.error());
     if (key == "cpu") job.cpus = kOneCpu * std::max<std::int64_t>(count.value_or(1), 1);
     if (key == "node") job.nodes = static_cast<int>(count.value_or(1));
-    if (is_gpus) job.gpus = std::max(job.gpus, Gpus{std::min(count.value_or(0), limits::kJobGpus.count)});
-    if (key.starts_with("gres/gpu:")) job.gpu_type = key.substr(key.find(':') + 1);
+    if (is_gpus) job.gpus = std::max(job.gpus, kOneGpu * std::min(count.value_or(0), limits::kJobGpus.count));
+    if (key.starts_with("gres/gpu:")) job.gpu_type = {std::string(key.substr(key.find(':') + 1))};
   }
   if (job.memory == Bytes{}) job.memory.reset();
   // Slurm names the nodes last, so a file that was cut short may have lost the GPUs too.
@@ -154,6 +158,10 @@ const std::vector<Format>& formats() {
        {{"submit_time"}, {"duration_s"}, {"num_chips"}},
        {"submit_time", "duration_s", "walltime_limit_s"},
        read_helios},
+      {"openb",
+       {{"cpu_milli"}, {"memory_mib"}, {"num_gpu"}, {"gpu_milli"}},
+       {"cpu_milli", "memory_mib", "gpu_milli", "creation_time", "deletion_time", "scheduled_time"},
+       read_openb_pod},
       {"plain table",
        {{"submit"}, {"runtime"}, {"gpus", "cpus"}},
        {"submit", "runtime", "time", "checkpoint", "cpus", "gpus"},
@@ -184,6 +192,9 @@ void rejoin_name(const format::Sheet& sheet, std::vector<std::string>& cells) {
 std::vector<std::string> notes_on_columns(const format::Sheet& sheet, const Format& format) {
   if (format.read == read_sacct && !has_any(sheet.titles, {"alloctres", "reqtres"}))
     return {"it has no column AllocTRES, so none of its jobs has GPUs"};
+  if (format.read == read_openb_pod && !has_any(sheet.titles, {"creation_time"}))
+    return {
+        "it has no times, so its jobs come one a second, stay for good, and are cancelled if they don't fit"};
   const Titles known{"submit", "runtime", "gpus", "cpus",     "name",     "user",       "queue",
                      "nodes",  "memory",  "time", "priority", "gpu_type", "checkpoint", ""};
   std::vector<std::string> ignored;

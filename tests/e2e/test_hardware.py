@@ -34,6 +34,7 @@ def test_cpus_memory_and_numa_are_found(node_with):
 def test_gpus_are_found_with_their_links_and_use(site, node_with, old_driver):
     node = node_with(STAND_IN_OLD_DRIVER=old_driver)
     assert (node["gpus"], node["gpu_type"], node["gpu_memory_bytes"]) == (4, "h100", 80 * GIB)
+    assert node["labels"] == {}, "a fabric of all zeros is no domain"
     assert node["gpu_links"] == [[0, 1], [2, 3]] and not node["gpus_declared"]
     eventually(lambda: site.json("nodes", "n1")["cards"][3]["utilization"])
     assert site.json("nodes", "n1")["cards"][3] == {
@@ -46,6 +47,8 @@ def test_gpus_are_found_with_their_links_and_use(site, node_with, old_driver):
         "fault": "",
         "utilization": 30,
         "memory_used_bytes": 3 * GIB,
+        "nic": "",
+        "mig_instances": [],
     }
     assert uuid(3) in site.run("nodes", "n1").stdout
 
@@ -53,7 +56,7 @@ def test_gpus_are_found_with_their_links_and_use(site, node_with, old_driver):
 def test_jobs_get_their_own_cards_by_uuid(site, node_with):
     node_with()
     site.submit(site.gate(), "--gpus=1")
-    assert site.output_of("echo $CUDA_VISIBLE_DEVICES", "--gpus=2") == f"{uuid(1)},{uuid(2)}\n"
+    assert site.output_of("echo $CUDA_VISIBLE_DEVICES", "--gpus=2") == f"{uuid(2)},{uuid(3)}\n"
 
 
 def test_a_card_that_is_lost_or_partitioned_is_left_out(site, node_with):

@@ -7,9 +7,11 @@
 #include "control/cluster.h"
 #include "format/config_file.h"
 #include "format/records.h"
+#include "format/slurm_topology.h"
 #include "net/http_message.h"
 #include "protocol/endpoint.h"
 #include "protocol/messages.h"
+#include "sim/openb.h"
 #include "sim/trace.h"
 
 namespace muster {
@@ -19,8 +21,13 @@ void try_as_job(const Result<format::Value>& document) {
   JobSpec spec;
   if (!document || !format::decode(format::Reader(format::Reader::From::kPerson), *document, spec)) return;
 
-  control::Cluster cluster({}, {}, Instant{});
-  const Hardware hardware{.cpus = kOneCpu * 64, .memory = kGibibyte * 512, .gpus = {8}, .gpu_type = "h100"};
+  control::Cluster cluster({.topology = {"rack"}}, {}, Instant{});
+  const Hardware hardware{.cpus = kOneCpu * 64,
+                          .memory = kGibibyte * 512,
+                          .gpus = {8},
+                          .gpu_type = "h100",
+                          .gpu_memory = kGibibyte * 80,
+                          .mig = true};
   for (const char* name : {"n1", "n2"})
     cluster.node_connected(name, {.agent_id = name, .hardware = hardware}, {}, Instant{});
   const Result<JobId> id = cluster.submit({.spec = spec}, Instant{});
@@ -49,6 +56,9 @@ void try_all(std::string_view text) {
   try_as_job(format::parse_yaml(text, "input"));
   try_as_job(format::parse_json(text));
   std::ignore = format::parse_config(text, "input");
+  Config config;
+  std::ignore = format::import_topology(text, "input", config);
+  std::ignore = sim::read_openb_nodes(text, "input");
   std::ignore = protocol::parse_endpoint(text, text);
   std::ignore = net::url_decode(text);
 

@@ -3,16 +3,18 @@
 //   STAND_IN_GPUS     how many; default 4. Each half is an NVLink island and a NUMA node.
 //   STAND_IN_LOST     the index of one that has fallen off the bus
 //   STAND_IN_MIG      the index of one in MIG mode
+//   STAND_IN_CLIQUE   its NVLink domain among nodes
+//   STAND_IN_STATE    a folder, in which use.PID holds "CARD MIB" for a process, and where MIG has its state
 //   STAND_IN_NO_DRIVER, STAND_IN_OLD_DRIVER
+#include "nvml.h"
+
 #include <array>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <utility>
 
 // NOLINTBEGIN(readability-identifier-naming,modernize-avoid-c-arrays): the names and layouts are NVIDIA's.
-struct Card {
-  int index = 0;
-};
-
 struct nvmlMemory_t {
   unsigned long long total, free, used;
 };
@@ -28,27 +30,28 @@ struct nvmlPciInfo_t {
   char busId[32];
 };
 
+struct nvmlGpuFabricInfo_v2_t {
+  unsigned version;
+  unsigned char clusterUuid[16];
+  int status;
+  unsigned cliqueId;
+  unsigned char state;
+  unsigned healthMask;
+};
+
+struct nvmlProcessInfo_t {
+  unsigned pid;
+  unsigned long long usedGpuMemory;
+  unsigned gpuInstanceId, computeInstanceId;
+};
+
 struct nvmlUtilization_t {
   unsigned gpu, memory;
 };
 
 namespace {
 
-enum Result : unsigned char {
-  kSuccess = 0,
-  kInvalid = 2,
-  kNotSupported = 3,
-  kNoDriver = 9,
-  kLost = 15,
-  kWrongVersion = 25
-};
-
 constexpr unsigned long long kGibibyte = 1ULL << 30;
-
-int setting(const char* name, int otherwise) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? otherwise : static_cast<int>(std::strtol(value, nullptr, 10));
-}
 
 int count() { return setting("STAND_IN_GPUS", 4); }
 int half_of(const Card* card) { return card->index * 2 < count() ? 0 : 1; }
@@ -80,6 +83,8 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Card** card) {
 }
 
 int nvmlDeviceGetUUID(const Card* card, char* text, unsigned size) {
+  if (card->start >= 0)
+    return std::snprintf(text, size, "MIG-%d-%d", card->index, card->start) > 0 ? kSuccess : kInvalid;
   return std::snprintf(text, size, "GPU-00000000-1111-2222-3333-%012d", card->index) > 0 ? kSuccess
                                                                                          : kInvalid;
 }
@@ -116,9 +121,27 @@ int nvmlDeviceGetNumaNodeId(const Card* card, unsigned* node) {
   return is_old() ? kNotSupported : kSuccess;
 }
 
-int nvmlDeviceGetMigMode(const Card* card, unsigned* current, unsigned* pending) {
-  *current = *pending = card->index == setting("STAND_IN_MIG", -1) ? 1 : 0;
+int nvmlDeviceGetGpuFabricInfoV(const Card*, nvmlGpuFabricInfo_v2_t* fabric) {
+  if (fabric->version != (36U | (2U << 24))) return kWrongVersion;
+  const int clique = setting("STAND_IN_CLIQUE", 0);
+  *fabric = {.version = fabric->version, .cliqueId = static_cast<unsigned>(clique), .state = 3};
+  fabric->clusterUuid[0] = clique == 0 ? 0 : 0xAB;
   return kSuccess;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(const Card* card, unsigned* count, nvmlProcessInfo_t* processes) {
+  const unsigned room = std::exchange(*count, 0);
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator(state_folder(), ignored)) {
+    int index = -1;
+    unsigned long long mebibytes = 0;
+    if (file.path().stem() != "use" || !(std::ifstream(file.path()) >> index >> mebibytes) ||
+        index != card->index)
+      continue;
+    const auto pid = static_cast<unsigned>(std::stoul(file.path().extension().string().substr(1)));
+    if ((*count)++ < room) processes[*count - 1] = {.pid = pid, .usedGpuMemory = mebibytes << 20};
+  }
+  return *count <= room ? kSuccess : kTooSmall;
 }
 
 int nvmlDeviceGetP2PStatus(const Card* a, const Card* b, int capability, int* status) {

@@ -35,7 +35,7 @@ jobs:
             "needs 2 nodes with 8 GPUs each; no node has more than 4 free; room is reserved for it in 2h50m");
   EXPECT_THAT(play.reason("gang").jobs, ::testing::UnorderedElementsAre(JobId{1}, JobId{2}));
   EXPECT_EQ(play.job("gang").estimated_start, Instant{3h});
-  EXPECT_EQ(advised(play.job("gang"), &JobChange::gpus), std::pair(Gpus{4}, Duration{10min}));
+  EXPECT_EQ(advised(play.job("gang"), &JobChange::gpus), std::pair(kOneGpu * 4, Duration{10min}));
 
   EXPECT_EQ(play.reason("small").code, ReasonCode::kPriority);
   EXPECT_THAT(play.reason("small").jobs, ElementsAre(JobId{3}));
@@ -94,7 +94,7 @@ TEST(DryRun, SaysWhatWouldHappenAndChangesNothing) {
   const auto try_with = [&](std::int64_t gpus) {
     return sim::dry_run(
         world.cluster().picture(world.now()),
-        {.spec = {.groups = {{.command = {{"true"}}, .gpus = {gpus}}}}, .owner = {.name = "ada"}});
+        {.spec = {.groups = {{.command = {{"true"}}, .gpus = kOneGpu * gpus}}}, .owner = {.name = "ada"}});
   };
   EXPECT_EQ(try_with(2)->estimated_start, world.now());
   EXPECT_EQ(try_with(3)->estimated_start, world.now() + 1h);
@@ -108,7 +108,7 @@ TEST(Update, KeepsTheJobsPlace) {
   const JobId running = world.submit("gpus: 16");
   const JobId first = world.submit("gpus: 4");
   const JobId second = world.submit("gpus: 16");
-  ASSERT_TRUE(world.update({first}, {.gpus = Gpus{16}, .time = 1h}));
+  ASSERT_TRUE(world.update({first}, {.gpus = kOneGpu * 16, .time = 1h}));
   world.restart_server();
   world.connect("n1");
   world.connect("n2");
@@ -121,11 +121,11 @@ TEST(Update, IsRefusedAsASubmissionWouldBe) {
   World world(gpu_nodes(1) + kFifo);
   const JobId running = world.submit("gpus: 8");
   const JobId waiting = world.submit("gpus: 8");
-  EXPECT_EQ(world.update({waiting}, {.gpus = Gpus{9}}).error().code, ErrorCode::kNeverFits);
+  EXPECT_EQ(world.update({waiting}, {.gpus = kOneGpu * 9}).error().code, ErrorCode::kNeverFits);
   EXPECT_THAT(to_text(world.update({waiting}, {.queue = "othr"}).error()), HasSubstr("did you mean 'other'"));
   EXPECT_EQ(world.update({waiting}, {.time = 1h}, "zoe").error().code, ErrorCode::kForbidden);
   EXPECT_THAT(world.update({running}, {.time = 1h}).error().message, HasSubstr("only a waiting job"));
-  EXPECT_EQ(world.job(waiting).spec->groups[0].gpus, Gpus{8});
+  EXPECT_EQ(world.job(waiting).spec->groups[0].gpus, kOneGpu * 8);
 }
 
 }  // namespace

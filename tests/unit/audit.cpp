@@ -14,12 +14,45 @@ const Queue& side_of(const Queue& leaf, const Queue& other) {
   return *side;
 }
 
+void check_node(const Placing& placing, const Node& node) {
+  EXPECT_TRUE(std::ranges::includes(node.labels, placing.require));
+  EXPECT_EQ(std::ranges::count(placing.exclude_nodes.names, node.name), 0);
+  for (const std::string& taint : node.taints) EXPECT_GT(std::ranges::count(placing.tolerate, taint), 0);
+}
+
+std::string domain_of(const Node& node, const std::vector<std::string>& levels, const std::string& level) {
+  std::string path;
+  for (const std::string& each : levels) {
+    path += "/" + (node.labels.contains(each) ? node.labels.at(each) : "only " + node.name);
+    if (each == level) break;
+  }
+  return path;
+}
+
+// The nodes are in rank order.
+void check_gang(const TaskGroup& group, const std::vector<NodePtr>& nodes,
+                const std::vector<std::string>& levels) {
+  const Placing& placing = group.placing;
+  const std::size_t segment = placing.segment.value_or(nodes.size());
+  std::set<std::string> spread_over;
+  for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
+    const Node& node = *nodes[rank];
+    check_node(placing, node);
+    EXPECT_TRUE(placing.within.empty() ||
+                domain_of(node, levels, placing.within) ==
+                    domain_of(*nodes[rank - (rank % segment)], levels, placing.within));
+    EXPECT_TRUE(placing.spread.empty() || spread_over.insert(domain_of(node, levels, placing.spread)).second);
+    EXPECT_TRUE(group.gpus == MilliGpus{0} || placing.mix_gpu_types ||
+                node.hardware.gpu_type == nodes[0]->hardware.gpu_type);
+  }
+}
+
 }  // namespace
 
 void Audit::add(Usage& usage, const Job& job) const {
   usage["jobs"] += Quantity::kOne;
   for (const Task& task : job.attempts.back().tasks) {
-    const std::int64_t gpus = task.gpus.size().count * Quantity::kOne;
+    const std::int64_t gpus = task.gpu_amount().count;
     usage["gpus"] += gpus;
     usage["gpus." + cluster_.find_node(task.node)->hardware.gpu_type] += gpus;
     usage["cpus"] += task.cpus.count;
@@ -85,18 +118,23 @@ void Audit::check_change(const Job& before, const Job& after) const {
   if (started) {
     check_limits(after);
     check_access(after);
+    check_conditions(after);
   }
   if (attempt->displaced && (started || !before.attempts.back().displaced)) check_eviction(after);
 }
 
 void Audit::check_limits(const Job& job) const {
+  Usage taken;
+  add(taken, job);
   for (const Queue* queue = &queue_of(job); queue != nullptr; queue = queue->parent) {
     Usage all = usage_in(*queue);
+    // A new configuration may have left the queue above a limit on something that this job does not take.
     for (const auto& [resource, limit] : queue->config->limit)
-      EXPECT_LE(all[resource], limit.count) << resource << " of '" << queue->name() << "'";
+      EXPECT_LE(taken[resource] > 0 ? all[resource] : 0, limit.count)
+          << resource << " of '" << queue->name() << "'";
     Usage own = usage_in(*queue, job.owner.name);
     const UserLimit& limit = queue->config->user_limit;
-    EXPECT_LE(own["gpus"] / Quantity::kOne, limit.gpus.value_or(Gpus{INT_MAX}).count);
+    EXPECT_LE(taken["gpus"] > 0 ? own["gpus"] : 0, as_milli(limit.gpus.value_or(Gpus{INT_MAX})).count);
     EXPECT_LE(own["jobs"] / Quantity::kOne, limit.running.value_or(INT_MAX));
   }
 }
@@ -131,12 +169,31 @@ void Audit::check_access(const Job& job) const {
   }
 }
 
+void Audit::check_conditions(const Job& job) const {
+  const std::vector<Task>& tasks = job.attempts.back().tasks;
+  for (int group = 0; group < std::ssize(job.spec->groups); ++group) {
+    std::vector<NodePtr> nodes;
+    for (const Task& task : tasks) {
+      if (task.group == group) nodes.push_back(cluster_.find_node(task.node));
+    }
+    check_gang(job.spec->groups[group], nodes, policy_.config().topology);
+  }
+  for (const auto& [id, other] : jobs_) {
+    if (other.live_attempt() == nullptr || (job.spec->apart_from != id && other.spec->apart_from != job.id))
+      continue;
+    EXPECT_EQ(std::ranges::find_first_of(tasks, other.live_attempt()->tasks, {}, &Task::node, &Task::node),
+              tasks.end())
+        << "it is beside job " << to_text(id);
+  }
+}
+
 void Audit::check_eviction(const Job& victim) const {
   const Attempt& attempt = victim.attempts.back();
   const Claim claim = attempt.displaced->claim;
   const Queue& theirs = queue_of(victim);
   EXPECT_TRUE(victim.spec->is_preemptible());
-  if (claim == Claim::kFilling || claim == Claim::kBooking || claim == Claim::kTimeSharing) {
+  if (claim == Claim::kFilling || claim == Claim::kBooking || claim == Claim::kTimeSharing ||
+      claim == Claim::kMove) {
     EXPECT_TRUE(victim.spec->is_resumable());
   }
   if (claim == Claim::kBooking) return;
@@ -153,6 +210,7 @@ void Audit::check_eviction(const Job& victim) const {
     case Claim::kTimeSharing:
       EXPECT_TRUE(&ours == &theirs && ours.rules.time_sharing == true && lead == 0);
       break;
+    case Claim::kMove: EXPECT_TRUE(policy_.config().defragment); break;
     case Claim::kRebalance: EXPECT_TRUE(&ours != &theirs && policy_.config().rebalance); break;
     default:
       ASSERT_NE(&ours, &theirs);

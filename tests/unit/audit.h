@@ -7,8 +7,8 @@
 
 namespace muster::testing {
 
-// Holds the records against the rules of sharing. It works from the records and the configuration alone, and
-// shares no code with the scheduler.
+// Holds the records against the rules of sharing and placing. It works from the records and the configuration
+// alone, and shares no code with the scheduler.
 class Audit {
  public:
   Audit(const control::Cluster& cluster, const std::map<JobId, Job>& jobs, Instant now)
@@ -28,6 +28,7 @@ class Audit {
   [[nodiscard]] Usage usage_in(const Queue& queue, const std::string& user = {}) const;
   void check_limits(const Job& job) const;
   void check_access(const Job& job) const;
+  void check_conditions(const Job& job) const;
   void check_eviction(const Job& victim) const;
 
   const control::Cluster& cluster_;

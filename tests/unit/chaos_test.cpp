@@ -13,15 +13,18 @@ namespace {
 
 const std::string kNodes = R"(
 resources: {licence: 2}
+topology: [rack]
 nodes:
-- {names: 'h[1-3]', cpus: 64, memory: 512G, gpus: 'h100:8', resources: {scratch: 1T}}
-- {names: a1, cpus: 32, memory: 256G, gpus: 'a100:4'}
-- {names: c1, cpus: 8, memory: 64G}
+- {names: 'h[1-2]', cpus: 64, memory: 512G, gpus: 'h100:8', resources: {scratch: 1T}, labels: {rack: r1}}
+- {names: h3, cpus: 64, memory: 512G, gpus: 'h100:8', gpu_links: [[0, 1, 2, 3]], labels: {rack: r2}}
+- {names: a1, cpus: 32, memory: 256G, gpus: 'a100:4', gpu_memory: 40G, mig: true, labels: {rack: r2}}
+- {names: c1, cpus: 8, memory: 64G, labels: {rack: r2}}
 )";
 
 // All have the leaves a, b and c, so that a cluster can change from one to another while jobs run.
-constexpr std::array kPolicies{"queues: [{name: a}, {name: b, order: fifo}, {name: c, order: shortest}]",
-                               R"(
+constexpr std::array kPolicies{
+    "defragment: true\nqueues: [{name: a}, {name: b, order: fifo}, {name: c, order: shortest}]",
+    R"(
 queues:
 - name: lab
   guarantee: {gpus: 16}
@@ -30,8 +33,9 @@ queues:
   - {name: a, guarantee: {gpus: 8}, priority_preemption: true, min_runtime: 1m}
   - {name: b, guarantee: {gpus.h100: 8}, limit: {gpus.a100: 2}, user_limit: {gpus: 16, running: 3}}
 - {name: c, guarantee: {gpus: 8}, order: shortest, time_sharing: true})",
-                               R"(
+    R"(
 rebalance: true
+defragment: true
 reservation_depth: 2
 node_sets: [{name: private, nodes: a1, allow: {users: [ada]}}, {name: quick, nodes: h3, max_time: 10m}]
 queues:
@@ -112,6 +116,14 @@ class Chaos {
     std::string job =
         pick(std::array{"gpus: 1", "gpus: 3", "gpus: 8", "gpus: 16", "gpus: 8, nodes: 4", "cpus: 6",
                         "gpus: 2, gpu_type: a100", "memory: 300G", "groups: [{cpus: 1}, {gpus: 8}]"});
+    if (below(3) == 0) {
+      job = pick(std::array{"gpus: 0.3", "gpus: 0.7", "gpu_memory: 15G", "mig: 3g.20gb", "mig: 1g.5gb",
+                            "gpus: 8, nodes: 2, within: rack", "nodes: 4, within: rack, segment: 2",
+                            "gpus: 2, nodes: 2, spread: rack", "gpus: 8, nodes: 4, mix_gpu_types: true",
+                            "gpus: 2, require: {rack: r2}", "gpus: 1, exclusive: true, exclude_nodes: h1"});
+    }
+    if (below(8) == 0 && !world.jobs().empty())
+      job += pick(std::array{", near: ", ", apart_from: "}) + to_text(some_ref().id);
     job += pick(std::array{", queue: a", ", queue: b", ", queue: c"});
     if (below(2) == 0) job += pick(std::array{", time: 2m", ", time: 10m", ", time: 9h"});
     if (below(3) == 0) job += pick(std::array{", priority: 1", ", priority: 2", ", priority: -1"});
@@ -131,7 +143,7 @@ class Chaos {
     if (world.jobs().empty()) return;
     const JobRef job = some_ref();
     const std::array<JobChange, 4> changes{
-        {{.queue = "a"}, {.priority = 3}, {.gpus = Gpus{4}}, {.time = 5min}}};
+        {{.queue = "a"}, {.priority = 3}, {.gpus = kOneGpu * 4}, {.time = 5min}}};
     switch (below(5)) {
       case 0: std::ignore = world.cancel(job, "root"); break;
       case 1: std::ignore = world.hold(job, "root"); break;
@@ -173,7 +185,7 @@ TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
       }
     }
   }
-  EXPECT_EQ(claims.size(), 6) << "the histories must reach every kind of eviction";
+  EXPECT_EQ(claims.size(), 7) << "the histories must reach every kind of eviction";
 }
 
 TEST(Chaos, TheSameInputGivesTheSameDecisions) {

@@ -55,7 +55,7 @@ std::vector<std::string> Play::evicted() const {
 std::int64_t Play::gpus_of(const std::string& queue) const {
   std::int64_t gpus = 0;
   for (const api::Job& job : schedule_.jobs)
-    gpus += job.queue == queue && job.state == JobState::kRunning ? job.gpus.count : 0;
+    gpus += job.queue == queue && job.state == JobState::kRunning ? whole_gpus(job.gpus).count : 0;
   return gpus;
 }
 

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "format/dates.h"
+#include "sim/openb.h"
+#include "sim/simulator.h"
 #include "world.h"
 
 namespace muster::sim {
@@ -18,7 +20,8 @@ using Rows = std::vector<std::tuple<Duration, Duration, std::int64_t>>;
 
 Rows rows_of(const Trace& trace) {
   Rows rows;
-  for (const TraceJob& job : trace.jobs) rows.emplace_back(job.submit, job.runtime, job.gpus.count);
+  for (const TraceJob& job : trace.jobs)
+    rows.emplace_back(job.submit, job.runtime, whole_gpus(job.gpus).count);
   return rows;
 }
 
@@ -84,7 +87,7 @@ TEST(Traces, FromSacctKeepJobsAndLeaveOutTheirSteps) {
       "node=1\n");
   ASSERT_EQ(rows_of(trace), (Rows{{0s, 26h, 16}, {2min, 10min, 0}}));
   const TraceJob& gang = trace.jobs[0];
-  EXPECT_EQ(std::tie(gang.name, gang.gpu_type, gang.nodes, gang.time, gang.wait),
+  EXPECT_EQ(std::tie(gang.name, gang.gpu_type.at(0), gang.nodes, gang.time, gang.wait),
             std::tuple("a|b", "h100", 2, 48h, 5min));
   EXPECT_THAT(gang.queues, ElementsAre("vision", "gpu"));
   EXPECT_EQ(trace.jobs[1].time, std::nullopt);
@@ -114,7 +117,7 @@ TEST(Traces, AreFittedToTheClusterAndSayHow) {
   const auto changes = add_trace(scenario, read("submit,runtime,gpus,time,gpu_type\n0,2h,11,1h,v100\n"));
   const JobSpec& spec = scenario.jobs.at(0).spec;
   EXPECT_EQ(std::tie(spec.groups[0].gpus, spec.groups[0].nodes, spec.time, spec.checkpoint),
-            std::tuple(Gpus{12}, 2, 2h, 1h));
+            std::tuple(kOneGpu * 12, 2, 2h, 1h));
   EXPECT_EQ(changes.size(), 3);
 }
 
@@ -133,6 +136,32 @@ TEST(Dates, ThatDoNotExistAreRefused) {
   for (const char* text : {"2026-02-30", "2026-13-01", "2026-03-01 24:00", "2026-03", "yesterday", ""})
     EXPECT_FALSE(format::parse_date(text)) << text;
   EXPECT_EQ(format::parse_date("1970-01-02 12:30 AM")->at, Instant{24h + 30min});
+}
+
+TEST(Traces, OpenbHasNodesAndPodsWithOrWithoutTimes) {
+  Scenario cluster =
+      read_openb_nodes("sn;cpu_milli;memory_mib;gpu;model\r\nn0;8000;4096;1;T4\r\nn1;8000;4096;0;\r\n", "t")
+          ->value();
+  EXPECT_EQ(cluster.config.nodes.at(0).declared.gpus->type, "t4");
+  EXPECT_EQ(
+      read_openb_nodes("sn,cpu_milli,memory_mib,gpu,model\nn0,1,1,1,T4\nn0,1,1,1,T4", "t")->error().message,
+      "t:3: node n0 is listed twice");
+
+  const Trace timed = read(
+      "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time,scheduled_time\n"
+      "a,500,64,1,460,T4|P100|T4,100,400,150\nb,500,64,2,1000,,200,200,\n");
+  const TraceJob& pod = timed.jobs.at(0);
+  EXPECT_EQ(std::tie(pod.gpus, pod.runtime, pod.gpu_type),
+            std::tuple(MilliGpus{460}, 250s, std::vector<std::string>{"t4", "p100"}));
+  EXPECT_EQ(timed.left_out.at("no run time").first_line, 3);
+
+  add_trace(
+      cluster,
+      read("name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,500,0,1,600\nb,500,64,1,600\nc,500,64,1,400\n"));
+  std::vector<JobState> states;
+  const Schedule schedule = simulate(cluster).value();
+  std::ranges::transform(schedule.jobs, std::back_inserter(states), &api::Job::state);
+  EXPECT_EQ(states, (std::vector{JobState::kRunning, JobState::kCancelled, JobState::kRunning}));
 }
 
 }  // namespace

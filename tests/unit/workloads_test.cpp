@@ -42,8 +42,10 @@ class Workload {
     constexpr std::array kGpus{1, 1, 2, 3, 4, 6, 8, 12, 16, 32};
     const std::vector<QueueConfig>& queues = cluster().config().queues;
     JobSpec spec{.queue = queues[below(queues.size())].name,
-                 .groups = {{.command = {{"job"}}, .gpus = {kGpus.at(below(kGpus.size()))}}},
+                 .groups = {{.command = {{"job"}}, .gpus = kOneGpu * kGpus.at(below(kGpus.size()))}},
                  .grace = 30s * below(3)};
+    if (spec.groups[0].gpus == kOneGpu && below(2) == 0)
+      spec.groups[0].gpus = MilliGpus{100} * (1 + below(9));
     if (below(4) == 0) spec.groups[0].cpus = kOneCpu * (1 + below(40));
     if (mix_.all_have_limits || below(2) == 0) spec.time = 10min * (1 + below(18));
     if (mix_.some_checkpoint && below(2) == 0) spec.checkpoint = 5min;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "audit.h"
 #include "format/config_file.h"
 #include "format/records.h"
@@ -23,6 +25,30 @@ template <class T>
 T through_json(const T& value) {
   return format::from_json<T>(format::to_json(value, kExact)).value();
 }
+
+// What the processes of one node have of its GPUs.
+class Cards {
+ public:
+  // Returns whether they still can all have that.
+  bool add(const Task& task) {
+    return std::ranges::all_of(task.gpus.indices(), [&](int index) {
+      Card& card = cards_[index];
+      const SliceMask own = slices_from(task.mig_start.value_or(0), task.mig_slices());
+      const bool mixes = card.used > GpuShare{0} && (card.slices == 0) != (own == 0);
+      const bool overlaps = (card.slices & own) != 0;
+      card = {.used = card.used + task.share.value_or(kWholeGpu),
+              .slices = static_cast<SliceMask>(card.slices | own)};
+      return !mixes && !overlaps && card.used <= kWholeGpu;
+    });
+  }
+
+ private:
+  struct Card {
+    GpuShare used;
+    SliceMask slices = 0;
+  };
+  std::map<int, Card> cards_;
+};
 
 }  // namespace
 
@@ -251,16 +277,15 @@ void World::check_allocations() const {
   }
   for (const control::NodeStatus& status : cluster_.nodes("", SIZE_MAX)) {
     const std::string& name = status.node->name;
-    EXPECT_EQ(status.held, recorded[name]) << name;
+    EXPECT_EQ(status.use.held, recorded[name]) << name;
     const auto machine = machines_.find(name);
     if (machine == machines_.end()) continue;
     Resources used;
-    GpuSet cards;
+    Cards cards;
     for (const auto& [id, end] : machine->second.tasks) {
       if (end) continue;
       const Task& task = *job(id.job).find_task(id);
-      EXPECT_FALSE(cards.overlaps(task.gpus)) << "two processes share a GPU of " << name;
-      cards = cards + task.gpus;
+      EXPECT_TRUE(cards.add(task)) << "a GPU of " << name << " is over-committed";
       used = used + task.resources();
     }
     const Hardware& has = status.node->hardware;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/folders.h"
+#include "agent/partitions.h"
+#include "agent/pinning.h"
+#include "protocol/messages.h"
+
+namespace muster::agent {
+
+// This machine's CPUs and GPUs: what there is, and what makes a task's part of them ready for it.
+class Devices {
+ public:
+  // Fills in the report's hardware as it is declared, and adds labels and warnings.
+  [[nodiscard]] static Devices survey(const Folders& folders, const NodeDeclaration& declared,
+                                      NodeReport& report);
+
+  // Completes the launch with its CPUs, its MIG instance and the limit of its share. An error is the node's
+  // fault. Like `clear_up`, it waits for the driver where MIG is concerned.
+  [[nodiscard]] Result<> prepare(protocol::Launch& launch, const std::set<int>& cpus_taken);
+  // Undoes what was made for the tasks that are over.
+  void clear_up(const std::function<bool(const TaskId&)>& is_running);
+
+  [[nodiscard]] const Nvml& nvml() const { return nvml_; }
+
+ private:
+  Devices(Nvml nvml, Partitions partitions) : nvml_(std::move(nvml)), partitions_(std::move(partitions)) {}
+  [[nodiscard]] Result<> prepare_card(protocol::Launch& launch, const GpuCard& card);
+
+  Nvml nvml_;
+  Partitions partitions_;
+  std::vector<Cpu> cpus_;
+  std::vector<GpuCard> cards_;
+  std::string mps_;
+  std::string trouble_;  // Why the last clearing up failed, if it did.
+};
+
+}  // namespace muster::agent

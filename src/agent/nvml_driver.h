@@ -1,0 +1,58 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "model/node.h"
+#include "os/shared_library.h"
+
+// The part of NVML's binary interface that is common to the files that call it. Its own header may not be
+// redistributed.
+namespace muster::agent::nvml {
+
+using Device = struct OpaqueDevice*;
+using Text = std::array<char, 96>;
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kFunctionNotFound = 13;
+
+// What a versioned structure begins with.
+template <class Structure>
+constexpr unsigned version_of(unsigned number) {
+  return sizeof(Structure) | (number << 24);
+}
+
+struct Driver {
+  os::SharedLibrary library;
+  std::vector<Device> devices;  // Null for a card that can't be opened.
+  std::vector<std::string> uuids;
+
+  // An older driver lacks the newer functions.
+  template <class... Arguments>
+  [[nodiscard]] int call(const char* name, Arguments... arguments) const {
+    auto* function = library.find<int(Arguments...)>(name);
+    return function == nullptr ? kFunctionNotFound : function(arguments...);
+  }
+
+  // The same, with an error that names the call.
+  template <class... Arguments>
+  [[nodiscard]] Result<> must(const char* name, Arguments... arguments) const {
+    const int result = call(name, arguments...);
+    if (result == kSuccess) return {};
+    return fail(ErrorCode::kSystem, fmt::format("{}: {}", name, explain(result)));
+  }
+
+  [[nodiscard]] std::string explain(int result) const {
+    auto* describe = library.find<const char*(int)>("nvmlErrorString");
+    return describe == nullptr ? fmt::format("error {}", result) : describe(result);
+  }
+};
+
+// nvml_mig.cpp
+[[nodiscard]] bool is_in_mig_mode(const Driver& driver, Device device);
+[[nodiscard]] std::vector<MigInstance> instances_on(const Driver& driver, Device device);
+
+}  // namespace muster::agent::nvml

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "agent/nvml.h"
+
+namespace muster::agent {
+
+// The MIG instances that this agent makes for tasks, and the cards that it puts into MIG mode for them. Each
+// is noted on disk before it is made, so that the next agent can tell it from an administrator's.
+class Partitions {
+ public:
+  // Takes over what is noted in the folder.
+  Partitions(std::string folder, Nvml nvml);
+
+  // Makes the cards look as they would without what is ours.
+  void hide_from(std::vector<GpuCard>& cards) const;
+
+  // Returns the instance's UUID.
+  [[nodiscard]] Result<std::string> make(const TaskId& task, const std::string& card,
+                                         const MigInstance& instance);
+  // Removes the instances of the tasks that are over, and makes each card whole that has none left.
+  [[nodiscard]] Result<> clear_up(const std::function<bool(const TaskId&)>& is_running);
+  [[nodiscard]] bool has_partitioned(const std::string& card) const { return switched_.contains(card); }
+
+ private:
+  struct Made {
+    std::string card;
+    int start = 0;
+  };
+
+  [[nodiscard]] std::string note_of(const std::string& name) const { return folder_ + "/" + name; }
+
+  std::string folder_;
+  Nvml nvml_;
+  std::map<TaskId, Made> made_;
+  std::set<std::string> switched_;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "model/config.h"
+#include "model/error.h"
+
+namespace muster::format {
+
+// Gives the configuration the levels and labels of a topology.conf, of switches or of blocks. If it names
+// levels already, those are used in the place of the file's.
+[[nodiscard]] Result<> import_topology(std::string_view text, const std::string& source, Config& config);
+
+// Does that for its `topology_file`, if it has one. A relative path starts at the folder of `source`.
+[[nodiscard]] Result<> load_topology(Config& config, const std::string& source,
+                                     const std::function<Result<std::string>(const std::string& path)>& read);
+
+}  // namespace muster::format

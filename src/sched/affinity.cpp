@@ -1,0 +1,87 @@
+#include "sched/affinity.h"
+
+#include <algorithm>
+
+namespace muster::sched {
+namespace {
+
+using Ties = std::map<JobId, std::set<JobId>>;
+
+void untie(Ties& ties, JobId from, JobId job) {
+  const auto entry = ties.find(from);
+  if (entry != ties.end() && entry->second.erase(job) > 0 && entry->second.empty()) ties.erase(entry);
+}
+
+// The job's nodes, with all others of their domains if that is a level.
+void add_surroundings(Board& board, JobId job, const std::string& level_name,
+                      std::vector<std::string>& names) {
+  const auto running = board.running.find(job);
+  if (running == board.running.end()) return;
+  const Topology& topology = board.nodes.topology();
+  const std::optional<int> level = topology.level_named(level_name);
+  std::set<int> domains;
+  for (const NodeSlot* node : running->second.nodes) {
+    names.push_back(node->name);
+    if (!level || !domains.insert(node->place[*level]).second) continue;
+    for (const int number : topology[node->place[*level]].nodes) names.push_back(board.nodes[number].name);
+  }
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+}
+
+}  // namespace
+
+std::vector<JobId> jobs_tied_to(const Board& board, JobId job, const JobSpec& spec) {
+  std::vector<JobId> others;
+  if (spec.near) others.push_back(*spec.near);
+  if (spec.apart_from && board.running.contains(*spec.apart_from)) others.push_back(*spec.apart_from);
+  if (const auto shunning = board.shunned_by.find(job); shunning != board.shunned_by.end())
+    others.insert(others.end(), shunning->second.begin(), shunning->second.end());
+  return others;
+}
+
+NodeFilter affinity_of(Board& board, JobId job, const JobSpec& spec) {
+  NodeFilter filter;
+  for (const JobId other : jobs_tied_to(board, job, spec)) {
+    const bool is_own_wish = other == spec.near || other == spec.apart_from;
+    add_surroundings(board, other, (is_own_wish ? spec : *board.running.at(other).spec).affinity_level,
+                     other == spec.near ? filter.only.emplace() : filter.except);
+  }
+  return filter;
+}
+
+void follow(Board& board, JobId job, const JobSpec& spec) {
+  for (const std::optional<JobId>& other : {spec.near, spec.apart_from}) {
+    if (other) board.followers[*other].insert(job);
+  }
+}
+
+void unfollow(Board& board, JobId job, const JobSpec& spec) {
+  for (const std::optional<JobId>& other : {spec.near, spec.apart_from}) {
+    if (other) untie(board.followers, *other, job);
+  }
+}
+
+bool tell_followers(Board& board, JobId job, const JobSpec& spec) {
+  std::set<JobId> concerned;
+  if (const auto followers = board.followers.find(job); followers != board.followers.end())
+    concerned = followers->second;
+  if (spec.apart_from) {
+    concerned.insert(*spec.apart_from);
+    untie(board.shunned_by, *spec.apart_from, job);
+    if (board.running.contains(job)) board.shunned_by[*spec.apart_from].insert(job);
+  }
+  bool changed = false;
+  for (const JobId id : concerned) {
+    const auto waiter = board.waiting.find(id);
+    if (waiter == board.waiting.end()) continue;
+    Shape shape = *waiter->second.shape->shape;
+    shape.affinity = affinity_of(board, id, *waiter->second.spec);
+    if (shape == *waiter->second.shape->shape) continue;
+    reshape(board, waiter->second, std::move(shape));
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace muster::sched

@@ -1,0 +1,125 @@
+#include "sched/moving.h"
+
+#include <algorithm>
+
+#include "sched/fit.h"
+#include "sched/placement.h"
+#include "sched/preemption.h"
+#include "sched/quota.h"
+#include "sched/trial.h"
+
+namespace muster::sched {
+namespace {
+
+constexpr int kPlansTried = 8;
+
+void hold_at(const std::vector<Spot>& spots, JobId job, Instant now) {
+  for (const Spot& spot : spots) {
+    spot.node->holds.push_back(
+        {.turn = Hold::kClaimsTurn, .job = job, .use = spot.use(), .from = now, .until = kSomeDay});
+  }
+}
+
+void let_go(const std::vector<Spot>& spots, JobId job) {
+  for (const Spot& spot : spots)
+    std::erase_if(spot.node->holds, [&](const Hold& hold) { return hold.job == job; });
+}
+
+// Only on the model that it has, so that it counts for the same and needs no new quota.
+Offers offers_for(const Board& board, const Waiter& mover, const Running& running) {
+  Offers offers = mover.shape->offers;
+  const auto is_another_model = [&](const Offer* offer) {
+    const std::string& model = board.nodes.stocks()[offer->kind].kind.gpu_type;
+    return offer->gpus() > GpuShare{0} && std::ranges::none_of(running.nodes, [&](const NodeSlot* node) {
+             return node->traits->gpu_type == model;
+           });
+  };
+  for (std::vector<const Offer*>& group : offers) std::erase_if(group, is_another_model);
+  return offers;
+}
+
+// Keeps a landing for each victim, or keeps none and returns one that has nowhere to go.
+std::optional<JobId> land_victims(Board& board, const Waiter& job, const Eviction& plan) {
+  Trial gone;
+  for (const Victim& victim : plan.victims) gone.take({.job = &board.running.at(victim.job)});
+  std::vector<Target> largest_first = gone.taken();
+  std::ranges::sort(largest_first, std::greater{}, [](const Target& target) {
+    return std::pair(target.job->charge[Dimension::kGpus], target.job->id);
+  });
+  hold_at(plan.claim.spots, job.id, board.now);
+  std::map<JobId, Landing> landings;
+  std::optional<JobId> homeless;
+  for (const Target& target : largest_first) {
+    const Probe mover(board, *target.job);
+    const Viewpoint view{.job = *mover, .now = board.now, .absent = Viewpoint::Absent::kTaken};
+    std::optional<std::vector<Spot>> spots = best_room(board, offers_for(board, *mover, *target.job), view);
+    if (!spots) {
+      homeless = mover->id;
+      break;
+    }
+    hold_at(*spots, mover->id, board.now);
+    landings[mover->id] = {.shape = mover->shape, .spots = std::move(*spots), .after = plan.claim.victims};
+  }
+  let_go(plan.claim.spots, job.id);
+  for (auto& [id, landing] : landings) {
+    if (homeless) {
+      let_go(landing.spots, id);
+    } else {
+      ++landing.shape->users;
+      board.landings[id] = std::move(landing);
+    }
+  }
+  return homeless;
+}
+
+}  // namespace
+
+std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
+  std::map<JobId, bool> known;
+  const Movable movable = [&](const Running& running) {
+    if (!running.spec->is_resumable() || running.spec->array || board.followers.contains(running.id))
+      return false;
+    const auto [entry, added] = known.try_emplace(running.id);
+    if (!added) return entry->second;
+    const Probe mover(board, running);
+    const Viewpoint view{.job = *mover, .now = board.now};
+    return entry->second =
+               find_room(board.nodes, offers_for(board, *mover, running), view, mover->length).whole();
+  };
+  for (int tries = 0; tries < kPlansTried; ++tries) {
+    std::optional<Eviction> plan = plan_eviction(board, job, movable);
+    if (!plan || plan->claim.victims.empty() || plan->claim.start >= otherwise ||
+        shortage_for(board, plan->claim.charge, {.job = job, .now = board.now}))
+      return std::nullopt;
+    if (const std::optional<JobId> homeless = land_victims(board, job, *plan)) {
+      known[*homeless] = false;
+      continue;
+    }
+    give_promise(board, job, std::move(plan->claim));
+    return Evict{.victims = std::move(plan->victims)};
+  }
+  return std::nullopt;
+}
+
+void claim_landings(Board& board) {
+  std::erase_if(board.landings, [&](const auto& entry) {
+    const auto& [id, landing] = entry;
+    if (board.stopping.contains(id)) return false;
+    let_go(landing.spots, id);
+    for (const Spot& spot : landing.spots) board.freed.push_back(spot.node);
+    const auto mover = board.waiting.find(id);
+    if (mover != board.waiting.end() && mover->second.shape == landing.shape && !mover->second.promise) {
+      give_promise(board, mover->second,
+                   {.kind = Promise::Kind::kClaim,
+                    .start = board.now,
+                    .from = board.now,
+                    .spots = landing.spots,
+                    .charge = charge_of(mover->second, landing.spots),
+                    .victims = landing.after});
+    }
+    Shapes::release(*landing.shape);
+    return true;
+  });
+}
+
+}  // namespace muster::sched
