@@ -134,6 +134,7 @@ void measure(std::int64_t nodes, std::int64_t waiting, bool shaped) {
   fmt::print("{} nodes, {} waiting{}: {:.0f} starts/s, {:.1f} us each; {:.1f}% of GPUs allocated\n", nodes,
              waiting, shaped ? ", with shares and topology" : "", kStartsTimed / seconds,
              seconds * 1e6 / kStartsTimed, load.allocated() * 100);
+  std::ignore = std::fflush(stdout);
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ class Site {
       : virtual_(control::Cluster(config, {}, Instant{}), Instant{},
                  {.fate_of = [](const Job&) { return std::nullopt; }, .on_change = [](const JobPtr&) {}}) {
     for (const NodeEntry& entry : config.nodes)
-      cluster().node_connected(entry.names.names[0], {.agent_id = "a"}, {}, Instant{});
+      cluster().node_connected(entry.names.names[0], {.agent_id = "a", .address = entry.names.names[0]}, {},
+                               Instant{});
     virtual_.decide();
   }
 
@@ -103,7 +104,7 @@ class Churn {
 
   void run(const char* title) {
     constexpr int kGangsToWarmUp = 2000;
-    constexpr int kGangs = 20'000;
+    constexpr int kGangs = 10'000;
     while (figures_.gangs < kGangsToWarmUp) step();
     figures_ = {};
     while (figures_.gangs < kGangs) step();

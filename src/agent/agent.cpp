@@ -235,7 +235,8 @@ class Agent::Parts {
     if (const Result<> ready = node_.devices->prepare(launch, tasks_.cpus_taken())) {
       tasks_.launch(launch);
     } else {
-      tasks_.refuse(launch.task, ready.error().message);
+      tasks_.refuse(launch.task, launch.mig ? Ending::kMigRefused : Ending::kNodeFault,
+                    ready.error().message);
     }
   }
 
@@ -255,7 +256,8 @@ class Agent::Parts {
     }
   }
 
-  // A GPU that hangs its driver delays the readings, but never the heartbeat.
+  // A GPU that hangs its driver delays the readings, but not the heartbeat. Only partitioning waits for it
+  // here.
   void beat() {
     uplink_.send(protocol::Heartbeat{.gpus = readings_});
     heartbeat_.after(protocol::kHeartbeatInterval, [this] { beat(); });

@@ -13,7 +13,7 @@ Devices Devices::survey(const Folders& folders, const NodeDeclaration& declared,
   Processors processors = find_processors(report.warnings);
   Hardware& hardware = report.hardware = std::move(processors.hardware);
   const Nvml nvml = declared.gpus ? Nvml() : Nvml::discover(report);
-  Devices devices(nvml, Partitions(folders.partitions(), nvml));
+  Devices devices(nvml, Partitions(folders, nvml));
   devices.partitions_.hide_from(hardware.cards);
   for (int index = 0; GpuCard & card : hardware.cards) {
     const bool has_any = !card.instances.empty();

@@ -20,6 +20,7 @@ using nvml::kSuccess;
 constexpr int kNvLinkCapability = 2;
 constexpr int kPeersSupported = 0;
 constexpr int kBufferTooSmall = 7;
+constexpr unsigned char kNoFabric = 0;
 constexpr unsigned char kFabricReady = 3;
 
 struct MemoryV2 {
@@ -92,8 +93,13 @@ GpuCard open_card(Driver& driver, unsigned index) {
       driver.call("nvmlDeviceGetNumaNodeId", device, &node) == kSuccess && static_cast<int>(node) >= 0) {
     card.numa_node = static_cast<int>(node);
   }
-  card.mig_mode = nvml::is_in_mig_mode(driver, device);
-  if (card.mig_mode) card.instances = nvml::instances_on(driver, device);
+  card.mig_mode = nvml::mig_mode_of(driver, device).value_or(false);
+  if (!card.mig_mode) return card;
+  if (Result<std::vector<MigInstance>> instances = nvml::instances_on(driver, device)) {
+    card.instances = std::move(*instances);
+  } else {
+    card.fault = "its MIG instances can't be listed: " + instances.error().message;
+  }
   return card;
 }
 
@@ -120,11 +126,15 @@ GpuIslands islands_of(const Driver& driver) {
 }
 
 // The NVLink domain that reaches beyond this node, if the card is in one. A cluster of all zeros is none.
-std::string fabric_of(const Driver& driver, Device device) {
+Result<std::string> fabric_of(const Driver& driver, Device device) {
   FabricInfo fabric;
   if (device == nullptr || driver.call("nvmlDeviceGetGpuFabricInfoV", device, &fabric) != kSuccess ||
-      fabric.state != kFabricReady || fabric.status != kSuccess || fabric.cluster == FabricInfo{}.cluster)
+      fabric.state == kNoFabric)
     return "";
+  if (fabric.state != kFabricReady || fabric.status != kSuccess)
+    return fail(ErrorCode::kUnavailable, "its NVLink fabric was not ready, so its domain is unknown",
+                "restart the agent once it is");
+  if (fabric.cluster == FabricInfo{}.cluster) return "";
   std::string name;
   for (const unsigned byte : fabric.cluster) name += fmt::format("{:02x}", byte);
   return fmt::format("{}.{}", name, fabric.clique);
@@ -165,8 +175,9 @@ Nvml Nvml::discover(NodeReport& report) {
     const std::string model = gpu_model(card.name);
     hardware.gpu_type = first || hardware.gpu_type == model ? model : "mixed";
     hardware.gpu_memory = first ? card.memory : std::min(hardware.gpu_memory, card.memory);
-    if (std::string fabric = fabric_of(*driver, driver->devices.back()); !fabric.empty())
-      report.labels.emplace(kFabricLabel, std::move(fabric));
+    const Result<std::string> fabric = first ? fabric_of(*driver, driver->devices.back()) : "";
+    if (!fabric) report.warnings.push_back(to_text(fabric.error()));
+    if (fabric && !fabric->empty()) report.labels.emplace(kFabricLabel, *fabric);
   }
   hardware.gpus = {std::ssize(hardware.cards)};
   hardware.gpu_links = islands_of(*driver);

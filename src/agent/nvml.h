@@ -28,7 +28,7 @@ class Nvml {
   // Only these change a GPU. Each names the card by its UUID.
   [[nodiscard]] bool is_in_mig_mode(const std::string& card) const;
   [[nodiscard]] Result<> set_mig_mode(const std::string& card, bool on) const;
-  // With a compute instance that fills it. Returns the UUID for CUDA.
+  // With a compute instance that fills it. Returns the UUID for CUDA. After kConflict, nothing was made.
   [[nodiscard]] Result<std::string> make_instance(const std::string& card, const MigInstance& instance) const;
   // It need not exist.
   [[nodiscard]] Result<> remove_instance(const std::string& card, int start) const;

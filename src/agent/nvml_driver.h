@@ -17,6 +17,7 @@ using Device = struct OpaqueDevice*;
 using Text = std::array<char, 96>;
 
 inline constexpr int kSuccess = 0;
+inline constexpr int kNotSupported = 3;
 inline constexpr int kFunctionNotFound = 13;
 
 // What a versioned structure begins with.
@@ -52,7 +53,7 @@ struct Driver {
 };
 
 // nvml_mig.cpp
-[[nodiscard]] bool is_in_mig_mode(const Driver& driver, Device device);
-[[nodiscard]] std::vector<MigInstance> instances_on(const Driver& driver, Device device);
+[[nodiscard]] Result<bool> mig_mode_of(const Driver& driver, Device device);
+[[nodiscard]] Result<std::vector<MigInstance>> instances_on(const Driver& driver, Device device);
 
 }  // namespace muster::agent::nvml

@@ -62,10 +62,11 @@ struct Found {
 
 // For the calls that fill an array and say how much of it.
 template <class Item, class Handle>
-std::vector<Item> list_of(const Driver& driver, const char* name, Handle handle, unsigned profile_id) {
+Result<std::vector<Item>> list_of(const Driver& driver, const char* name, Handle handle,
+                                  unsigned profile_id) {
   std::vector<Item> items(kMostOfAProfile);
   auto count = static_cast<unsigned>(items.size());
-  if (driver.call(name, handle, profile_id, items.data(), &count) != kSuccess) count = 0;
+  MUSTER_TRY(driver.must(name, handle, profile_id, items.data(), &count));
   items.resize(std::min<std::size_t>(count, items.size()));
   return items;
 }
@@ -75,23 +76,28 @@ std::vector<Profile> profiles_of(const Driver& driver, Device device) {
   for (unsigned number = 0; number < kGpuProfiles; ++number) {
     ProfileInfo info;
     if (driver.call("nvmlDeviceGetGpuInstanceProfileInfoV", device, number, &info) != kSuccess) continue;
-    profiles.push_back({.info = info,
-                        .placements = list_of<Placement>(
-                            driver, "nvmlDeviceGetGpuInstancePossiblePlacements_v2", device, info.id)});
+    profiles.push_back(
+        {.info = info,
+         .placements =
+             list_of<Placement>(driver, "nvmlDeviceGetGpuInstancePossiblePlacements_v2", device, info.id)
+                 .value_or(std::vector<Placement>())});
   }
   return profiles;
 }
 
-std::vector<Found> find_instances(const Driver& driver, Device device, std::span<const Profile> profiles) {
+// Requires: the card is in MIG mode.
+Result<std::vector<Found>> find_instances(const Driver& driver, Device device,
+                                          std::span<const Profile> profiles) {
+  if (profiles.empty()) return fail(ErrorCode::kSystem, "the driver names no MIG profiles");
   std::vector<Found> all;
   for (const Profile& profile : profiles) {
     std::string name = format::lower_case(profile.info.name.data());
     if (name.starts_with("mig ")) name.erase(0, 4);
-    for (GpuInstance handle :
-         list_of<GpuInstance>(driver, "nvmlDeviceGetGpuInstances", device, profile.info.id)) {
-      Found found{.handle = handle, .profile = name};
-      if (driver.call("nvmlGpuInstanceGetInfo", handle, &found.info) == kSuccess)
-        all.push_back(std::move(found));
+    const auto handles = list_of<GpuInstance>(driver, "nvmlDeviceGetGpuInstances", device, profile.info.id);
+    MUSTER_TRY(handles);
+    for (GpuInstance handle : *handles) {
+      Found& found = all.emplace_back(Found{.handle = handle, .profile = name});
+      MUSTER_TRY(driver.must("nvmlGpuInstanceGetInfo", handle, &found.info));
     }
   }
   return all;
@@ -124,6 +130,16 @@ std::string uuid_of(const Driver& driver, Device device, unsigned instance_id) {
   return "";
 }
 
+Result<> destroy(const Driver& driver, GpuInstance instance) {
+  for (const ComputeProfileInfo& profile : compute_profiles_of(driver, instance)) {
+    const auto computes =
+        list_of<ComputeInstance>(driver, "nvmlGpuInstanceGetComputeInstances", instance, profile.id);
+    MUSTER_TRY(computes);
+    for (ComputeInstance compute : *computes) MUSTER_TRY(driver.must("nvmlComputeInstanceDestroy", compute));
+  }
+  return driver.must("nvmlGpuInstanceDestroy", instance);
+}
+
 Result<Device> device_named(const Driver* driver, const std::string& uuid) {
   for (std::size_t index = 0; driver != nullptr && index < driver->uuids.size(); ++index) {
     if (driver->uuids[index] == uuid && driver->devices[index] != nullptr) return driver->devices[index];
@@ -133,13 +149,15 @@ Result<Device> device_named(const Driver* driver, const std::string& uuid) {
 
 }  // namespace
 
-bool is_in_mig_mode(const Driver& driver, Device device) {
+Result<bool> mig_mode_of(const Driver& driver, Device device) {
   unsigned present = 0;
   unsigned pending = 0;
-  return driver.call("nvmlDeviceGetMigMode", device, &present, &pending) == kSuccess && present != 0;
+  if (driver.call("nvmlDeviceGetMigMode", device, &present, &pending) == kNotSupported) return false;
+  MUSTER_TRY(driver.must("nvmlDeviceGetMigMode", device, &present, &pending));
+  return present != 0;
 }
 
-std::vector<MigInstance> instances_on(const Driver& driver, Device device) {
+Result<std::vector<MigInstance>> instances_on(const Driver& driver, Device device) {
   const std::vector<Profile> profiles = profiles_of(driver, device);
   // An A30 has four slices, each of which we count as two.
   unsigned slices = 1;
@@ -148,8 +166,10 @@ std::vector<MigInstance> instances_on(const Driver& driver, Device device) {
       slices = std::max(slices, placement.start + placement.size);
   }
   const unsigned scale = std::max(kMigSlices / slices, 1U);
+  const Result<std::vector<Found>> all = find_instances(driver, device, profiles);
+  MUSTER_TRY(all);
   std::vector<MigInstance> instances;
-  for (const Found& found : find_instances(driver, device, profiles)) {
+  for (const Found& found : *all) {
     instances.push_back({.profile = found.profile,
                          .start = static_cast<int>(found.info.placement.start * scale),
                          .slices = static_cast<int>(found.info.placement.size * scale),
@@ -163,13 +183,15 @@ std::vector<MigInstance> instances_on(const Driver& driver, Device device) {
 
 bool Nvml::is_in_mig_mode(const std::string& card) const {
   const Result<nvml::Device> device = nvml::device_named(driver_.get(), card);
-  return device && nvml::is_in_mig_mode(*driver_, *device);
+  return device && nvml::mig_mode_of(*driver_, *device).value_or(false);
 }
 
 Result<> Nvml::set_mig_mode(const std::string& card, bool on) const {
-  if (is_in_mig_mode(card) == on) return {};
   const Result<nvml::Device> device = nvml::device_named(driver_.get(), card);
   MUSTER_TRY(device);
+  const Result<bool> is_on = nvml::mig_mode_of(*driver_, *device);
+  MUSTER_TRY(is_on);
+  if (*is_on == on) return {};
   int activation = nvml::kSuccess;
   MUSTER_TRY(driver_->must("nvmlDeviceSetMigMode", *device, on ? 1U : 0U, &activation));
   if (activation == nvml::kSuccess) return {};
@@ -190,11 +212,13 @@ Result<std::string> Nvml::make_instance(const std::string& card, const MigInstan
     return instance.profile.starts_with(fmt::format("{}g.", each.info.compute_slices)) &&
            std::ranges::count(each.placements, placement) > 0;
   });
-  if (profile == profiles.end()) return fail(ErrorCode::kSystem, "the card has no such profile");
+  if (profile == profiles.end()) return fail(ErrorCode::kConflict, "the card has no such profile");
 
   nvml::GpuInstance made = nullptr;
-  MUSTER_TRY(driver_->must("nvmlDeviceCreateGpuInstanceWithPlacement", *device, profile->info.id, &placement,
-                           &made));
+  if (const Result<> begun = driver_->must("nvmlDeviceCreateGpuInstanceWithPlacement", *device,
+                                           profile->info.id, &placement, &made);
+      !begun)
+    return fail(ErrorCode::kConflict, begun.error().message);
   const std::vector<nvml::ComputeProfileInfo> computes = nvml::compute_profiles_of(*driver_, made);
   const auto whole =
       std::ranges::find(computes, profile->info.compute_slices, &nvml::ComputeProfileInfo::compute_slices);
@@ -210,16 +234,15 @@ Result<std::string> Nvml::make_instance(const std::string& card, const MigInstan
 
 Result<> Nvml::remove_instance(const std::string& card, int start) const {
   const Result<nvml::Device> device = nvml::device_named(driver_.get(), card);
-  if (!device) return {};
-  for (const nvml::Found& found :
-       nvml::find_instances(*driver_, *device, nvml::profiles_of(*driver_, *device))) {
-    if (static_cast<int>(found.info.placement.start) != start) continue;
-    for (const nvml::ComputeProfileInfo& profile : nvml::compute_profiles_of(*driver_, found.handle)) {
-      for (nvml::ComputeInstance compute : nvml::list_of<nvml::ComputeInstance>(
-               *driver_, "nvmlGpuInstanceGetComputeInstances", found.handle, profile.id))
-        MUSTER_TRY(driver_->must("nvmlComputeInstanceDestroy", compute));
-    }
-    MUSTER_TRY(driver_->must("nvmlGpuInstanceDestroy", found.handle));
+  MUSTER_TRY(device);
+  const Result<bool> is_on = nvml::mig_mode_of(*driver_, *device);
+  MUSTER_TRY(is_on);
+  if (!*is_on) return {};
+  const auto all = nvml::find_instances(*driver_, *device, nvml::profiles_of(*driver_, *device));
+  MUSTER_TRY(all);
+  for (const nvml::Found& found : *all) {
+    if (static_cast<int>(found.info.placement.start) == start)
+      MUSTER_TRY(nvml::destroy(*driver_, found.handle));
   }
   return {};
 }

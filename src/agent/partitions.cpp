@@ -9,31 +9,36 @@
 #include "format/units.h"
 #include "os/files.h"
 
-// A note is named after a task and holds "CARD START", or is named after a card and is empty.
+// A note is named after a task and holds "CARD START BOOT", or is named after a card and is empty. No
+// instance outlives a boot, but MIG mode may.
 namespace muster::agent {
 
-Partitions::Partitions(std::string folder, Nvml nvml) : folder_(std::move(folder)), nvml_(std::move(nvml)) {
+Partitions::Partitions(const Folders& folders, Nvml nvml)
+    : folder_(folders.partitions()), boot_id_(folders.boot_id), nvml_(std::move(nvml)) {
   for (const std::string& name : os::list_folder(folder_)) {
     const std::string text = os::read_file(note_of(name)).value_or("");
     const std::vector<std::string_view> words = format::split(text, ' ');
     const std::optional<TaskId> task = task_of_file(name);
-    if (task && words.size() == 2 && to_text(*task) == name) {
+    if (task && words.size() == 3 && words[2] == boot_id_ && to_text(*task) == name) {
       made_[*task] = {.card = std::string(words[0]),
                       .start = static_cast<int>(format::parse_integer(words[1], 0, kMigSlices).value_or(0))};
     } else if (name.starts_with("GPU-")) {
       switched_.insert(name);
+    } else {
+      ::unlink(note_of(name).c_str());
     }
   }
 }
 
-void Partitions::hide_from(std::vector<GpuCard>& cards) const {
+void Partitions::hide_from(std::vector<GpuCard>& cards) {
   for (GpuCard& card : cards) {
     for (const auto& [task, made] : made_) {
       if (made.card == card.uuid)
         std::erase_if(card.instances,
                       [&](const MigInstance& instance) { return instance.start == made.start; });
     }
-    if (switched_.contains(card.uuid) && card.instances.empty()) card.mig_mode = false;
+    if (!card.instances.empty() && switched_.erase(card.uuid) > 0) ::unlink(note_of(card.uuid).c_str());
+    if (switched_.contains(card.uuid)) card.mig_mode = false;
   }
 }
 
@@ -45,9 +50,14 @@ Result<std::string> Partitions::make(const TaskId& task, const std::string& card
     switched_.insert(card);
     MUSTER_TRY(nvml_.set_mig_mode(card, true));
   }
-  MUSTER_TRY(os::replace_private_file(note_of(to_text(task)), fmt::format("{} {}", card, instance.start)));
+  MUSTER_TRY(os::replace_private_file(note_of(to_text(task)),
+                                      fmt::format("{} {} {}", card, instance.start, boot_id_)));
   made_[task] = {.card = card, .start = instance.start};
-  return nvml_.make_instance(card, instance);
+  Result<std::string> uuid = nvml_.make_instance(card, instance);
+  // What is in its place may be an administrator's.
+  if (!uuid && uuid.error().code == ErrorCode::kConflict && made_.erase(task) > 0)
+    ::unlink(note_of(to_text(task)).c_str());
+  return uuid;
 }
 
 Result<> Partitions::clear_up(const std::function<bool(const TaskId&)>& is_running) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "agent/folders.h"
 #include "agent/nvml.h"
 
 namespace muster::agent {
@@ -13,11 +14,12 @@ namespace muster::agent {
 // is noted on disk before it is made, so that the next agent can tell it from an administrator's.
 class Partitions {
  public:
-  // Takes over what is noted in the folder.
-  Partitions(std::string folder, Nvml nvml);
+  // Takes over what is noted.
+  Partitions(const Folders& folders, Nvml nvml);
 
-  // Makes the cards look as they would without what is ours.
-  void hide_from(std::vector<GpuCard>& cards) const;
+  // Makes the cards look as they would without what is ours. One that has another's instances is no longer
+  // ours.
+  void hide_from(std::vector<GpuCard>& cards);
 
   // Returns the instance's UUID.
   [[nodiscard]] Result<std::string> make(const TaskId& task, const std::string& card,
@@ -35,6 +37,7 @@ class Partitions {
   [[nodiscard]] std::string note_of(const std::string& name) const { return folder_ + "/" + name; }
 
   std::string folder_;
+  std::string boot_id_;
   Nvml nvml_;
   std::map<TaskId, Made> made_;
   std::set<std::string> switched_;

@@ -40,9 +40,9 @@ Result<RunningTask> RunningTask::start(protocol::Launch launch, const Folders& f
   const protocol::Launch& what = task.launch_;
   MUSTER_TRY(cgroup.limit(what.cpus, what.memory));
   if (!what.mps.empty()) {
+    // Any user can fill the disk that it is on. The share is watched all the same.
     Result<MpsFolder> folder = MpsFolder::make(task.launch_);
-    MUSTER_TRY(folder);
-    task.mps_.emplace(std::move(*folder));
+    folder ? static_cast<void>(task.mps_.emplace(std::move(*folder))) : task.launch_.mps.clear();
   }
   std::vector<os::Fd> spans;
 
@@ -88,19 +88,15 @@ void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
   for (const pid_t pid : known) ::kill(pid, SIGCONT);  // One that is suspended should get to save too.
 }
 
-std::vector<pid_t> RunningTask::processes() const {
-  return cgroup_->exists() ? cgroup_->processes() : os::descendants();
-}
-
 std::vector<pid_t> RunningTask::own_processes() const {
-  std::vector<pid_t> own = processes();
+  std::vector<pid_t> own = cgroup_->exists() ? cgroup_->processes() : os::descendants();
   if (mps_) std::erase_if(own, is_mps_process);
   return own;
 }
 
 void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
   if (!launch_.gpu_memory || on_gpus.empty()) return;
-  const std::vector<pid_t> own = processes();
+  const std::vector<pid_t> own = own_processes();
   Bytes used;
   for (const auto& [pid, memory] : on_gpus)
     used = used + (std::ranges::count(own, pid) > 0 ? memory : Bytes{});

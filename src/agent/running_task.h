@@ -43,7 +43,6 @@ class RunningTask {
 
  private:
   RunningTask(protocol::Launch launch, TaskCgroup& cgroup) : launch_(std::move(launch)), cgroup_(&cgroup) {}
-  [[nodiscard]] std::vector<pid_t> processes() const;
   // Without those of its MPS daemon, which must outlive the rest.
   [[nodiscard]] std::vector<pid_t> own_processes() const;
   [[nodiscard]] bool reap();

@@ -29,10 +29,10 @@ class Tasks {
   Tasks(net::Loop& loop, Folders folders, CgroupTree cgroups, Hooks hooks);
   ~Tasks();
 
-  // Both require that the task is not known. The second ends it as the node's fault.
+  // Both require that the task is not known. The second ends it unstarted.
   void launch(const protocol::Launch& launch);
-  void refuse(const TaskId& task, std::string why) {
-    end_without_status(task, Ending::kNodeFault, std::move(why));
+  void refuse(const TaskId& task, Ending cause, std::string why) {
+    end_without_status(task, cause, std::move(why));
   }
   void halt(const protocol::Halt& halt);
   void forget(const TaskId& task);

@@ -50,6 +50,7 @@ void release_attempt(State& state, const Job& job) {
 Outcome outcome_for(Ending cause) {
   switch (cause) {
     case Ending::kLost:
+    case Ending::kMigRefused:
     case Ending::kNodeFault: return Outcome::kNodeFailed;
     case Ending::kTimedOut: return Outcome::kTimeout;
     default: return Outcome::kFailed;

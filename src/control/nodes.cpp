@@ -17,6 +17,8 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
     if (!node.labels.contains(level))
       warnings.push_back(fmt::format("it has no label '{0}', and so is a {0} of its own", level));
   }
+  if (!node.mig_fault.empty())
+    warnings.push_back("it makes no MIG instances until `muster node resume`: " + node.mig_fault);
   const Hardware& hardware = node.hardware;
   for (int index = 0; index < std::ssize(hardware.cards); ++index) {
     if (hardware.cards[index].fault.empty() && !hardware.working_gpus().contains(index))
@@ -34,6 +36,7 @@ void derive(const State& state, Node& node) {
   const NodeReport& report = node.report;
 
   node.hardware = as_declared(report.hardware, declared);
+  node.hardware.mig &= node.mig_fault.empty();
   node.labels = declared.labels;
   if (const auto imported = state.config().imported_labels.find(node.name);
       imported != state.config().imported_labels.end())
@@ -204,6 +207,11 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
                        .since = state.now};
     put(state, std::move(node));
   }
+  if (end.cause == Ending::kMigRefused) {
+    Node node = *slot.node;
+    node.mig_fault = end.message;
+    put(state, std::move(node));
+  }
   end_task(state, task, std::move(end));
 }
 
@@ -244,6 +252,7 @@ Result<> resume(State& state, const std::string& name, const Actor& actor) {
   MUSTER_TRY(check_may_change(state, name, actor));
   Node node = *state.nodes.at(name).node;
   node.drain.reset();
+  node.mig_fault.clear();
   put(state, std::move(node));
   return {};
 }

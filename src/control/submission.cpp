@@ -51,7 +51,7 @@ Result<> check_waiting_limits(const State& state, const JobSpec& spec, const Use
   return {};
 }
 
-Result<> check_ties(const State& state, const JobSpec& spec) {
+Result<> check_ties(const State& state, const JobSpec& spec, const User& owner) {
   for (const auto& [field, id] : {std::pair("near", spec.near), {"apart_from", spec.apart_from}}) {
     if (!id) continue;
     const Job* other = state.jobs.find(*id);
@@ -63,6 +63,10 @@ Result<> check_ties(const State& state, const JobSpec& spec) {
           fmt::format("{} names job {}, which is no single job that waits or runs", field, to_text(*id)),
           "`muster jobs` lists those");
     }
+    // Either tie binds the other job too.
+    if (other->owner.uid != owner.uid)
+      return fail(ErrorCode::kForbidden,
+                  fmt::format("{} names job {}, which is another user's", field, to_text(*id)));
   }
   return {};
 }
@@ -83,7 +87,7 @@ Result<JobId> submit(State& state, Submission submission) {
   MUSTER_TRY(validate(spec, submission.is_simulated));
   MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
   MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
-  MUSTER_TRY(check_ties(state, spec));
+  MUSTER_TRY(check_ties(state, spec, submission.owner));
   if (spec.name.empty()) spec.name = default_name(spec.groups.front());
 
   std::vector<JobRef> awaited;
@@ -172,7 +176,7 @@ std::vector<std::string> warnings_for(const State& state, const Job& job) {
   const JobSpec& accepted = *job.spec;
   const Queue* leaf = state.policy->find_queue(accepted.queue);
   if (leaf == nullptr) return {};
-  std::vector<std::string> warnings = state.scheduler.odd_splits(job);
+  std::vector<std::string> warnings = state.scheduler.surprises(job);
   const std::string threat =
       accepted.checkpoint || !accepted.is_preemptible() ? "" : threat_to(state, job, *leaf);
   if (threat.empty()) return warnings;

@@ -116,6 +116,7 @@ bool cancel_if_left_alone(State& state, JobId id) {
   if (!job.spec->near || job.live_attempt() != nullptr) return false;
   if (const Job* other = state.jobs.find(*job.spec->near); other != nullptr && !other->ended()) return false;
   const std::string why = fmt::format("it was to run near job {}, which has ended", to_text(*job.spec->near));
+  if (job.array && job.array->running + job.array->ended() == job.spec->array->size()) return true;
   if (job.array) state.edit(id).message = why;
   for (const JobId each : state.job(id).array ? abandon_array(state, id) : std::vector{id}) {
     if (state.job(each).state == JobState::kPending) cancel_job(state, each, why, {});

@@ -26,9 +26,9 @@ Names names_of(Tag<Outcome>) {
 }
 
 Names names_of(Tag<Ending>) {
-  static constexpr std::array kNames{"exited"sv,        "stopped"sv,     "timed_out"sv,
-                                     "out_of_memory"sv, "not_started"sv, "unsupervised"sv,
-                                     "node_fault"sv,    "lost"sv,        "over_gpu_share"sv};
+  static constexpr std::array kNames{"exited"sv,         "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
+                                     "not_started"sv,    "unsupervised"sv, "node_fault"sv, "lost"sv,
+                                     "over_gpu_share"sv, "mig_refused"sv};
   return kNames;
 }
 

@@ -92,9 +92,9 @@ const Record& record_of(Tag<Drain>) {
 }
 
 const Record& record_of(Tag<Node>) {
-  static const Record kRecord{
-      "StoredNode",
-      {field<&Node::name>("name"), field<&Node::report>("report"), field<&Node::drain>("drain")}};
+  static const Record kRecord{"StoredNode",
+                              {field<&Node::name>("name"), field<&Node::report>("report"),
+                               field<&Node::drain>("drain"), field<&Node::mig_fault>("mig_fault")}};
   return kRecord;
 }
 

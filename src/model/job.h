@@ -54,6 +54,7 @@ enum class Ending : std::uint8_t {
   kNodeFault,     // The node could not run it, and is unfit for other tasks too.
   kLost,          // The node restarted or fell silent.
   kOverGpuShare,  // It took more of a shared GPU's memory than was its own.
+  kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
 };
 
 struct TaskEnd {

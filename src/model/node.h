@@ -140,6 +140,7 @@ struct Node {
   std::string name;
   NodeReport report;
   std::optional<Drain> drain;
+  std::string mig_fault;  // Why its GPUs are not partitioned on demand until it is resumed.
 
   // Not stored: these follow from the connection and the configuration.
   Presence presence = Presence::kDown;

@@ -106,11 +106,13 @@ int fewest_nodes(Board& board, const JobSpec& spec, const TaskGroup& group, cons
   return nearest.value_or(1);
 }
 
-std::vector<std::string> odd_splits(Board& board, const JobSpec& spec, const User& owner) {
+std::vector<std::string> surprises(Board& board, const JobSpec& spec, const User& owner) {
   std::vector<std::string> warnings;
   for (const TaskGroup& group : spec.groups) {
     const std::int64_t gpus = whole_gpus(group.gpus).count;
     const int nodes = group.nodes.value_or(1);
+    if (const Result<> known = check_models(board, "gpu_type", group.gpu_type); !known)
+      warnings.push_back(to_text(known.error()));
     if (nodes == 1 || gpus == 0 || nodes != fewest_nodes(board, spec, group, owner)) continue;
     // The next larger total that would be on fewer nodes, with less than one node's GPUs more.
     TaskGroup larger = group;

@@ -29,6 +29,21 @@ void add_surroundings(Board& board, JobId job, const std::string& level_name,
   names.erase(std::ranges::unique(names).begin(), names.end());
 }
 
+// Returns whether any has changed.
+bool update_shapes(Board& board, const std::set<JobId>& jobs) {
+  bool changed = false;
+  for (const JobId id : jobs) {
+    const auto waiter = board.waiting.find(id);
+    if (waiter == board.waiting.end()) continue;
+    Shape shape = *waiter->second.shape->shape;
+    shape.affinity = affinity_of(board, id, *waiter->second.spec);
+    if (shape == *waiter->second.shape->shape) continue;
+    reshape(board, waiter->second, std::move(shape));
+    changed = true;
+  }
+  return changed;
+}
+
 }  // namespace
 
 std::vector<JobId> jobs_tied_to(const Board& board, JobId job, const JobSpec& spec) {
@@ -71,17 +86,14 @@ bool tell_followers(Board& board, JobId job, const JobSpec& spec) {
     untie(board.shunned_by, *spec.apart_from, job);
     if (board.running.contains(job)) board.shunned_by[*spec.apart_from].insert(job);
   }
-  bool changed = false;
-  for (const JobId id : concerned) {
-    const auto waiter = board.waiting.find(id);
-    if (waiter == board.waiting.end()) continue;
-    Shape shape = *waiter->second.shape->shape;
-    shape.affinity = affinity_of(board, id, *waiter->second.spec);
-    if (shape == *waiter->second.shape->shape) continue;
-    reshape(board, waiter->second, std::move(shape));
-    changed = true;
-  }
-  return changed;
+  return update_shapes(board, concerned);
+}
+
+void note_new_domains(Board& board) {
+  std::set<JobId> concerned;
+  for (const auto& [job, followers] : board.followers) concerned.insert(followers.begin(), followers.end());
+  for (const auto& [job, shunning] : board.shunned_by) concerned.insert(job);
+  update_shapes(board, concerned);
 }
 
 }  // namespace muster::sched

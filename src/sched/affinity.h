@@ -15,5 +15,7 @@ void unfollow(Board& board, JobId job, const JobSpec& spec);
 
 // After the job has started, or has left its nodes. Returns whether that has changed any shape.
 bool tell_followers(Board& board, JobId job, const JobSpec& spec);
+// After a node has joined, or has changed its labels.
+void note_new_domains(Board& board);
 
 }  // namespace muster::sched

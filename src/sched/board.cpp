@@ -97,7 +97,7 @@ Waiter make_waiter(Board& board, const Job& job) {
 
 void retire(Board& board, Waiter& job) {
   if (job.promise) take_back_promise(board, job);
-  if (job.in_line != nullptr) Line::remove(job);
+  if (job.in_line != nullptr) board.line.remove(job);
   Shapes::release(*job.shape);
 }
 
@@ -115,7 +115,7 @@ std::optional<Instant> next_ageing(const Board& board, const Job& job) {
 }
 
 void give_promise(Board& board, Waiter& job, Promise promise) {
-  if (job.in_line != nullptr) Line::remove(job);
+  if (job.in_line != nullptr) board.line.remove(job);
   const bool is_claim = promise.kind == Promise::Kind::kClaim;
   promise.turn = is_claim ? Hold::kClaimsTurn : 0;
   if (!is_claim && !board.promised.empty()) promise.turn = board.promised.back()->promise->turn + 1;

@@ -83,6 +83,7 @@ std::string gpu_shortfall(const NodeSlot& roomiest, const Offer& offer) {
 // Says how near the cluster comes: by nodes for a gang, and by what is short for one task.
 std::string shortfall(Board& board, const Waiter& job, const Offers& offers, const Fit& fit) {
   if (fit.with_room > 0) return gang_shortfall(job.shape->shape->groups[fit.group], fit);
+  if (job.shape->shape->groups[fit.group].placing.exclusive) return "no such node is empty";
   const NodeSlot* roomiest = nullptr;
   const Offer* its = nullptr;
   for (const Offer* offer : offers[fit.group]) {

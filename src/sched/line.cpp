@@ -94,7 +94,10 @@ void Line::add(Waiter& job) {
   branch->jobs.emplace(std::pair(job.place, job.id), &job);
   job.in_line = branch;
   ShapeClass::Length& length = job.shape->lengths[job.length];
-  if (length.jobs++ == 0) length.mark = marks_given_++ % Marks().size();
+  if (length.jobs++ == 0) {
+    length.mark = std::ranges::min_element(sharers_) - sharers_.begin();
+    ++sharers_.at(length.mark);
+  }
   branch->mark = static_cast<int>(length.mark);
   refile_upwards(branch);
   for (Branch* holder = branch; holder != nullptr; holder = holder->parent) holder->marks.set(length.mark);
@@ -104,8 +107,10 @@ void Line::add(Waiter& job) {
 void Line::remove(Waiter& job) {
   Branch* branch = std::exchange(job.in_line, nullptr);
   branch->jobs.erase({job.place, job.id});
-  if (const auto length = job.shape->lengths.find(job.length); --length->second.jobs == 0)
+  if (const auto length = job.shape->lengths.find(job.length); --length->second.jobs == 0) {
+    --sharers_.at(length->second.mark);
     job.shape->lengths.erase(length);
+  }
   refile_upwards(branch);
 }
 
@@ -142,19 +147,17 @@ std::vector<const Waiter*> Line::heads_in(const Path& path, std::size_t most) co
 
 void Line::rerank_all() { refile_beneath(root_); }
 
-Waiter* Line::first_in(Branch& branch, const Filter& filter, bool closely) {
+Waiter* Line::first_in(Branch& branch, const Filter& filter, const Marks* wanted) {
   if (branch.passed_in == walk_) return nullptr;
-  if (filter.wanted != nullptr) {
-    if (closely && is_queue(branch)) closely = filter.looks_closely(*branch.account);
-    if (!closely && (branch.marks & *filter.wanted).none()) return nullptr;
-  }
+  if (wanted == nullptr && filter.wanted_in && is_queue(branch)) wanted = filter.wanted_in(*branch.account);
+  if (wanted != nullptr && (branch.marks & *wanted).none()) return nullptr;
   if (!branch.jobs.empty()) {
     if (Waiter* job = branch.jobs.begin()->second; filter.accepts(*job)) return job;
   } else if (!filter.enters || !is_queue(branch) || filter.enters(*branch.account)) {
     Marks left;
     for (const auto& [rank, child, mark] : branch.children) {
-      const bool is_unwanted = mark >= 0 && filter.wanted != nullptr && !closely && !(*filter.wanted)[mark];
-      if (Waiter* job = is_unwanted ? nullptr : first_in(*child, filter, closely)) return job;
+      const bool is_unwanted = mark >= 0 && wanted != nullptr && !(*wanted)[mark];
+      if (Waiter* job = is_unwanted ? nullptr : first_in(*child, filter, wanted)) return job;
       mark >= 0 ? left.set(mark) : left |= child->marks;
     }
     branch.marks = left;

@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 
+#include <array>
 #include <bitset>
 #include <functional>
 #include <map>
@@ -23,8 +24,9 @@ struct Rank {
   friend auto operator<=>(const Rank&, const Rank&) = default;
 };
 
-// A bit for each pair of a shape and a length. Several may share one, which costs only time.
-using Marks = std::bitset<512>;
+// A bit for each pair of a shape and a length. If there are too many, several share one, which costs only
+// time.
+using Marks = std::bitset<1024>;
 
 // A node of the line's tree: a queue; beneath a leaf, a user at one priority; beneath that, a class of jobs
 // that could stand in for each other.
@@ -56,21 +58,20 @@ class Line {
  public:
   struct Filter {
     std::function<bool(const Account& queue)> enters;  // All, if not set.
-    // If set, a branch with none of these is skipped unseen, unless it is in a queue that `looks_closely`.
-    const Marks* wanted = nullptr;
-    std::function<bool(const Account& queue)> looks_closely;
+    // If it gives marks for a queue, what has none of those beneath it is skipped unseen.
+    std::function<const Marks*(const Account& queue)> wanted_in;
     std::function<bool(Waiter& first_of_class)> accepts;
   };
 
   void add(Waiter& job);
-  static void remove(Waiter& job);
+  void remove(Waiter& job);
   // After the shares of that path's accounts have changed, or of all.
   void rerank(const Path& path);
   void rerank_all();
 
   // A walk offers each class until it is turned down or passed over, and then no more.
   void begin_walk() { ++walk_; }
-  [[nodiscard]] Waiter* first(const Filter& filter) { return first_in(root_, filter, /*closely=*/true); }
+  [[nodiscard]] Waiter* first(const Filter& filter) { return first_in(root_, filter, nullptr); }
   void pass_over(const Waiter& job) const { job.in_line->passed_in = walk_; }
 
   // The first job of each of the first classes in that path's leaf. It disturbs no walk.
@@ -78,11 +79,11 @@ class Line {
   [[nodiscard]] bool empty() const { return root_.children.empty(); }
 
  private:
-  Waiter* first_in(Branch& branch, const Filter& filter, bool closely);
+  Waiter* first_in(Branch& branch, const Filter& filter, const Marks* wanted);
 
   Branch root_;
   std::uint64_t walk_ = 1;
-  std::size_t marks_given_ = 0;
+  std::array<int, Marks().size()> sharers_{};  // Of each mark.
 };
 
 }  // namespace muster::sched

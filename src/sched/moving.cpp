@@ -72,6 +72,24 @@ std::optional<JobId> land_victims(Board& board, const Waiter& job, const Evictio
   return homeless;
 }
 
+// Away from its old nodes, since its claimant has yet to claim those again.
+void land_again(Board& board, const Running& running) {
+  const Probe mover(board, running);
+  for (NodeSlot* node : running.nodes) {
+    node->holds.push_back({.turn = Hold::kClaimsTurn,
+                           .use = {.amounts = node->traits->capacity},
+                           .from = board.now,
+                           .until = kSomeDay});
+  }
+  std::optional<std::vector<Spot>> spots =
+      best_room(board, offers_for(board, *mover, running), {.job = *mover, .now = board.now});
+  for (NodeSlot* node : running.nodes) node->holds.pop_back();
+  if (!spots) return;
+  hold_at(*spots, running.id, board.now);
+  ++mover->shape->users;
+  board.landings[running.id] = {.shape = mover->shape, .spots = std::move(*spots)};
+}
+
 }  // namespace
 
 std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
@@ -102,6 +120,9 @@ std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
 }
 
 void claim_landings(Board& board) {
+  for (const JobId id : board.moving) {
+    if (!board.landings.contains(id)) land_again(board, board.running.at(id));
+  }
   std::erase_if(board.landings, [&](const auto& entry) {
     const auto& [id, landing] = entry;
     if (board.stopping.contains(id)) return false;

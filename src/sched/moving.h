@@ -12,7 +12,8 @@ namespace muster::sched {
 // Requires: no limit stops it.
 [[nodiscard]] std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise);
 
-// Gives each job that has left its old place a claim on its new one, or frees that if the job is gone.
+// Gives each job that has left its old place a claim on its new one, or frees that if the job is gone. Finds
+// a new place for each that has lost it to a restart.
 void claim_landings(Board& board);
 
 }  // namespace muster::sched

@@ -107,7 +107,7 @@ struct Stock {
 };
 
 // Where a search goes from the node that it has just seen.
-enum class Next : std::uint8_t { kNode, kClass, kStop };
+enum class Next : std::uint8_t { kNode, kClass, kMoreGpus, kStop };
 
 // Every node, filed by its kind, by what it has free and by when it will have more. A change costs O(log
 // nodes).
@@ -165,6 +165,7 @@ class NodeIndex {
       if (onward == Next::kStop) return;
       if (onward == Next::kClass && next != by_free.end() && next->first == free)
         next = by_free.upper_bound({free, INT_MAX});
+      if (onward == Next::kMoreGpus) next = by_free.lower_bound({{.gpus = free.gpus + GpuShare{1}}, 0});
     }
   }
 

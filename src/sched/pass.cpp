@@ -4,6 +4,7 @@
 
 #include "sched/filling.h"
 #include "sched/fit.h"
+#include "sched/layout.h"
 #include "sched/moving.h"
 #include "sched/placement.h"
 #include "sched/preemption.h"
@@ -111,9 +112,25 @@ Waiter* Pass::next_backfill() {
   update_reach();
   if (fitting_.none() && !plans_) return nullptr;
   return board_.line.first(
-      {.wanted = &fitting_,
-       .looks_closely = [&](const Account& queue) { return may_claim_in(queue); },
+      {.wanted_in = [&](const Account& queue) { return wanted_in(queue); },
        .accepts = [&](Waiter& job) { return job.length <= job.shape->reach || may_claim(job); }});
+}
+
+// What fits, and what is small enough to claim room.
+const Marks* Pass::wanted_in(const Account& queue) {
+  if (!may_claim_in(queue)) return &fitting_;
+  const std::optional<std::int64_t> most =
+      queue.children.empty() ? most_gpus_to_claim(board_, queue) : std::nullopt;
+  if (!most) return nullptr;
+  if (marks_by_gpus_.empty()) {
+    for (const ShapeClass* shape : board_.shapes.all()) {
+      for (const auto& [length, jobs] : shape->lengths) marks_by_gpus_[shape->gpus].set(jobs.mark);
+    }
+  }
+  wanted_ = fitting_;
+  for (auto size = marks_by_gpus_.begin(); size != marks_by_gpus_.end() && size->first <= *most; ++size)
+    wanted_ |= size->second;
+  return &wanted_;
 }
 
 bool Pass::may_claim_in(const Account& queue) const {

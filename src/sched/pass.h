@@ -29,6 +29,7 @@ class Pass {
   [[nodiscard]] Waiter* next_job();
   [[nodiscard]] Waiter* next_displacer(const Waiter& first);
   [[nodiscard]] Waiter* next_backfill();
+  [[nodiscard]] const Marks* wanted_in(const Account& queue);
   [[nodiscard]] bool may_claim_in(const Account& queue) const;
   [[nodiscard]] bool may_claim(const Waiter& job) const;
   void update_reach();
@@ -47,6 +48,8 @@ class Pass {
   int reservations_left_ = 0;
   bool reach_is_stale_ = true;
   Marks fitting_;  // Of the shapes and lengths that are within reach.
+  Marks wanted_;   // In the leaf that is being searched.
+  std::map<std::int64_t, Marks> marks_by_gpus_;
   std::map<const Account*, int> failed_claims_;
   // The least cost at which a claim of that leaf, shape and priority has failed.
   std::map<std::tuple<const Account*, const ShapeClass*, int>, double> hopeless_;

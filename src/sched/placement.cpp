@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
+#include <deque>
 
 #include "sched/domain_search.h"
 
 namespace muster::sched {
 namespace {
 
-constexpr int kClassesScored = 512;  // Of each kind of node, the fullest first.
+// Of each kind of node, the fullest first; and of those, with the same GPUs free.
+constexpr int kClassesScored = 64;
+constexpr int kAlikeInGpus = 8;
 constexpr int kIdleNodesTried = 64;
 
 // Lower is better.
@@ -26,11 +29,14 @@ struct Score {
 };
 
 struct Candidate {
-  Score score;
+  const Score* score = nullptr;  // Its class's.
   Spot spot;
+  int domain = 0;  // The innermost.
 
   friend bool operator<(const Candidate& a, const Candidate& b) {
-    return std::tie(a.score, a.spot.node->number) < std::tie(b.score, b.spot.node->number);
+    return a.score == b.score
+               ? a.spot.node->number < b.spot.node->number
+               : std::tie(*a.score, a.spot.node->number) < std::tie(*b.score, b.spot.node->number);
   }
 };
 
@@ -58,8 +64,8 @@ std::vector<Wish> wishes_of(const GroupShape& group) {
 
 class GroupPlacer {
  public:
-  GroupPlacer(Board& board, int group, const Viewpoint& view, const std::vector<Spot>& placed)
-      : board_(board), group_(group), rules_(view.job.shape->rules[group]), view_(view) {
+  GroupPlacer(Board& board, int group, int domain, const Viewpoint& view, const std::vector<Spot>& placed)
+      : board_(board), group_(group), domain_(domain), rules_(view.job.shape->rules[group]), view_(view) {
     for (const Spot& spot : placed) used_.insert(spot.node);
   }
 
@@ -81,7 +87,7 @@ class GroupPlacer {
     std::vector<Spot> spots;
     spots.reserve(best->gang.size());
     for (const Candidate& candidate : best->gang) spots.push_back(candidate.spot);
-    if (rules_.nodes == 1) spare_whole_domains(spots.front());
+    if (rules_.nodes == 1 && domain_ == Topology::kRoot) spare_whole_domains(spots.front());
     return spots;
   }
 
@@ -127,15 +133,24 @@ class GroupPlacer {
   }
 
   // On the best of its cards, if it takes a part of one.
-  [[nodiscard]] std::optional<Candidate> rate(NodeSlot& node, const Offer& offer) const {
+  [[nodiscard]] std::optional<Candidate> rate(NodeSlot& node, const Offer& offer) {
     std::optional<Candidate> best;
     each_piece(node, offer, [&](const Piece& piece) {
       const Spot spot{.node = &node, .group = group_, .offer = &offer, .piece = piece};
       if (window_at(spot, view_) < view_.job.length) return;
-      const Candidate candidate{.score = score_of(spot), .spot = spot};
+      const Candidate candidate{
+          .score = &scores_.emplace_back(score_of(spot)), .spot = spot, .domain = node.place.back()};
       if (!best || candidate < *best) best = candidate;
     });
     return best;
+  }
+
+  template <class Visit>
+  void each_in_domain(const Offer& offer, Visit visit) {
+    if (domain_ == Topology::kRoot) return board_.nodes.each_with_room(offer, visit);
+    for (const int number : board_.nodes.topology()[domain_].nodes) {
+      if (NodeSlot& node = board_.nodes[number]; !node.absence && node.suits(offer)) visit(node);
+    }
   }
 
   // Each class is scored once. Only where domains tell its nodes apart are more of them taken than are
@@ -144,18 +159,22 @@ class GroupPlacer {
     const bool takes_all = goes_by_domain();
     std::optional<Candidate> last;  // Of the nodes without holds.
     int alike = 0;
+    std::pair<GpuShare, int> with_these_gpus;
     int budget = kClassesScored + rules_.nodes;
-    board_.nodes.each_with_room(offer, [&](NodeSlot& node) {
+    each_in_domain(offer, [&](NodeSlot& node) {
       if (!is_open(node)) return Next::kNode;
       if (last && node.holds.empty() && offer.pieces.empty() && node.vacancy == last->spot.node->vacancy) {
         candidates.push_back(*last);
         candidates.back().spot.node = &node;
+        candidates.back().domain = node.place.back();
         return ++alike < rules_.nodes || takes_all ? Next::kNode : Next::kClass;
       }
       const std::optional<Candidate> candidate = rate(node, offer);
       if (!candidate) return Next::kNode;
       candidates.push_back(*candidate);
       if (--budget == 0 && !takes_all) return Next::kStop;
+      if (with_these_gpus.first != node.vacancy.gpus) with_these_gpus = {node.vacancy.gpus, 0};
+      if (rules_.nodes == 1 && ++with_these_gpus.second == kAlikeInGpus) return Next::kMoreGpus;
       if (!node.holds.empty()) return Next::kNode;
       last = candidate;
       alike = 1;
@@ -183,9 +202,8 @@ class GroupPlacer {
 
   [[nodiscard]] std::optional<Choice> tightest(std::vector<Candidate> candidates) const {
     if (rules_.spread) keep_one_in_each(*rules_.spread, candidates);
-    const auto domain_of = [](const Candidate& candidate) { return candidate.spot.node->place.back(); };
     boost::unordered_flat_map<int, int> counts;
-    for (const Candidate& candidate : candidates) ++counts[domain_of(candidate)];
+    for (const Candidate& candidate : candidates) ++counts[candidate.domain];
     std::vector<Portion> vacancies;
     vacancies.reserve(counts.size());
     for (const auto& [domain, nodes] : counts) vacancies.push_back({.domain = domain, .nodes = nodes});
@@ -199,12 +217,11 @@ class GroupPlacer {
 
     counts.clear();
     for (const auto& [domain, nodes] : found->portions) counts[domain] = nodes;
-    std::erase_if(candidates,
-                  [&](const Candidate& candidate) { return !counts.contains(domain_of(candidate)); });
+    std::erase_if(candidates, [&](const Candidate& candidate) { return !counts.contains(candidate.domain); });
     std::sort(candidates.begin(), candidates.end());
     Choice choice{.arrangement = std::move(*found)};
     for (const Candidate& candidate : candidates) {
-      if (counts[domain_of(candidate)]-- > 0) choice.gang.push_back(candidate);
+      if (counts[candidate.domain]-- > 0) choice.gang.push_back(candidate);
     }
     return choice;
   }
@@ -227,47 +244,27 @@ class GroupPlacer {
 
   Board& board_;
   int group_;
+  int domain_;  // To which it keeps.
   const GangRules& rules_;
   const Viewpoint& view_;
   boost::unordered_flat_set<const NodeSlot*> used_;
   Wish wish_;
+  std::deque<Score> scores_;
 };
 
-// The same cards as the rank before, if they are as good: then the two are on the same rails.
-GpuSet cards_for(const Spot& spot, GpuSet before) {
-  const NodeKind& kind = *spot.node->traits;
-  if (!spot.piece.empty()) return GpuSet::only(spot.piece.card);
-  const Gpus count = spot.offer->demand.basic().gpus;
-  GpuSet free = spot.node->room.blank() - cards_held_for_pieces(*spot.node);
-  if (free.size() < count) free = spot.node->room.blank();
-  const GpuSet own = closest_cards(kind, free, count);
-  const bool lines_up = before.size() == count && before - free == GpuSet{} &&
-                        islands_under(kind, before) <= islands_under(kind, own);
-  return lines_up ? before : own;
+bool keeps_with_the_others(const GroupShape& group) {
+  return group.has_gpus() && group.placing.prefer.empty() && group.placing.prefer_gpu_type.empty();
 }
 
-std::vector<Extent> extent_of(const Topology& topology, const std::vector<Spot>& spots) {
-  std::vector<Extent> extent;
-  const auto tasks = static_cast<int>(spots.size());
-  for (int level = 0; tasks > 1 && level < std::ssize(topology.levels()); ++level) {
-    boost::unordered_flat_set<int> domains;
-    for (const Spot& spot : spots) domains.insert(spot.node->place[level]);
-    extent.push_back({.level = topology.levels()[level],
-                      .domains = static_cast<int>(domains.size()),
-                      .fewest = (tasks + topology.largest(level) - 1) / topology.largest(level)});
-  }
-  return extent;
-}
-
-}  // namespace
-
-std::optional<std::vector<Spot>> best_room(Board& board, const Offers& offers, const Viewpoint& view) {
+std::optional<std::vector<Spot>> best_room_in(Board& board, int domain, const Offers& offers,
+                                              const Viewpoint& view) {
   std::vector<Spot> placed;
-  for (const int group : view.job.shape->choosiest_first) {
-    GroupPlacer placer(board, group, view, placed);
+  for (const int index : view.job.shape->choosiest_first) {
+    const GroupShape& group = view.job.shape->shape->groups[index];
+    GroupPlacer placer(board, index, keeps_with_the_others(group) ? domain : Topology::kRoot, view, placed);
     std::vector<Spot> spots;
-    for (const Wish& wish : wishes_of(view.job.shape->shape->groups[group])) {
-      if (spots.empty()) spots = placer.place(offers[group], wish);
+    for (const Wish& wish : wishes_of(group)) {
+      if (spots.empty()) spots = placer.place(offers[index], wish);
     }
     if (spots.empty()) return std::nullopt;
     placed.insert(placed.end(), spots.begin(), spots.end());
@@ -275,24 +272,31 @@ std::optional<std::vector<Spot>> best_room(Board& board, const Offers& offers, c
   return placed;
 }
 
-void lay_out(const Topology& topology, std::vector<Spot> spots, Start& start) {
-  std::ranges::sort(spots, [&](const Spot& a, const Spot& b) {
-    if (a.group != b.group) return a.group < b.group;
-    const auto [ours, theirs] = std::ranges::mismatch(a.node->place, b.node->place);
-    if (ours == a.node->place.end()) return NameOrder{}(a.node->name, b.node->name);
-    const std::string& name = topology[*ours].name;
-    return name == topology[*theirs].name ? *ours < *theirs : NameOrder{}(name, topology[*theirs].name);
-  });
-  start.extent = extent_of(topology, spots);
-  start.tasks.reserve(spots.size());
-  for (GpuSet before; const Spot& spot : spots) {
-    before = cards_for(spot, before);
-    Task& task = start.tasks.emplace_back(spot.node->name, spot.group, before);
-    task.cpus = spot.offer->demand.basic().cpus;
-    task.memory = spot.offer->demand.basic().memory;
-    if (!spot.piece.empty()) task.share = spot.piece.share;
-    if (spot.piece.slices != 0) task.mig_start = std::countr_zero(spot.piece.slices);
+// Those that might hold several groups together: the innermost and then the fullest first.
+std::vector<int> domains_to_share(Board& board, const Shape& shape) {
+  const Topology& topology = board.nodes.topology();
+  if (topology.levels().empty() || std::ranges::count_if(shape.groups, keeps_with_the_others) < 2) return {};
+  std::int64_t tasks = 0;
+  for (const GroupShape& group : shape.groups) tasks += keeps_with_the_others(group) ? group.nodes : 0;
+  std::vector<std::tuple<int, std::int64_t, int>> ranked;
+  for (int domain = Topology::kRoot + 1; domain < std::ssize(topology); ++domain) {
+    const std::int64_t open = std::ranges::count_if(
+        topology[domain].nodes, [&](int node) { return board.nodes[node].vacancy.gpus > GpuShare{0}; });
+    if (open >= tasks) ranked.emplace_back(-topology[domain].level, open, domain);
   }
+  std::ranges::sort(ranked);
+  std::vector<int> domains(ranked.size());
+  std::ranges::transform(ranked, domains.begin(), [](const auto& entry) { return std::get<2>(entry); });
+  return domains;
+}
+
+}  // namespace
+
+std::optional<std::vector<Spot>> best_room(Board& board, const Offers& offers, const Viewpoint& view) {
+  for (const int domain : domains_to_share(board, *view.job.shape->shape)) {
+    if (std::optional<std::vector<Spot>> spots = best_room_in(board, domain, offers, view)) return spots;
+  }
+  return best_room_in(board, Topology::kRoot, offers, view);
 }
 
 }  // namespace muster::sched

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "sched/board.h"
-#include "sched/decision.h"
 #include "sched/timeline.h"
 
 namespace muster::sched {
@@ -17,8 +16,5 @@ namespace muster::sched {
 // room).
 [[nodiscard]] std::optional<std::vector<Spot>> best_room(Board& board, const Offers& offers,
                                                          const Viewpoint& view);
-
-// Ranks the tasks in the order of the topology, and gives each its cards.
-void lay_out(const Topology& topology, std::vector<Spot> spots, Start& start);
 
 }  // namespace muster::sched

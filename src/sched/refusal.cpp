@@ -56,14 +56,22 @@ std::string describe(const Board& board, const Stock& stock, const Shape& shape)
     closed = "; not open to this job, by the node sets";
   if (kind.only_user && kind.only_user != shape.user)
     closed = fmt::format("; without root, so only for uid {}", std::to_underlying(*kind.only_user));
-  return fmt::format("{} ({}{})", counted(stock.total, "node"), joined(has, ", "), closed);
+  return joined(has, ", ") + closed;
 }
 
 std::string inventory(const Board& board, const Shape& shape) {
-  Names kinds;
+  // Kinds that differ in nothing that is said here are counted together.
+  std::vector<std::pair<std::string, int>> counts;
   for (const Stock& stock : board.nodes.stocks()) {
-    if (stock.total > 0) kinds.push_back(describe(board, stock, shape));
+    if (stock.total == 0) continue;
+    const std::string text = describe(board, stock, shape);
+    const auto known = std::ranges::find(counts, text, &std::pair<std::string, int>::first);
+    (known == counts.end() ? counts.emplace_back(text, 0) : *known).second += stock.total;
   }
+  Names kinds;
+  kinds.reserve(counts.size());
+  for (const auto& [text, nodes] : counts)
+    kinds.push_back(fmt::format("{} ({})", counted(nodes, "node"), text));
   return kinds.empty() ? "no nodes" : listed(kinds);
 }
 
@@ -150,6 +158,9 @@ std::string way_forward(Board& board, const Shape& shape) {
       return "to try GPU jobs without GPUs, declare some under `nodes` in the configuration";
     if (!group.gpu_type.empty() && std::ranges::find_first_of(group.gpu_type, models) == group.gpu_type.end())
       return "for gpu_type, " + suggest(group.gpu_type.front(), models);
+    if (!group.mig.empty()) return "`muster nodes NODE` lists the MIG profiles of each";
+    if (group.nodes > std::ssize(board.nodes) && group.has_gpus() && group.gpus_per_node < as_milli(largest))
+      return "GPUs are split evenly over nodes, so choose a total that needs fewer of them";
     if (group.gpu_memory) return "gpu_memory is a part of one GPU, whose size must be found or declared";
     if (whole_gpus(group.gpus_per_node) > largest) {
       return fmt::format(
@@ -165,10 +176,19 @@ std::string way_forward(Board& board, const Shape& shape) {
 
 Result<> check_level(const Board& board, std::string_view field, const std::string& level) {
   const Topology& topology = board.nodes.topology();
-  if (level.empty() || topology.level_named(level)) return {};
+  if (level.empty() || std::ranges::count(topology.levels(), level) > 0) return {};
   return fail(ErrorCode::kNeverFits, fmt::format("{}: there is no level {}", field, in_quotes(level)),
               topology.levels().empty() ? "the cluster has none; an administrator lists them under `topology`"
                                         : "the levels are " + listed(topology.levels(), limits::kLevels));
+}
+
+Result<> check_models(const Board& board, std::string_view field, const Names& models) {
+  for (const std::string& model : models) {
+    if (const Names known = of_all_kinds(board, models_of); std::ranges::count(known, model) == 0)
+      return fail(ErrorCode::kNeverFits, fmt::format("{}: no node has {}", field, in_quotes(model)),
+                  suggest(model, known));
+  }
+  return {};
 }
 
 Result<> check_names(const Board& board, const TaskGroup& group) {
@@ -182,11 +202,7 @@ Result<> check_names(const Board& board, const TaskGroup& group) {
       return fail(ErrorCode::kNeverFits, "there is no node " + in_quotes(*unknown),
                   "`muster nodes` lists them");
   }
-  for (const std::string& model : placing.prefer_gpu_type) {
-    if (const Names models = of_all_kinds(board, models_of); std::ranges::count(models, model) == 0)
-      return fail(ErrorCode::kNeverFits, "prefer_gpu_type: no node has " + in_quotes(model),
-                  suggest(model, models));
-  }
+  MUSTER_TRY(check_models(board, "prefer_gpu_type", placing.prefer_gpu_type));
   if (group.mig.empty()) return {};
   const Names profiles = of_all_kinds(board, profiles_of);
   if (std::ranges::count(profiles, group.mig) > 0) return {};

@@ -75,6 +75,9 @@ class Planner {
       }
       if (promise.start == tried) break;
     }
+    const auto leader = job_.spec->near ? board_.running.find(*job_.spec->near) : board_.running.end();
+    if (leader != board_.running.end() && promise.start != kSomeDay && promise.start >= leader->second.end)
+      return std::nullopt;
     promise.from = promise.start == kSomeDay ? not_before(promise.spots) : promise.start;
     promise.charge = charge_of(job_, promise.spots);
     return promise;
@@ -109,6 +112,16 @@ class Planner {
     return nodes;
   }
 
+  // A job cannot wait for the end of the one that it is to be near.
+  [[nodiscard]] bool fits_beside_its_leader(const NodeSlot& node, const Offer& offer) const {
+    if (!job_.spec->near) return true;
+    Room room(node.traits->capacity, node.traits->usable);
+    for (const Occupant& occupant : node.occupants) {
+      if (occupant.job->id == job_.spec->near) room.take(occupant.use);
+    }
+    return has_place_for(room, offer);
+  }
+
   void gather(int group, const Offer& offer, std::vector<Candidate>& candidates) {
     std::vector<NodeSlot*> nodes = likeliest(group, offer);
     std::vector<NodeSlot*> before = job_.reserved_before;
@@ -116,7 +129,7 @@ class Planner {
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
     for (NodeSlot* node : nodes) {
-      if (!node->suits(offer) || !node->is_expected()) continue;
+      if (!node->suits(offer) || !node->is_expected() || !fits_beside_its_leader(*node, offer)) continue;
       Spot spot{.node = node, .group = group, .offer = &offer};
       const Instant ready = hasten(spot, board_.now, view_);
       candidates.push_back({.spot = spot,

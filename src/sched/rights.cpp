@@ -100,14 +100,21 @@ bool may_have_rights(const Board& board, const Waiter& job) {
       job.path->queues, [&](const Account* queue) { return has_guarantee_left(*queue, job.shape->gpus); });
 }
 
-bool may_have_rights(const Board& board, const Account& leaf) {
+bool may_have_rights(const Board& board, const Account& leaf) { return most_gpus_to_claim(board, leaf) != 0; }
+
+std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf) {
   if (board.policy->config().rebalance || leaf.queue->rules.priority_preemption.value_or(false) ||
       shares_time(leaf))
-    return true;
+    return std::nullopt;
+  std::int64_t most = 0;
   for (const Account* queue = &leaf; queue != nullptr; queue = queue->parent) {
-    if (has_guarantee_left(*queue, 0)) return true;
+    for (const auto& [dimension, guaranteed] : queue->guarantee) {
+      const std::int64_t left = guaranteed - queue->used[dimension] - queue->claimed[dimension];
+      if (left > 0 && dimension != Dimension::kGpus) return std::nullopt;
+      most = std::max(most, left);
+    }
   }
-  return false;
+  return most;
 }
 
 double unsaved_work(const Running& job, Instant now) {
@@ -186,6 +193,7 @@ bool Rights::reach(const Account& leaf) const {
 
 std::optional<Claim> Rights::claim_on(Running& victim) const {
   if (victim.stopping || !victim.spec->is_preemptible()) return std::nullopt;
+  if (job_.spec->near == victim.id) return std::nullopt;  // It could then run nowhere.
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
   if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;

@@ -65,6 +65,9 @@ class Rights {
 // Likewise for all of a leaf's jobs.
 [[nodiscard]] bool may_have_rights(const Board& board, const Account& leaf);
 
+// The most GPUs, as a Quantity, that a job there can have and pass that test. Nothing if any number.
+[[nodiscard]] std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf);
+
 // The work that stopping it would put at risk, in GPU-seconds. A job without GPUs counts for a thousandth of
 // one.
 [[nodiscard]] double unsaved_work(const Running& job, Instant now);

@@ -85,6 +85,7 @@ void mark_stopping(Board& board, const Job& job) {
   board.stopping.insert(job.id);
   running.path->leaf().evictable.erase(eviction_key(running));
   for (Account* account : running.path->all) account->leaving.add(running.charge, +1);
+  if (attempt.stop->outcome == Outcome::kMoved) board.moving.insert(job.id);
   // Which lets a claim be made again after a restart.
   if (attempt.displaced && attempt.displaced->by) yield_to(board, running, *attempt.displaced->by);
 }
@@ -99,6 +100,7 @@ void remove_running(Board& board, JobId id) {
   charge(board, running, -1);
   unfile_by_end(running);
   running.path->leaf().evictable.erase(eviction_key(running));
+  board.moving.erase(id);
   if (board.stopping.erase(id) > 0) {
     for (Account* account : running.path->all) account->leaving.add(running.charge, -1);
   }

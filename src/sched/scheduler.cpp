@@ -132,8 +132,11 @@ void Scheduler::set_node(const NodePtr& node, std::optional<Absence> absence) {
       hardware.resources);
   const NodeKind kind = kind_of(*node, capacity, board.policy->sets_of(node->name));
   const std::size_t kinds = board.nodes.stocks().size();
+  const NodeSlot* before = board.nodes.find(node->name);
+  const bool has_moved = before == nullptr || before->record->labels != node->labels;
   parts_->add_booking_holds(board.nodes.set(node, kind, std::move(absence)));
   if (board.nodes.stocks().size() > kinds) board.shapes.update_offers();
+  if (has_moved) note_new_domains(board);
 }
 
 void Scheduler::remove_node(const std::string& name) {
@@ -150,8 +153,8 @@ int Scheduler::fewest_nodes(const JobSpec& spec, const TaskGroup& group, const U
   return sched::fewest_nodes(parts_->board, spec, group, owner);
 }
 
-std::vector<std::string> Scheduler::odd_splits(const Job& job) const {
-  return sched::odd_splits(parts_->board, *job.spec, job.owner);
+std::vector<std::string> Scheduler::surprises(const Job& job) const {
+  return sched::surprises(parts_->board, *job.spec, job.owner);
 }
 
 void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
@@ -197,7 +200,7 @@ void Scheduler::rerank(const Job& job) {
   const auto waiter = board.waiting.find(job.id);
   if (waiter == board.waiting.end()) return;
   const bool in_line = waiter->second.in_line != nullptr;
-  if (in_line) Line::remove(waiter->second);
+  if (in_line) board.line.remove(waiter->second);
   waiter->second.priority = Probe(board, job)->priority;
   if (in_line) board.line.add(waiter->second);
   parts_->start_over();

@@ -34,8 +34,9 @@ class Scheduler {
   [[nodiscard]] Result<> admit(JobSpec& spec, const User& owner) const;
   // The number of nodes that `admit` would choose for the group.
   [[nodiscard]] int fewest_nodes(const JobSpec& spec, const TaskGroup& group, const User& owner) const;
-  // A warning for each group that is on more nodes than its GPUs would fill.
-  [[nodiscard]] std::vector<std::string> odd_splits(const Job& job) const;
+  // A warning for each group that is on more nodes than its GPUs would fill, or accepts a model that no node
+  // has.
+  [[nodiscard]] std::vector<std::string> surprises(const Job& job) const;
 
   // Once for each job that is accepted: packing learns from these.
   void note_arrival(const Job& job);

@@ -43,11 +43,13 @@ bool is_open_to(const NodeKind& kind, const Shape& shape) {
 }
 
 bool is_acceptable(const NodeKind& kind, const GroupShape& group) {
+  // An H100 of 80G reports 79.6G.
+  const Bytes nominal = kGibibyte * ((kind.gpu_memory + kGibibyte - Bytes{1}).count / kGibibyte.count);
   const auto tolerated = [&](const std::string& taint) {
     return std::ranges::count(group.placing.tolerate, taint) > 0;
   };
   return (group.gpu_type.empty() || std::ranges::count(group.gpu_type, kind.gpu_type) > 0) &&
-         kind.gpu_memory >= group.placing.min_gpu_memory.value_or(Bytes{}) &&
+         nominal >= group.placing.min_gpu_memory.value_or(Bytes{}) &&
          std::ranges::all_of(kind.taints, tolerated) && kind.capacity.basic().cpus > MilliCpus{0};
 }
 
@@ -159,11 +161,6 @@ ShapeClass& Shapes::acquire(Shape shape) {
     found.is_particular |=
         rules.within || rules.spread || !filter_for(group.placing, found.shape->affinity).empty();
   }
-  std::ranges::sort(found.choosiest_first, std::greater{}, [&](int index) {
-    const GroupShape& group = groups[index];
-    return std::tuple(!conditions_of(group.placing).empty(), !group.gpu_type.empty(), group.has_gpus(),
-                      group.gpus_per_node, group.resources.size(), group.cpus, group.memory, -index);
-  });
   update_offers(found);
   return found;
 }
@@ -184,6 +181,16 @@ void Shapes::update_offers(ShapeClass& shape) {
         shape.offers[group].push_back(&shape.storage.emplace_back(std::move(*offer)));
     }
   }
+  std::ranges::sort(shape.choosiest_first, std::greater{}, [&](int index) {
+    const GroupShape& group = shape.shape->groups[index];
+    const std::vector<const Offer*>& offers = shape.offers[index];
+    std::int64_t suitable = 0;
+    for (const Offer* offer : offers) suitable += nodes_.stocks()[offer->kind].total;
+    if (!offers.empty() && offers.front()->selection)
+      suitable = std::min(suitable, std::ssize(offers.front()->selection->members));
+    return std::tuple(-suitable, shape.rules[index].segment, group.has_gpus(), group.gpus_per_node,
+                      group.cpus, group.memory, -index);
+  });
 }
 
 std::optional<Offer> Shapes::offer_on(KindIndex index, const Shape& shape, const GroupShape& group) const {

@@ -43,8 +43,8 @@ const std::vector<std::string>& Topology::levels() const {
 }
 
 std::optional<int> Topology::level_named(const std::string& name) const {
-  const auto found = std::ranges::find(levels(), name);
-  return found == levels().end() ? std::nullopt : std::optional<int>(found - levels().begin());
+  const auto found = std::ranges::find(levels_, name);
+  return found == levels_.end() ? std::nullopt : std::optional<int>(found - levels_.begin());
 }
 
 }  // namespace muster::sched

@@ -36,6 +36,7 @@ class Topology {
 
   // None while there is nothing to go by.
   [[nodiscard]] const std::vector<std::string>& levels() const;
+  // Even then, so that the answer never changes.
   [[nodiscard]] std::optional<int> level_named(const std::string& name) const;
   [[nodiscard]] const Domain& operator[](int domain) const { return domains_[domain]; }
   [[nodiscard]] std::size_t size() const { return domains_.size(); }

@@ -135,11 +135,23 @@ def test_instances_are_made_on_demand_and_recovered_after_a_restart(site, node_w
     assert site.await_lines("whole") == [""], "the card must be whole again first"
 
 
-def test_a_card_that_will_not_be_partitioned_drains_its_node_and_loses_no_job(site, node_with, driver):
+def test_an_instance_is_not_forgotten_while_the_driver_is_away(site, node_with, driver):
+    node_with("--mig=true")
+    job = site.submit(f"echo > up; {site.gate()}", "--mig=3g.40gb")
+    site.await_lines("up")
+    restart(site, meanwhile=lambda: site.agents["n1"].env.update(STAND_IN_NO_DRIVER="1"))
+    site.open_gate()
+    site.ended(job)
+    restart(site, meanwhile=lambda: site.agents["n1"].env.pop("STAND_IN_NO_DRIVER"))
+    assert files_in(driver) == []
+
+
+def test_a_card_that_will_not_be_partitioned_still_runs_other_work_and_loses_no_job(site, node_with, driver):
     node_with("--mig=true")
     (driver / "busy.0").touch()
     job = site.submit("true", "--mig=1g.10gb")
-    assert "could not make a 1g.10gb instance" in site.await_node("n1", "drained")["drain"]["reason"]
+    eventually(lambda: "could not make a 1g.10gb instance" in site.run("nodes").stdout)
+    assert site.output_of("echo whole", "--gpus=1") == "whole\n"
     (driver / "busy.0").unlink()
     site.run("node", "resume", "n1")
     assert site.ended(job)["state"] == "completed"

@@ -13,7 +13,7 @@ const std::string kVaried = R"(
 topology: [rack]
 nodes:
 - {names: a1, cpus: 64, memory: 512G, gpus: 'a100:8', gpu_memory: 40G, labels: {rack: r1}}
-- {names: h1, cpus: 64, memory: 512G, gpus: 'h100:8', gpu_memory: 80G, labels: {rack: r1}}
+- {names: h1, cpus: 64, memory: 512G, gpus: 'h100:8', gpu_memory: 81559M, labels: {rack: r1}}
 - {names: h2, cpus: 64, memory: 512G, gpus: 'h100:8', gpu_memory: 80G, labels: {rack: r2, disk: ssd}}
 - {names: t1, cpus: 64, memory: 512G, gpus: 'l40:8', gpu_memory: 48G, labels: {rack: r2}, taints: [serving, old]}
 )";
@@ -21,7 +21,7 @@ nodes:
 TEST(Constraints, ChooseTheNodes) {
   const std::vector<std::pair<const char*, std::vector<std::string>>> cases{
       {"gpus: 1", {"a1"}},
-      {"gpus: 1, min_gpu_memory: 41G", {"h1"}},
+      {"gpus: 1, min_gpu_memory: 80G", {"h1"}},
       {"gpus: 1, require: {disk: ssd}", {"h2"}},
       {"gpus: 1, prefer: {disk: ssd}", {"h2"}},
       {"gpus: 1, prefer: {disk: tape}", {"a1"}},
@@ -38,6 +38,13 @@ TEST(Constraints, ChooseTheNodes) {
   }
 }
 
+TEST(Constraints, TheGroupWithTheFewestNodesToChooseFromChoosesFirst) {
+  World world(
+      "nodes:\n- {names: a1, cpus: 8, memory: 8G, gpus: 'h100:1', gpu_memory: 80G, mig: true}\n- {names: b1, "
+      "cpus: 8, memory: 8G, gpus: 'h100:1'}");
+  EXPECT_THAT(world.nodes_of(world.submit("groups: [{gpus: 1}, {mig: 4g.40gb}]")), ElementsAre("b1", "a1"));
+}
+
 TEST(Constraints, APreferenceIsNotWaitedFor) {
   World world(kVaried);
   world.submit("gpus: 16");
@@ -50,7 +57,7 @@ TEST(Constraints, RefusalsSayWhatThereIs) {
                                   {"gpus: 1, gpu_type: l40", "--tolerate"},
                                   {"require: {disk: hdd}", "nodes have disk=ssd"},
                                   {"require: {colour: red}", "the labels disk and rack"},
-                                  {"gpus: 1, min_gpu_memory: 100G", "8 h100 GPUs of 80G"},
+                                  {"gpus: 1, min_gpu_memory: 100G", "8 a100 GPUs of 40G"},
                                   {"gpus: 1, prefer_gpu_type: h10", "did you mean 'h100'"},
                                   {"on_nodes: h9", "there is no node 'h9'"},
                                   {"nodes: 2, on_nodes: h1", "allow it more nodes"},
@@ -99,13 +106,14 @@ TEST(Constraints, AnExclusiveJobTakesTheSmallestNodeThatWillDo) {
   EXPECT_THAT(world.nodes_of(world.submit("gpus: 1, exclusive: true")), ElementsAre("small"));
 }
 
-TEST(Constraints, AnOddSplitIsWarnedOf) {
+TEST(Constraints, AnOddSplitAndAnUnknownModelAmongOthersAreWarnedOf) {
   World world(gpu_nodes(16));
   const auto warnings = [&](const char* job) {
     return world.cluster().warnings(world.job(world.submit(job)));
   };
   EXPECT_THAT(warnings("gpus: 11, hold: true"),
               ElementsAre(HasSubstr("only over 11 nodes, 1 on each; 12 would fit on 2")));
+  EXPECT_THAT(warnings("gpus: 1, gpu_type: [h100, h1000]"), ElementsAre(HasSubstr("no node has 'h1000'")));
   for (const char* usual : {"gpus: 12", "gpus: 32", "gpus: 8, nodes: 4"})
     EXPECT_THAT(warnings(usual), ElementsAre());
 }
@@ -130,6 +138,29 @@ TEST(Affinity, AJobFollowsAnotherAndIsCancelledIfThatEndsFirst) {
   EXPECT_THAT(world.job(too_large).message, HasSubstr("near job 1, which has ended"));
   world.reboot("h1");
   EXPECT_EQ(world.state(beside), JobState::kCancelled);
+}
+
+TEST(Affinity, NobodyEvictsOrWaitsOutTheJobThatItIsToBeNear) {
+  World world(gpu_nodes(1) + "queues: [{name: q, priority_preemption: true}]");
+  world.submit("gpus: 8, time: 1h");
+  const JobId follower = world.submit("gpus: 1, priority: 1, near: 1");
+  EXPECT_TRUE(world.stops().empty());
+  EXPECT_EQ(world.cluster().reserved_start(follower), std::nullopt);
+}
+
+TEST(Affinity, IsOnlyToOnesOwnJobs) {
+  World world(kVaried);
+  world.submit("gpus: 1", "bob");
+  EXPECT_EQ(world.try_submit("apart_from: 1").error().code, ErrorCode::kForbidden);
+}
+
+TEST(Affinity, AnArrayWhoseElementsHaveAllStartedOutlivesItsLeader) {
+  World world(kVaried);
+  const JobId leader = world.submit("cpus: 1");
+  const JobId array = world.submit("cpus: 1, near: 1, array: 0-1");
+  world.exit_all(leader);
+  for (const TaskId& task : world.processes()) world.exit(task);
+  EXPECT_EQ(world.state(array), JobState::kCompleted);
 }
 
 TEST(Affinity, JobsStayApartWhicheverStartsFirst) {

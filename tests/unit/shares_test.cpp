@@ -207,6 +207,19 @@ TEST(Defragmenting, KeepsTheNewPlaceOfAJobWhileItSavesAndLosesNoWork) {
   EXPECT_EQ(play.start("whole"), 21min);
 }
 
+TEST(Defragmenting, KeepsTheNewPlaceThroughANewConfiguration) {
+  const std::string config = gpu_nodes(2) + "defragment: true";
+  World world(config);
+  const JobId mover = world.submit("gpus: 4, checkpoint: 1h");
+  world.submit("gpus: 4, on_nodes: n2");
+  const JobId whole = world.submit("gpus: 8");
+  const JobId late = world.submit("gpus: 4, priority: 1, on_nodes: n2");
+  ASSERT_TRUE(world.reconfigure(config));
+  world.exit_all(mover);
+  EXPECT_THAT((std::vector{world.state(mover), world.state(whole), world.state(late)}),
+              ElementsAre(JobState::kRunning, JobState::kRunning, JobState::kPending));
+}
+
 TEST(Defragmenting, MovesNobodyUnlessItIsOnTheySaveAndTheJobThenStarts) {
   for (const std::string& rest :
        {halves("checkpoint: 1h"), "defragment: true" + halves("grace: 1m"),

@@ -55,6 +55,12 @@ TEST(Topology, ASingleNodeComesFromTheRackWithTheFewestIdle) {
   EXPECT_EQ(racks_of(world, world.submit("gpus: 32")), "aaaa");
 }
 
+TEST(Topology, GroupsWithGpusShareADomainIfOneHoldsThem) {
+  World world(racks({1, 3, 2}));
+  EXPECT_EQ(racks_of(world, world.submit("groups: [{gpus: 8}, {gpus: 4}]")), "cc");
+  EXPECT_EQ(racks_of(world, world.submit("groups: [{gpus: 8}, {gpus: 24}]")), "abbb");
+}
+
 TEST(Topology, AnAttemptSaysHowTightItIs) {
   World world(racks({2, 2}));
   world.submit("gpus: 8, on_nodes: a1");
