@@ -154,6 +154,8 @@ double Packing::cost_of(const State& state, const NodeKind& kind) const {
   double cost = std::max((real(state.blank) * kCard) + state.leftovers - served(forecast_->appetite), 0.0);
   for (const Block& block : forecast_->blocks) {
     if (block.gpus > state.blank) break;
+    // Smaller blocks come and go by themselves. Saving them scatters work over nodes that gangs need whole.
+    if (block.gpus != kind.usable.size().count) continue;
     const double size = real(block.gpus) * kCard;
     const double fitting =
         std::min(real(state.blank / block.gpus), std::floor((served(block.appetite) / size) + 0.5));
