@@ -160,7 +160,10 @@ class Churn {
     const std::int64_t gpus = kGpus.at(random_() % kGpus.size());
     while ((allocated_ + gpus) * 100 > std::ssize(labels_) * kGpusOnAHost * 85) end_one();
     std::optional<Job> job = site_->start(gpus);
-    if (!job) return end_one();
+    if (!job) {
+      end_one();
+      return;
+    }
     const std::vector<Task>& tasks = job->attempts[0].tasks;
     if (tasks.size() > 1) note_gang(tasks);
     for (const Task& task : tasks) tasks_on_.insert(task.node);

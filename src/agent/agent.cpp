@@ -173,7 +173,10 @@ class Agent::Parts {
   void watch_shares() {
     if (node_.report.hardware.cards.empty()) return;
     share_watch_.after(kShareWatchInterval, [this] {
-      if (!tasks_.any_shares_a_gpu()) return watch_shares();
+      if (!tasks_.any_shares_a_gpu()) {
+        watch_shares();
+        return;
+      }
       gpu_reader_.run([nvml = node_.devices->nvml()] { return nvml.processes(); },
                       [this](std::vector<GpuProcess> processes) {
                         tasks_.tell_those_that_share({.processes = std::move(processes)});

@@ -54,6 +54,7 @@ void start_mps_daemon(const std::string& program) {
   if (starter > 0) ::waitpid(starter, nullptr, 0);
   if (starter != 0) return;
   const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (nowhere < 0) ::_exit(EXIT_FAILURE);
   ::dup2(nowhere, STDOUT_FILENO);
   ::dup2(nowhere, STDERR_FILENO);
   ::execl(program.c_str(), program.c_str(), "-d", nullptr);

@@ -35,7 +35,7 @@ void Partitions::hide_from(std::vector<GpuCard>& cards) {
     for (const auto& [task, made] : made_) {
       if (made.card == card.uuid)
         std::erase_if(card.instances,
-                      [&](const MigInstance& instance) { return instance.start == made.start; });
+                      [start = made.start](const MigInstance& instance) { return instance.start == start; });
     }
     if (!card.instances.empty() && switched_.erase(card.uuid) > 0) ::unlink(note_of(card.uuid).c_str());
     if (switched_.contains(card.uuid)) card.mig_mode = false;

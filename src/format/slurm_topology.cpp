@@ -114,7 +114,8 @@ class TopologyFile {
     if (!names)
       return fail(names.error().code, fmt::format("{}: {}", in_quotes(list), names.error().message));
     into = std::move(*names);
-    if ((names_read_ += into.size()) <= limits::kTopologyNames) return {};
+    names_read_ += into.size();
+    if (names_read_ <= limits::kTopologyNames) return {};
     return fail(ErrorCode::kTooLarge, fmt::format("beyond the limit of {} names", limits::kTopologyNames));
   }
 
@@ -134,7 +135,7 @@ class TopologyFile {
   }
 
   // Each larger size joins so many neighbouring blocks.
-  Result<Layout> layout_of_blocks() const {
+  [[nodiscard]] Result<Layout> layout_of_blocks() const {
     Layout layout{.levels = {"block"}};
     for (std::size_t size = 1; size < sizes_.size(); ++size)
       layout.levels.push_back(fmt::format("block{}", sizes_[size]));

@@ -99,8 +99,8 @@ class GroupPlacer {
     [[nodiscard]] bool is_better_than(const Choice& other) const {
       if (arrangement.spanned != other.arrangement.spanned)
         return arrangement.is_tighter_than(other.arrangement);
-      return *std::max_element(gang.begin(), gang.end()) <
-             *std::max_element(other.gang.begin(), other.gang.end());
+      return *std::ranges::max_element(gang, std::less{}) <
+             *std::ranges::max_element(other.gang, std::less{});
     }
   };
 
@@ -218,7 +218,7 @@ class GroupPlacer {
     counts.clear();
     for (const auto& [domain, nodes] : found->portions) counts[domain] = nodes;
     std::erase_if(candidates, [&](const Candidate& candidate) { return !counts.contains(candidate.domain); });
-    std::sort(candidates.begin(), candidates.end());
+    std::ranges::sort(candidates, std::less{});
     Choice choice{.arrangement = std::move(*found)};
     for (const Candidate& candidate : candidates) {
       if (counts[candidate.domain]-- > 0) choice.gang.push_back(candidate);

@@ -209,7 +209,7 @@ def test_completion(cluster, shell):
     for line, expected in [
         ("muster su", ["submit"]),
         ("muster node re", ["remove", "resume"]),
-        ("muster submit --gpu", ["--gpu-type", "--gpus"]),
+        ("muster submit --gpu", ["--gpu-memory", "--gpu-type", "--gpus"]),
         ("muster cancel ", [str(job)]),
         ("muster node drain n", ["n1", "n2"]),
     ]:
