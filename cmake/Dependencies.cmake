@@ -1,5 +1,5 @@
 # Every command is a process start, and each shared library slows it. Only libc and OpenSSL, whose security
-# updates must reach us, are linked dynamically. NVML and hwloc are loaded by the agent when it needs them.
+# updates must reach us, are linked dynamically. NVML, hwloc and PMIx are loaded by the agent when it needs them.
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
@@ -14,6 +14,7 @@ foreach(part throw_delegate raw_logging_internal)
   list(APPEND ABSEIL_LIBRARIES ${ABSEIL_${part}})
 endforeach()
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_path(PMIX_INCLUDE_DIR pmix_server.h HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 
 add_library(fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)

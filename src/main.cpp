@@ -11,6 +11,7 @@
 #include "cli/completion.h"
 #include "os/memory.h"
 #include "roles/roles.h"
+#include "slurm/commands.h"
 
 namespace muster {
 namespace {
@@ -18,9 +19,11 @@ namespace {
 std::vector<cli::Command> all_commands() {
   std::vector<cli::Command> all;
   for (const std::vector<cli::Command>& part :
-       {cli::submit_commands(), cli::job_commands(), cli::sharing_commands(), cli::node_commands(),
-        cli::site_commands(), std::vector{roles::up_command(), roles::server_command()},
-        roles::agent_commands(), std::vector{roles::sim_command(), cli::completion_command()}}) {
+       {cli::submit_commands(), cli::job_commands(), cli::step_commands(), cli::sharing_commands(),
+        cli::node_commands(), cli::site_commands(), std::vector{roles::up_command(), roles::server_command()},
+        roles::agent_commands(),
+        std::vector{roles::sim_command(), roles::import_command(), roles::link_command(),
+                    cli::completion_command()}}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -52,6 +55,12 @@ int main(int count, char** arguments) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   const std::vector<std::string> words(arguments + 1, arguments + count);
+  const std::string_view called = count > 0 ? arguments[0] : "";
+  if (const std::optional<int> status = muster::slurm::run(called.substr(called.rfind('/') + 1), words))
+    return *status;
+  if (const auto status =
+          words.empty() ? std::nullopt : muster::slurm::run(words[0], std::span(words).subspan(1)))
+    return *status;
   if (!words.empty() && words[0] == "agent") muster::hide_token({arguments, arguments + count});
   if (!words.empty() && (words[0] == "server" || words[0] == "sim")) muster::os::prefer_huge_pages();
   return muster::cli::run(muster::all_commands(), words);

@@ -39,7 +39,8 @@ Result<Folders> make_folders(const std::string& state) {
   const Result<std::string> boot_id = os::read_file("/proc/sys/kernel/random/boot_id");
   MUSTER_TRY(boot_id);
   Folders folders{.state = state, .boot_id = std::string(format::trimmed(*boot_id))};
-  for (const std::string& folder : {folders.supervisors(), folders.records(), folders.output()}) {
+  for (const std::string& folder :
+       {folders.supervisors(), folders.doors(), folders.records(), folders.output()}) {
     MUSTER_TRY(os::make_folders(folder, 0700));
   }
   return folders;
@@ -195,13 +196,16 @@ class Agent::Parts {
   }
 
   void obey(protocol::Message message) {
-    std::visit(protocol::Overloaded{[&](protocol::Welcome& welcome) { accept_welcome(welcome); },
-                                    [&](protocol::Launch& launch) { start_task(launch); },
-                                    [&](protocol::Halt& halt) { tasks_.halt(halt); },
-                                    [&](protocol::Forget& forget) { tasks_.forget(forget.task); },
-                                    [&](protocol::ReadOutput& read) { output_.read(read); },
-                                    [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); },
-                                    [](auto&) {}},
+    std::visit(protocol::Overloaded{
+                   [&](protocol::Welcome& welcome) { accept_welcome(welcome); },
+                   [&](protocol::Launch& launch) { start_task(launch); },
+                   [&](protocol::Halt& halt) { tasks_.pass_on(halt.task, message); },
+                   [&](protocol::SendSignal& order) { tasks_.pass_on(order.task, message); },
+                   [&](protocol::Retime& order) { tasks_.pass_on(order.task, message); },
+                   [&](protocol::OpenStep& open) { uplink_.join(open.tunnel, tasks_.open_step(open)); },
+                   [&](protocol::Forget& forget) { tasks_.forget(forget.task); },
+                   [&](protocol::ReadOutput& read) { output_.read(read); },
+                   [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
                message);
   }
 

@@ -17,6 +17,12 @@ struct Folders {
     return supervisors() + "/" + supervisor;
   }
 
+  // Where each supervisor is reached for its task's steps.
+  [[nodiscard]] std::string doors() const { return state + "/doors"; }
+  [[nodiscard]] std::string door_of(const std::string& supervisor) const {
+    return doors() + "/" + supervisor;
+  }
+
   // One folder for each boot, so a task that a restart cut short can be told from one that lost its
   // supervisor.
   [[nodiscard]] std::string all_records() const { return state + "/tasks"; }

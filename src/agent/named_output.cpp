@@ -42,9 +42,14 @@ Result<os::Fd> open_as(const User& user, std::string path) {
   return file;
 }
 
-void send_tail(const NamedOutput& output, int to) {
+void send_tail(const NamedOutput& output, std::string_view notice, int to) {
   const Result<OutputFile> part = open_named(output);
   if (!part) return;
+  if (!notice.empty()) {
+    const os::ActingAs owner(output.user);
+    const Result<os::Fd> file = os::open_file(part->file.path(), O_WRONLY | O_APPEND);
+    if (owner.succeeded() && file) std::ignore = os::write_all(file->get(), notice);
+  }
   const std::int64_t end = size_of(part->file);
   if (const auto span = os::open_file(output.span, O_WRONLY | O_APPEND)) {
     std::ignore = os::write_all(span->get(), fmt::format("{}\n", end));
@@ -71,13 +76,13 @@ void note_start(int span, const os::Fd& file) {
 }
 
 // In a process of its own, which can be killed where a thread could not.
-std::optional<OutputTail> close_span(const NamedOutput& output) {
+std::optional<OutputTail> close_span(const NamedOutput& output, std::string_view notice) {
   constexpr int kPatienceMs = 2000;
   Result<os::Pipe> pipe = os::make_pipe();
   const pid_t reader = pipe ? ::fork() : -1;
   if (reader < 0) return std::nullopt;
   if (reader == 0) {
-    send_tail(output, pipe->write_end.get());
+    send_tail(output, notice, pipe->write_end.get());
     ::_exit(0);
   }
   pipe->write_end = {};

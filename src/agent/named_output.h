@@ -32,9 +32,9 @@ struct OutputFile {
 // The supervisor makes the note, and the task's process fills in the start once it has opened the file.
 [[nodiscard]] os::Fd begin_span(const NamedOutput& output);
 void note_start(int span, const os::Fd& file);
-// Notes the end, and gives the tail. Gives up after a moment if the file system hangs.
-// Requires: the caller has one thread.
-[[nodiscard]] std::optional<OutputTail> close_span(const NamedOutput& output);
+// Appends the notice, if any, notes the end, and gives the tail. Gives up after a moment if the file system
+// hangs. Requires: the caller has one thread.
+[[nodiscard]] std::optional<OutputTail> close_span(const NamedOutput& output, std::string_view notice);
 
 // kNotFound unless the task got to open it.
 [[nodiscard]] Result<OutputFile> open_named(const NamedOutput& output);

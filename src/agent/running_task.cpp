@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "agent/suspension.h"
 #include "format/units.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -18,10 +19,6 @@ namespace muster::agent {
 namespace {
 
 constexpr Duration kGraceOverShare = 2s;  // Its neighbours are in danger for as long as it lasts.
-
-std::chrono::microseconds length_of(timeval time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
-}
 
 std::string memory_kill_message(std::optional<Bytes> peak, Bytes limit) {
   if (peak && *peak < limit - limit / 10) {
@@ -35,46 +32,97 @@ std::string memory_kill_message(std::optional<Bytes> peak, Bytes limit) {
 
 }  // namespace
 
-Result<RunningTask> RunningTask::start(protocol::Launch launch, const Folders& folders, TaskCgroup& cgroup) {
-  RunningTask task(std::move(launch), cgroup);
-  const protocol::Launch& what = task.launch_;
-  MUSTER_TRY(cgroup.limit(what.cpus, what.memory));
+Result<std::unique_ptr<RunningTask>> RunningTask::start(protocol::Launch launch, const Folders& folders,
+                                                        TaskCgroup& cgroup) {
+  MUSTER_TRY(cgroup.limit(launch.cpus, launch.memory));
+  auto task = std::make_unique<RunningTask>(std::move(launch), cgroup);
+  if (task->launch_.has_program()) MUSTER_TRY(task->start_own_program(folders));
+  task->set_limit(task->launch_.time);
+  return task;
+}
+
+Result<> RunningTask::start_own_program(const Folders& folders) {
+  const protocol::Launch& what = launch_;
   if (!what.mps.empty()) {
     // Any user can fill the disk that it is on. The share is watched all the same.
-    Result<MpsFolder> folder = MpsFolder::make(task.launch_);
-    folder ? static_cast<void>(task.mps_.emplace(std::move(*folder))) : task.launch_.mps.clear();
+    Result<MpsFolder> folder = MpsFolder::make(launch_);
+    folder ? static_cast<void>(mps_.emplace(std::move(*folder))) : launch_.mps.clear();
   }
+
   std::vector<os::Fd> spans;
 
   const auto outlet_for = [&](OutputStream stream, const std::string& path) -> Result<int> {
     if (!path.empty()) {
-      task.named_.push_back(
+      named_.push_back(
           {.stream = stream, .path = path, .user = what.user, .span = folders.span_of(what.task, stream)});
-      return spans.emplace_back(begin_span(task.named_.back())).get();
+      return spans.emplace_back(begin_span(named_.back())).get();
     }
     if (stream == OutputStream::kStderr && !what.split_stderr) return -1;
     Result<Capture> capture = Capture::open(folders.output_of(what.task, stream), stream, what.user);
     MUSTER_TRY(capture);
-    return task.captures_.emplace_back(std::move(*capture)).inlet().get();
+    return captures_.emplace_back(std::move(*capture)).inlet().get();
   };
   const Result<int> out = outlet_for(OutputStream::kStdout, what.output);
   MUSTER_TRY(out);
   const Result<int> err = outlet_for(OutputStream::kStderr, what.error);
   MUSTER_TRY(err);
 
-  Result<StartedProcess> first = start_process(what, cgroup, *out, *err);
+  Result<StartedProcess> first = start_process(what, *cgroup_, *out, *err);
   MUSTER_TRY(first);
-  task.first_ = std::move(*first);
-  for (Capture& capture : task.captures_) capture.inlet() = {};
-  if (what.time) task.limit_at_ = Clock::now() + *what.time;
-  return task;
+  first_ = std::move(*first);
+  for (Capture& capture : captures_) capture.inlet() = {};
+  return {};
 }
 
-void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
+void RunningTask::set_limit(std::optional<Duration> left) {
+  limit_.set(left, launch_.warn_signal ? std::optional(launch_.warn_before) : std::nullopt);
+}
+
+void RunningTask::admit(int step, const os::Fd& connection) {
+  if (steps_.has(step) || (!halted_ && !status_)) steps_.tell(step, {}, connection);
+}
+
+void RunningTask::send(const protocol::SendSignal& order) {
+  RunnerOrder told{.kind = RunnerOrder::Kind::kSignal, .signal = order.signal};
+  const int number = std::to_underlying(order.signal);
+  if (order.step) {
+    // A step that is stopped before its user has got here must not start afterwards.
+    if (order.grace) told = {.kind = RunnerOrder::Kind::kStop, .signal = order.signal, .grace = *order.grace};
+    if (steps_.has(*order.step) || (order.grace && !halted_)) steps_.tell(*order.step, told);
+  } else if (order.target == SignalTarget::kSteps) {
+    steps_.tell_all(told);
+  } else if (order.target == SignalTarget::kAll) {
+    for (const pid_t pid : own_processes()) ::kill(pid, number);
+  } else if (first_.pid != 0 && !status_) {
+    ::kill(first_.pid, number);
+  }
+}
+
+void RunningTask::retime(const protocol::Retime& order) {
+  if (halted_) return;
+  set_limit(order.left);
+  if (!order.suspended) {
+    thaw();
+    return;
+  }
+  if (std::exchange(frozen_with_, order.hook)) return;
+  set_frozen(true, own_processes(), order.hook, launch_);
+  for (const pid_t pid : own_processes()) ::kill(pid, SIGSTOP);  // Those that were born meanwhile.
+}
+
+void RunningTask::thaw() {
+  if (const auto hook = std::exchange(frozen_with_, std::nullopt))
+    set_frozen(false, own_processes(), *hook, launch_);
+}
+
+void RunningTask::halt(Signal signal, Duration grace, Ending cause, std::string notice) {
   // A task that has just ended by itself keeps its own result.
   if (reap() || (status_ && !halted_)) return;
+  if (!halted_) notice_ = std::move(notice);
   halted_ = halted_.value_or(cause);
-  limit_at_.reset();
+  set_limit(std::nullopt);
+  if (grace > 0s) thaw();
+  steps_.tell_all({.kind = RunnerOrder::Kind::kJobStopping, .signal = signal});
   kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
   // An order is repeated after each reconnection, and a second signal could spoil a checkpoint.
   if (std::exchange(signalled_, signal) == signal || grace == 0s) return;
@@ -83,7 +131,7 @@ void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
   std::set<pid_t> others(known.begin(), known.end());
   // The first process first: a shell that sees its child die may otherwise go on to its next command.
   others.erase(first_.pid);
-  if (!status_) ::kill(first_.pid, std::to_underlying(signal));
+  if (first_.pid != 0 && !status_) ::kill(first_.pid, std::to_underlying(signal));
   for (const pid_t pid : others) ::kill(pid, std::to_underlying(signal));
   for (const pid_t pid : known) ::kill(pid, SIGCONT);  // One that is suspended should get to save too.
 }
@@ -91,6 +139,7 @@ void RunningTask::halt(Signal signal, Duration grace, Ending cause) {
 std::vector<pid_t> RunningTask::own_processes() const {
   std::vector<pid_t> own = cgroup_->exists() ? cgroup_->processes() : os::descendants();
   if (mps_) std::erase_if(own, is_mps_process);
+  std::erase_if(own, [this](pid_t pid) { return steps_.is_runner(pid); });
   return own;
 }
 
@@ -108,10 +157,10 @@ void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
 bool RunningTask::advance() {
   if (reap()) return true;
   const Clock::time_point now = Clock::now();
-  if (limit_at_ && *limit_at_ <= now) {
-    limit_at_.reset();
-    halt(launch_.stop_signal, launch_.grace, Ending::kTimedOut);
-  }
+  const TimeLimit::Due due = limit_.take_due();
+  if (due == TimeLimit::Due::kWarning) send({.signal = *launch_.warn_signal, .target = launch_.warn_target});
+  if (due == TimeLimit::Due::kLimit)
+    halt(launch_.stop_signal, launch_.grace, Ending::kTimedOut, launch_.timeout_notice);
   // What the program leaves behind gets no grace, unless all were told to stop together.
   if (status_ && (!kill_at_ || (mps_ && kills_ == 0 && own_processes().empty()))) kill_at_ = now;
   if (kill_at_ && *kill_at_ <= Clock::now()) kill_all();
@@ -119,7 +168,7 @@ bool RunningTask::advance() {
 }
 
 std::optional<RunningTask::Clock::time_point> RunningTask::deadline() const {
-  return kill_at_ ? kill_at_ : limit_at_;
+  return kill_at_ ? kill_at_ : limit_.next();
 }
 
 bool RunningTask::reap() {
@@ -127,9 +176,10 @@ bool RunningTask::reap() {
     int status = 0;
     rusage used{};
     const pid_t pid = ::wait4(-1, &status, WNOHANG | __WALL, &used);
-    if (pid <= 0) return pid < 0 && errno == ECHILD;
+    if (pid <= 0) return pid < 0 && errno == ECHILD && (launch_.has_program() || halted_);
+    steps_.note_exit(pid);
     if (pid == first_.pid && !status_) status_ = status;
-    cpu_time_ += length_of(used.ru_utime) + length_of(used.ru_stime);
+    cpu_time_ += cpu_time_of(used);
     largest_process_ = std::max(largest_process_, kKibibyte * used.ru_maxrss);
   }
 }
@@ -156,21 +206,14 @@ protocol::Ended RunningTask::conclude() {
   }
   if (ended.end.succeeded()) return ended;
   for (const NamedOutput& named : named_) {
-    if (std::optional<OutputTail> tail = close_span(named)) ended.tails.push_back(std::move(*tail));
+    if (std::optional<OutputTail> tail = close_span(named, &named == &named_.back() ? notice_ : ""))
+      ended.tails.push_back(std::move(*tail));
   }
   return ended;
 }
 
 void RunningTask::judge(TaskEnd& end, std::int64_t memory_kills) const {
-  const int status = status_.value_or(0);
-  std::string how;
-  if (WIFSIGNALED(status)) {
-    end.signal = static_cast<Signal>(WTERMSIG(status));
-    how = "was killed by signal " + format::signal_name(*end.signal);
-  } else {
-    end.exit_code = WEXITSTATUS(status);
-    how = fmt::format("exited with code {}", *end.exit_code);
-  }
+  const std::string how = status_ ? note_status(end, *status_) : "held the node for steps";
 
   if (std::optional<Complaint> complaint = complaint_of(first_)) {
     end.cause = complaint->cause;
@@ -180,7 +223,7 @@ void RunningTask::judge(TaskEnd& end, std::int64_t memory_kills) const {
     end.message =
         fmt::format("took {} of its GPU's memory, and its share is {}; ask for more with --gpu-memory",
                     rounded(gpu_memory_used_), rounded(*launch_.gpu_memory));
-  } else if (halted_) {
+  } else if (halted_ && (launch_.has_program() || memory_kills == 0)) {
     end.cause = *halted_;
     end.message = "was told to stop, and " + how;
   } else if (memory_kills > 0) {

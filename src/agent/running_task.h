@@ -10,28 +10,37 @@
 #include "agent/folders.h"
 #include "agent/mps.h"
 #include "agent/named_output.h"
+#include "agent/step_door.h"
 #include "agent/task_cgroup.h"
 #include "agent/task_start.h"
+#include "agent/time_limit.h"
 #include "protocol/messages.h"
 
 namespace muster::agent {
 
-// A task, from its first process until its last one is gone.
+// A task, from its first process until its last one is gone; one without a program, until it is halted.
 // The calling process must be a subreaper with no other children: then "no children" means "nothing is left".
 class RunningTask {
  public:
   using Clock = std::chrono::steady_clock;
 
   // The cgroup must outlive it. An error is the node's fault.
-  [[nodiscard]] static Result<RunningTask> start(protocol::Launch launch, const Folders& folders,
-                                                 TaskCgroup& cgroup);
+  [[nodiscard]] static Result<std::unique_ptr<RunningTask>> start(protocol::Launch launch,
+                                                                  const Folders& folders, TaskCgroup& cgroup);
+  RunningTask(protocol::Launch launch, TaskCgroup& cgroup) : launch_(std::move(launch)), cgroup_(&cgroup) {}
+  RunningTask(const RunningTask&) = delete;
+  RunningTask& operator=(const RunningTask&) = delete;
 
   [[nodiscard]] const TaskId& id() const { return launch_.task; }
   [[nodiscard]] const protocol::Launch& launch() const { return launch_; }
   [[nodiscard]] std::vector<Capture>& captures() { return captures_; }
 
   // Signals every process, and kills what is left after the grace. A later call can only hurry that.
-  void halt(Signal signal, Duration grace, Ending cause = Ending::kStopped);
+  void halt(Signal signal, Duration grace, Ending cause = Ending::kStopped, std::string notice = {});
+  void send(const protocol::SendSignal& order);
+  void retime(const protocol::Retime& order);
+  // Hands a connection to that step's runner.
+  void admit(int step, const os::Fd& connection);
   // Halts it if those of these that are its own have more than its share of the GPU.
   void check_share(const std::vector<GpuProcess>& on_gpus);
   // Reaps, and acts on deadlines that have passed. Returns whether the last process is gone.
@@ -42,8 +51,10 @@ class RunningTask {
   [[nodiscard]] protocol::Ended conclude();
 
  private:
-  RunningTask(protocol::Launch launch, TaskCgroup& cgroup) : launch_(std::move(launch)), cgroup_(&cgroup) {}
-  // Without those of its MPS daemon, which must outlive the rest.
+  [[nodiscard]] Result<> start_own_program(const Folders& folders);
+  void set_limit(std::optional<Duration> left);
+  void thaw();
+  // Without its steps' runners and its MPS daemon, which must outlive the rest.
   [[nodiscard]] std::vector<pid_t> own_processes() const;
   [[nodiscard]] bool reap();
   void kill_all();
@@ -59,7 +70,10 @@ class RunningTask {
   std::optional<int> status_;  // Of the first process.
   std::optional<Ending> halted_;
   std::optional<Signal> signalled_;
-  std::optional<Clock::time_point> limit_at_;
+  std::string notice_;
+  TimeLimit limit_;
+  std::optional<std::string> frozen_with_;  // The hook, while it is suspended.
+  StepRunners steps_{launch_, *cgroup_};
   std::optional<Clock::time_point> kill_at_;
   int kills_ = 0;
   std::chrono::microseconds cpu_time_{};

@@ -18,6 +18,7 @@
 #include "agent/running_task.h"
 #include "agent/task_records.h"
 #include "os/clock.h"
+#include "os/unix_socket.h"
 
 namespace muster::agent {
 namespace {
@@ -43,6 +44,7 @@ class Supervisor {
     }
     cgroup_ = fail(ErrorCode::kSystem, "ended");
     cgroups_.remove_empty_parents();
+    ::unlink(folders_.door_of(name_).c_str());
     ::unlink(folders_.socket_of(name_).c_str());
   }
 
@@ -54,16 +56,18 @@ class Supervisor {
   void wait() {
     // A new agent is accepted only when all that the last one said has been heard.
     std::vector<pollfd> watched{{.fd = agent_ ? agent_.get() : listener_.get(), .events = POLLIN},
-                                {.fd = signals_.get(), .events = POLLIN}};
+                                {.fd = signals_.get(), .events = POLLIN},
+                                {.fd = door_.get(), .events = POLLIN}};
     const std::span<Capture> captures = task_ ? task_->captures() : std::span<Capture>();
     for (const Capture& capture : captures) watched.push_back({.fd = capture.outlet(), .events = POLLIN});
     ::poll(watched.data(), watched.size(), milliseconds_to_deadline());
 
     for (std::size_t at = 0; at < captures.size(); ++at) {
-      if (watched[at + 2].revents != 0) captures[at].pump();
+      if (watched[at + 3].revents != 0) captures[at].pump();
     }
     if (watched[1].revents != 0) take_signals();
     if (watched[0].revents != 0) agent_ ? hear_agent() : accept_agent();
+    if (watched[2].revents != 0) answer();
   }
 
   void take_signals() {
@@ -95,15 +99,36 @@ class Supervisor {
     }
     frames_.feed({buffer.data(), static_cast<std::size_t>(count)});
     while (std::optional<protocol::Message> message = frames_.next().value_or(std::nullopt)) {
-      if (auto* launch = std::get_if<protocol::Launch>(&*message); launch != nullptr && !task_) {
-        start(std::move(*launch));
-      } else if (const auto* halt = std::get_if<protocol::Halt>(&*message)) {
-        if (task_ && task_->id() == halt->task) task_->halt(halt->signal, halt->grace);
-      } else if (const auto* found = std::get_if<protocol::GpuProcesses>(&*message);
-                 found != nullptr && task_) {
-        task_->check_share(found->processes);
-      }
+      obey(*message);
     }
+  }
+
+  void obey(protocol::Message& message) {
+    if (auto* launch = std::get_if<protocol::Launch>(&message); launch != nullptr && !task_) {
+      start(std::move(*launch));
+      return;
+    }
+    if (!task_) return;
+    std::visit(protocol::Overloaded{
+                   [&](protocol::Halt& halt) {
+                     if (halt.task == task_->id())
+                       task_->halt(halt.signal, halt.grace, Ending::kStopped, halt.notice);
+                   },
+                   [&](protocol::SendSignal& order) {
+                     if (order.task == task_->id()) task_->send(order);
+                   },
+                   [&](protocol::Retime& order) {
+                     if (order.task == task_->id()) task_->retime(order);
+                   },
+                   [&](protocol::GpuProcesses& found) { task_->check_share(found.processes); }, [](auto&) {}},
+               message);
+  }
+
+  // One that comes too early is hung up on, and comes again.
+  void answer() {
+    const std::optional<StepVisit> visit = answer_door(door_);
+    if (visit && task_ && task_->id() == visit->wanted.task)
+      task_->admit(visit->wanted.step, visit->connection);
   }
 
   [[nodiscard]] bool tell(const protocol::Message& message) const {
@@ -124,9 +149,9 @@ class Supervisor {
     record_ = std::move(*record);
     if (!cgroup_) cgroup_ = next_cgroup();
     MUSTER_TRY(cgroup_);
-    Result<RunningTask> task = RunningTask::start(std::move(launch), folders_, *cgroup_);
+    Result<std::unique_ptr<RunningTask>> task = RunningTask::start(std::move(launch), folders_, *cgroup_);
     MUSTER_TRY(task);
-    task_.emplace(std::move(*task));
+    task_ = std::move(*task);
     return {};
   }
 
@@ -146,6 +171,7 @@ class Supervisor {
   Folders folders_;
   CgroupTree cgroups_;
   os::Fd listener_{kListenerFd};
+  os::Fd door_ = os::listen_unix(folders_.door_of(name_), 0600).value_or(os::Fd());
   os::Fd signals_;
   os::Fd agent_;
   protocol::FrameReader frames_;
@@ -153,7 +179,7 @@ class Supervisor {
   Result<TaskCgroup> cgroup_;
   Instant terminated_at_;
   os::Fd record_;
-  std::optional<RunningTask> task_;
+  std::unique_ptr<RunningTask> task_;
   std::optional<protocol::Ended> unheard_;  // An end that neither an agent nor the disk has taken.
 };
 

@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,6 +33,7 @@ constexpr char kNodeIsAtFault = 'N';
 constexpr char kJobIsAtFault = 'J';
 constexpr int kCannotRun = 126;  // As shells have it.
 constexpr int kNotFound = 127;
+constexpr const char* kOwnPid = "SLURM_TASK_PID";
 constexpr int kScriptFd = 198;  // Out of the way of those that scripts open by number.
 
 // What is looked up before the fork.
@@ -39,6 +42,7 @@ struct Plan {
   std::vector<gid_t> groups;
   std::vector<std::string> variables;
   pid_t supervisor = ::getpid();
+  bool tells_pid = false;
 };
 
 Plan plan_for(const protocol::Launch& launch) {
@@ -49,6 +53,9 @@ Plan plan_for(const protocol::Launch& launch) {
 
   Environment env = launch.env;
   env["PWD"] = plan.directory;
+  // Slurm's scripts look for it, and only the process itself knows it.
+  env.erase(kOwnPid);
+  plan.tells_pid = env.contains("SLURM_PROCID");
   env.insert({{"HOME", home},
               {"USER", launch.user.name},
               {"LOGNAME", launch.user.name},
@@ -79,13 +86,22 @@ void pin_to(const std::vector<int>& cpus) {
   ::sched_setaffinity(0, sizeof set, &set);
 }
 
-Result<> redirect(int stream, const std::string& path, int pipe_or_span) {
+Result<> redirect_input(const std::string& path) {
+  if (path.empty()) return {};
+  const os::Fd file(::open(path.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC));
+  if (!file) return os::cannot("read input from", path);
+  ::dup2(file.get(), STDIN_FILENO);
+  return {};
+}
+
+Result<> redirect(int stream, const std::string& path, int pipe_or_span, bool truncate) {
   if (path.empty()) {
     ::dup2(pipe_or_span, stream);
     return {};
   }
   std::ignore = os::make_folders(os::parent_of(path), 0777);
-  const os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666));
+  const os::Fd file(::open(
+      path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC | (truncate ? O_TRUNC : 0), 0666));
   if (!file) return os::cannot("write output to", path);
   note_start(pipe_or_span, file);
   ::dup2(file.get(), stream);
@@ -142,14 +158,17 @@ Error why_not_run(const std::string& program, int code) {
 Result<> become_program(const protocol::Launch& launch, const Plan& plan, int out, int err) {
   ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
   if (::chdir(plan.directory.c_str()) != 0) return os::cannot("enter the directory", plan.directory);
-  MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out));
-  MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO));
+  MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out, launch.truncate_output));
+  MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO,
+                      launch.truncate_output));
+  MUSTER_TRY(redirect_input(launch.input));
 
   const auto words =
       launch.script.empty() ? launch.command.words : script_command(launch.script, launch.arguments);
   MUSTER_TRY(words);
   std::vector<char*> variables = os::c_strings(plan.variables);
   environ = variables.data();  // So that the program is sought on the job's PATH.
+  if (plan.tells_pid) ::setenv(kOwnPid, std::to_string(::getpid()).c_str(), 1);
   restore_signals();
   if (!launch.mps.empty()) start_mps_daemon(launch.mps);
   ::execvp(words->front().c_str(), os::c_strings(*words).data());
@@ -159,6 +178,14 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
 [[noreturn]] void complain(int to, char culprit, const Error& error) {
   std::ignore = os::write_all(to, culprit + error.message);
   ::_exit(error.code == ErrorCode::kNotFound ? kNotFound : kCannotRun);
+}
+
+void enter_task(const protocol::Launch& launch, const Plan& plan, const TaskCgroup& cgroup, int complaint) {
+  ::setsid();
+  if (const Result<> joined = cgroup.join(); !joined) complain(complaint, kNodeIsAtFault, joined.error());
+  pin_to(launch.cpu_set);
+  if (const Result<> became = become_user(launch.user, plan); !became)
+    complain(complaint, kJobIsAtFault, became.error());
 }
 
 bool raise_limit(int resource, rlim_t soft, rlim_t hard) {
@@ -182,12 +209,48 @@ Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup&
   if (pid > 0) return StartedProcess{.pid = pid, .complaint = std::move(complaints->read_end)};
 
   const int complaint = complaints->write_end.get();
-  ::setsid();
-  if (const Result<> joined = cgroup.join(); !joined) complain(complaint, kNodeIsAtFault, joined.error());
-  pin_to(launch.cpu_set);
-  if (const Result<> became = become_user(launch.user, plan); !became)
-    complain(complaint, kJobIsAtFault, became.error());
+  enter_task(launch, plan, cgroup, complaint);
   complain(complaint, kJobIsAtFault, become_program(launch, plan, out, err).error());
+}
+
+pid_t fork_as_owner(const protocol::Launch& launch, TaskCgroup& cgroup) {
+  const Plan plan = plan_for(launch);
+  const pid_t pid = cgroup.fork_into();
+  if (pid != 0) return pid;
+  enter_task(launch, plan, cgroup, -1);
+  // It has a copy of the supervisor's memory, which has held other users' variables.
+  ::prctl(PR_SET_DUMPABLE, 0);
+  return 0;
+}
+
+Result<StartedProcess> start_program(const protocol::Launch& launch, const Streams& streams) {
+  const Plan plan = plan_for(launch);
+  Result<os::Pipe> complaints = os::make_pipe();
+  MUSTER_TRY(complaints);
+  const pid_t pid = ::fork();
+  if (pid < 0) return os::cannot("start a process");
+  if (pid > 0) return StartedProcess{.pid = pid, .complaint = std::move(complaints->read_end)};
+
+  ::setsid();
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (streams.in >= 0) ::dup2(streams.in, STDIN_FILENO);
+  if (streams.is_terminal) ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+  complain(complaints->write_end.get(), kJobIsAtFault,
+           become_program(launch, plan, streams.out, streams.err).error());
+}
+
+std::string note_status(TaskEnd& end, int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    end.signal = static_cast<Signal>(WTERMSIG(wait_status));
+    return "was killed by signal " + format::signal_name(*end.signal);
+  }
+  end.exit_code = WEXITSTATUS(wait_status);
+  return fmt::format("exited with code {}", *end.exit_code);
+}
+
+std::chrono::microseconds cpu_time_of(const rusage& used) {
+  return std::chrono::seconds(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+         std::chrono::microseconds(used.ru_utime.tv_usec + used.ru_stime.tv_usec);
 }
 
 std::optional<Complaint> complaint_of(const StartedProcess& process) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <optional>
@@ -23,6 +24,24 @@ struct StartedProcess {
 // thread.
 [[nodiscard]] Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup& cgroup,
                                                    int out, int err);
+
+// Like fork, but the child is in the task's cgroup and has become its user. Requires: the caller has one
+// thread.
+[[nodiscard]] pid_t fork_as_owner(const protocol::Launch& launch, TaskCgroup& cgroup);
+
+// Negative where the launch names a file, or for no input.
+struct Streams {
+  int in = -1;
+  int out = -1;
+  int err = -1;
+  bool is_terminal = false;
+};
+// As start_process, for a caller that is in the cgroup and is the user already.
+[[nodiscard]] Result<StartedProcess> start_program(const protocol::Launch& launch, const Streams& streams);
+
+// Fills in the exit code or the signal, and returns that in words.
+std::string note_status(TaskEnd& end, int wait_status);
+[[nodiscard]] std::chrono::microseconds cpu_time_of(const rusage& used);
 
 struct Complaint {
   Ending cause = Ending::kNotStarted;

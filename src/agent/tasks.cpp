@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/step_door.h"
 #include "agent/supervisor.h"
 #include "agent/task_records.h"
 #include "model/text.h"
@@ -131,10 +132,16 @@ void Tasks::launch(const protocol::Launch& launch) {
   keep_one_idle();
 }
 
-void Tasks::halt(const protocol::Halt& halt) {
-  const auto task = running_.find(halt.task);
-  if (task != running_.end() && supervisors_.contains(task->second))
-    supervisors_.at(task->second)->channel.send(halt);
+void Tasks::pass_on(const TaskId& task, const protocol::Message& order) {
+  const auto found = running_.find(task);
+  if (found != running_.end() && supervisors_.contains(found->second))
+    supervisors_.at(found->second)->channel.send(order);
+}
+
+Result<os::Fd> Tasks::open_step(const protocol::OpenStep& wanted) const {
+  const auto found = running_.find(wanted.task);
+  if (found == running_.end()) return fail(ErrorCode::kNotFound, "the task does not run here");
+  return knock(folders_.door_of(found->second), wanted);
 }
 
 void Tasks::forget(const TaskId& task) {
@@ -191,6 +198,7 @@ void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
 void Tasks::lose(Supervisor& supervisor) {
   const std::string name = supervisor.name;
   dismiss(supervisor);
+  ::unlink(folders_.door_of(name).c_str());
   ::unlink(folders_.socket_of(name).c_str());
   if (awaited_.empty()) {
     bury_orphans();

@@ -34,7 +34,9 @@ class Tasks {
   void refuse(const TaskId& task, Ending cause, std::string why) {
     end_without_status(task, cause, std::move(why));
   }
-  void halt(const protocol::Halt& halt);
+  // To the task's supervisor, if it runs.
+  void pass_on(const TaskId& task, const protocol::Message& order);
+  [[nodiscard]] Result<os::Fd> open_step(const protocol::OpenStep& wanted) const;
   void forget(const TaskId& task);
   void tell_those_that_share(const protocol::GpuProcesses& found);
 

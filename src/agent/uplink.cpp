@@ -87,6 +87,14 @@ void Uplink::send(const protocol::Message& message) {
   if (link_) link_->channel.send(message);
 }
 
+void Uplink::join(std::int64_t tunnel, Result<os::Fd> connection) {
+  if (!connection) {
+    link_->channel.send(protocol::TunnelData{.tunnel = tunnel});
+    return;
+  }
+  link_->tunnels.attach(tunnel, net::adopt(loop_, std::move(*connection)));
+}
+
 void Uplink::carry(net::StreamPtr local) {
   std::optional<User> user = local->peer().user;
   if (!link_ || !user) {

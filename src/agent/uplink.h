@@ -35,6 +35,9 @@ class Uplink {
   void send(const protocol::Message& message);
   // Requires: it came from the agent's Unix socket.
   void carry(net::StreamPtr local);
+  // Ends a tunnel that the server has opened in that connection, or else closes it. Requires: it is
+  // connected.
+  void join(std::int64_t tunnel, Result<os::Fd> connection);
 
  private:
   static constexpr Duration kShortestPause = 50ms;

@@ -17,6 +17,8 @@ inline constexpr Flag kServerFlag{
 inline constexpr Flag kLabelFlag{.name = "label",
                                  .help = "Begin each line of a gang with its rank, as on a terminal"};
 
+inline constexpr Flag kTtyFlag{.name = "tty", .help = "Give it a terminal, as for a shell"};
+
 // Makes a command of a function that needs a client.
 template <Result<int> (*Body)(client::Client&, const Invocation&)>
 Result<int> with_client(const Invocation& invocation) {
@@ -28,10 +30,17 @@ Result<int> with_client(const Invocation& invocation) {
 
 // Words such as `12`, `12_3` and `4,5`.
 [[nodiscard]] Result<std::vector<JobRef>> job_refs(const Invocation& invocation);
+// Posts to that route of each job that the words name.
+[[nodiscard]] Result<int> change_each(client::Client& client, const Invocation& invocation,
+                                      std::string_view action, const std::string& body = {});
+// Runs the job's command as a step on our terminal.
+[[nodiscard]] Result<int> run_on_terminal(client::Client& client, JobSpec spec);
+
 [[nodiscard]] std::string join_command(const api::Join& join);
 
 [[nodiscard]] std::vector<Command> submit_commands();
 [[nodiscard]] std::vector<Command> job_commands();
+[[nodiscard]] std::vector<Command> step_commands();
 [[nodiscard]] std::vector<Command> sharing_commands();
 [[nodiscard]] std::vector<Command> node_commands();
 [[nodiscard]] std::vector<Command> site_commands();

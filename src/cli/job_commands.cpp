@@ -143,28 +143,6 @@ Result<int> logs(Client& client, const Invocation& invocation) {
   return 0;
 }
 
-// One refusal does not keep the other jobs from their turn.
-Result<int> change_each(Client& client, const Invocation& invocation, std::string_view action,
-                        const std::string& body = {}) {
-  const Result<std::vector<JobRef>> refs = job_refs(invocation);
-  MUSTER_TRY(refs);
-  std::vector<api::Job> changed;
-  for (const JobRef& ref : *refs) {
-    Result<api::Job> job =
-        client.call<api::Job>("POST", fmt::format("{}/{}", Client::job_path(ref), action), body);
-    if (!job && job.error().code == ErrorCode::kUnavailable) return std::unexpected(job.error());
-    if (!job) {
-      report(job.error());
-      continue;
-    }
-    if (action == "cancel" && job->ended() && job->state != JobState::kCancelled)
-      note("too late: " + fate_of(*job));
-    changed.push_back(std::move(*job));
-  }
-  if (invocation.has("json")) print_json(changed);
-  return changed.size() == refs->size() ? 0 : 1;
-}
-
 Result<int> cancel(Client& client, const Invocation& invocation) {
   api::CancelRequest how;
   MUSTER_TRY(invocation.apply_to(how));
@@ -198,6 +176,28 @@ Result<int> release(Client& client, const Invocation& invocation) {
 }
 
 }  // namespace
+
+// One refusal does not keep the other jobs from their turn.
+Result<int> change_each(Client& client, const Invocation& invocation, std::string_view action,
+                        const std::string& body) {
+  const Result<std::vector<JobRef>> refs = job_refs(invocation);
+  MUSTER_TRY(refs);
+  std::vector<api::Job> changed;
+  for (const JobRef& ref : *refs) {
+    Result<api::Job> job =
+        client.call<api::Job>("POST", fmt::format("{}/{}", Client::job_path(ref), action), body);
+    if (!job && job.error().code == ErrorCode::kUnavailable) return std::unexpected(job.error());
+    if (!job) {
+      report(job.error());
+      continue;
+    }
+    if (action == "cancel" && job->ended() && job->state != JobState::kCancelled)
+      note("too late: " + fate_of(*job));
+    changed.push_back(std::move(*job));
+  }
+  if (invocation.has("json")) print_json(changed);
+  return changed.size() == refs->size() ? 0 : 1;
+}
 
 Result<std::vector<JobRef>> job_refs(const Invocation& invocation) {
   std::vector<JobRef> refs;

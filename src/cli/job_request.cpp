@@ -8,8 +8,12 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "client/submitter.h"
+#include "format/dates.h"
 #include "format/records.h"
+#include "format/units.h"
 #include "model/text.h"
+#include "os/clock.h"
 #include "os/files.h"
 #include "os/process.h"
 
@@ -18,25 +22,10 @@ namespace {
 
 constexpr std::array kSetByMuster{"CUDA_VISIBLE_DEVICES", "MASTER_ADDR", "MASTER_PORT"};
 
-// Less our credential and what muster sets, and if we are in a job ourselves, less what describes that job.
 Environment inherited_environment() {
-  Environment env = os::environment();
+  Environment env = client::passable_environment();
   for (const char* name : kSetByMuster) env.erase(name);
-  const bool in_job = env.contains("MUSTER_JOB_ID");
-  std::erase_if(env, [&](const auto& variable) {
-    const std::string& name = variable.first;
-    return name == "MUSTER_TOKEN" || name == "MUSTER_JOB_TOKEN" || name == "MUSTER_GROUP" ||
-           name.starts_with("MUSTER_ARRAY_") || name.starts_with("MUSTER_GPU_") ||
-           (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
-                       name.starts_with("PET_MASTER_") || name.starts_with("CUDA_MPS_")));
-  });
   return env;
-}
-
-Umask own_umask() {
-  const mode_t mask = ::umask(0);
-  ::umask(mask);
-  return static_cast<Umask>(mask);
 }
 
 Result<std::string> read_input(const std::string& path) {
@@ -126,6 +115,18 @@ std::vector<Flag> job_flags() {
        {.name = "interactive"},
        {.name = "max_wait", .value = "DURATION"},
        {.name = "after", .value = "JOB,..."},
+       {.name = "depends", .value = "WHAT:JOB,..."},
+       {.name = "depends_on_any"},
+       {.name = "keep_if_unmet"},
+       {.name = "begin", .value = "TIME"},
+       {.name = "within_for", .value = "DURATION"},
+       {.name = "runs_on", .value = "WHICH"},
+       {.name = "run_once"},
+       {.name = "project", .value = "NAME"},
+       {.name = "comment", .value = "TEXT"},
+       {.name = "warn_signal", .value = "SIGNAL"},
+       {.name = "warn_before", .value = "DURATION"},
+       {.name = "warn_target", .value = "WHOM"},
        {.name = "array", .value = "INDICES"},
        {.name = "hold"},
        {.name = "retries", .value = "N"},
@@ -140,7 +141,9 @@ std::vector<Flag> job_flags() {
        {.name = "umask", .value = "MASK"},
        {.name = "output", .value = "PATH", .letter = 'o'},
        {.name = "error", .value = "PATH"},
+       {.name = "input", .value = "PATH"},
        {.name = "split_stderr"},
+       {.name = "truncate_output"},
        {.name = "script",
         .value = "FILE",
         .help =
@@ -152,13 +155,29 @@ std::vector<Flag> job_flags() {
   return flags;
 }
 
+Result<Instant> moment_in(const Invocation& invocation, std::string_view flag) {
+  const std::string text = invocation.text(flag);
+  if (const Result<Duration> delay = format::parse_duration(text.substr(text.starts_with('+') ? 1 : 0)))
+    return os::now() + *delay;
+  const Result<format::Date> date = format::parse_date(text);
+  if (!date)
+    return fail(ErrorCode::kInvalid, fmt::format("--{}: {}", flag, date.error().message),
+                "write it like '2026-03-01 14:00', or like 2h for that long from now");
+  return date->has_zone ? date->at : os::from_local_time(date->at);
+}
+
 Result<JobSpec> requested_job(const Invocation& invocation) {
-  JobSpec spec{.env = inherited_environment(), .umask = own_umask()};
+  JobSpec spec{.env = SharedEnvironment(inherited_environment()), .umask = client::own_umask()};
   if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
-  MUSTER_TRY(invocation.apply_to(spec, {"script"}));
+  MUSTER_TRY(invocation.apply_to(spec, {"script", "begin"}));
+  if (invocation.has("begin")) {
+    const Result<Instant> begin = moment_in(invocation, "begin");
+    MUSTER_TRY(begin);
+    spec.begin = *begin;
+  }
   MUSTER_TRY(apply_program(invocation, spec));
   for (const char* name : kSetByMuster) {
-    if (spec.env.erase(name) > 0)
+    if (spec.env.edit().erase(name) > 0)
       note(fmt::format("{} is left out, since muster sets it for each job", name));
   }
   for (std::string* path : {&spec.directory, &spec.output, &spec.error}) {

@@ -37,8 +37,8 @@ Result<int> list(Client& client, const Invocation& invocation) {
   return 0;
 }
 
-Result<int> change_each(Client& client, const Invocation& invocation, std::string_view method,
-                        std::string_view action, const std::string& body = {}) {
+Result<int> change_nodes(Client& client, const Invocation& invocation, std::string_view method,
+                         std::string_view action, const std::string& body = {}) {
   const Result<std::vector<std::string>> names = format::parse_host_list(joined(invocation.words, ","));
   MUSTER_TRY(names);
   std::vector<api::Node> changed;
@@ -58,15 +58,15 @@ Result<int> change_each(Client& client, const Invocation& invocation, std::strin
 }
 
 Result<int> drain(Client& client, const Invocation& invocation) {
-  return change_each(client, invocation, "POST", "/drain",
-                     client::body_of(api::DrainRequest{.reason = invocation.text("reason")}));
+  return change_nodes(client, invocation, "POST", "/drain",
+                      client::body_of(api::DrainRequest{.reason = invocation.text("reason")}));
 }
 
 Result<int> resume(Client& client, const Invocation& invocation) {
-  return change_each(client, invocation, "POST", "/resume");
+  return change_nodes(client, invocation, "POST", "/resume");
 }
 Result<int> remove(Client& client, const Invocation& invocation) {
-  return change_each(client, invocation, "DELETE", "");
+  return change_nodes(client, invocation, "DELETE", "");
 }
 
 Result<int> print_join_command(Client& client, const Invocation& invocation) {

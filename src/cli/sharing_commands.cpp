@@ -7,7 +7,6 @@
 #include "cli/job_request.h"
 #include "cli/sharing_text.h"
 #include "cli/terminal.h"
-#include "format/dates.h"
 #include "format/records.h"
 #include "format/units.h"
 #include "model/text.h"
@@ -45,7 +44,12 @@ Result<int> why(Client& client, const Invocation& invocation) {
 
 Result<int> update(Client& client, const Invocation& invocation) {
   JobChange change;
-  MUSTER_TRY(invocation.apply_to(change));
+  MUSTER_TRY(invocation.apply_to(change, {"begin"}));
+  if (invocation.has("begin")) {
+    const Result<Instant> begin = moment_in(invocation, "begin");
+    MUSTER_TRY(begin);
+    change.begin = *begin;
+  }
   const std::string body = client::body_of(change);
   if (body == "{}")
     return fail(ErrorCode::kInvalid, "nothing is to be changed", "give a flag, such as --time 2h");
@@ -81,24 +85,13 @@ Result<int> list_reservations(Client& client, const Invocation& invocation) {
   return 0;
 }
 
-// A date in this machine's time zone unless it names one, or a time from now.
-Result<Instant> parse_start(std::string_view text) {
-  if (const Result<Duration> delay = format::parse_duration(text.substr(text.starts_with('+') ? 1 : 0)))
-    return os::now() + *delay;
-  const Result<format::Date> date = format::parse_date(text);
-  if (!date)
-    return fail(ErrorCode::kInvalid, "--start: " + date.error().message,
-                "write it like '2026-03-01 14:00', or like 2h for that long from now");
-  return date->has_zone ? date->at : os::from_local_time(date->at);
-}
-
 Result<int> create_reservation(Client& client, const Invocation& invocation) {
   BookingRequest request{.name = invocation.words[0]};
   MUSTER_TRY(invocation.apply_to(request, {"start"}));
   request.gpu_type = format::lower_case(request.gpu_type);
   if (!invocation.has("duration")) return fail(ErrorCode::kInvalid, "--duration is missing");
   if (invocation.has("start") && invocation.text("start") != "now") {
-    const Result<Instant> start = parse_start(invocation.text("start"));
+    const Result<Instant> start = moment_in(invocation, "start");
     MUSTER_TRY(start);
     request.start = *start;
   }
@@ -130,7 +123,11 @@ std::vector<Flag> update_flags() {
     return std::ranges::count(changeable, flag.name, &format::Field::name) == 0;
   });
   for (Flag& flag : flags) flag.help = flag.help.substr(0, flag.help.find("; default"));
-  flags.insert(flags.end(), {kJsonFlag, kServerFlag});
+  flags.insert(flags.end(),
+               {{.name = "no_time_limit", .help = "Take its time limit away"},
+                {.name = "most_running", .value = "N", .help = "Of an array's elements; 0 for any number"},
+                kJsonFlag,
+                kServerFlag});
   return flags;
 }
 
@@ -149,10 +146,11 @@ std::vector<Command> sharing_commands() {
        .run = with_client<why>},
       {.name = "update",
        .section = "Jobs",
-       .summary = "Change a waiting job, which keeps its place",
+       .summary = "Change a job; one that waits keeps its place",
        .words = Words::kOne,
        .usage = "JOB",
        .flags = update_flags(),
+       .details = "Of a job that runs, only the name, the comment and the time limit can be changed.",
        .examples = {"muster update 12 --time 2h", "muster update 12 --gpus 8 --queue research"},
        .run = with_client<update>},
       {.name = "checkpointed",

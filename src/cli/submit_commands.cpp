@@ -139,6 +139,7 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
                 "here you have only this job's token, which can submit another job but not follow it",
                 "use `muster submit`, or put a token of your own in MUSTER_TOKEN");
   }
+  if (invocation.has("tty")) return run_on_terminal(client, std::move(*spec));
   if (!spec->output.empty()) note("the output goes to " + spec->output);
   if (!spec->error.empty()) note("standard error goes to " + spec->error);
   spec->split_stderr |= spec->output.empty();
@@ -172,7 +173,7 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
 
 std::vector<Command> submit_commands() {
   std::vector<Flag> run_flags = job_flags();
-  run_flags.push_back(kLabelFlag);
+  run_flags.insert(run_flags.end(), {kLabelFlag, kTtyFlag});
   std::vector<Flag> submit_flags = job_flags();
   submit_flags.push_back({.name = "dry_run", .help = "Only say when it would start, and what would help"});
   return {

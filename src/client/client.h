@@ -27,6 +27,11 @@ class Client {
     return format::from_json<Answer>(*json);
   }
 
+  // The body of a GET, whatever its form.
+  [[nodiscard]] Result<std::string> fetch(std::string target) {
+    return exchange(request("GET", std::move(target)));
+  }
+
   // Safe to repeat, and repeated if the connection is lost, since it carries a key.
   [[nodiscard]] Result<api::Job> submit(const JobSpec& spec);
   [[nodiscard]] Result<api::Job> job(const JobRef& ref) { return call<api::Job>("GET", job_path(ref)); }
@@ -40,6 +45,7 @@ class Client {
   }
 
   // For calls that are driven by callbacks.
+  [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] net::Loop& loop() const { return *loop_; }
   [[nodiscard]] const net::Endpoint& endpoint() const { return endpoint_; }
   [[nodiscard]] net::HttpMessage request(std::string_view method, std::string target, std::string body = {},

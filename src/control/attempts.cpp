@@ -19,8 +19,8 @@ TaskId task_id(const Job& job, int rank) {
 std::vector<Timer> timers_of(const Job& job) {
   const Attempt& attempt = job.attempts.back();
   std::vector<Timer> timers;
-  if (job.spec->time)
-    timers.push_back({.at = attempt.start + *job.spec->time, .kind = Timer::Kind::kTimeLimit, .job = job.id});
+  if (const std::optional<Instant> limit = job.limit_at())
+    timers.push_back({.at = *limit, .kind = Timer::Kind::kTimeLimit, .job = job.id});
   if (attempt.leave_by)
     timers.push_back({.at = *attempt.leave_by - job.spec->stop_grace(),
                       .kind = Timer::Kind::kLeaveBooking,
@@ -58,10 +58,12 @@ Outcome outcome_for(Ending cause) {
 }
 
 // Requires: every task has ended.
-void judge(Attempt& attempt) {
-  const auto first_where = [&](auto test) -> std::optional<int> {
-    const auto found = std::ranges::find_if(attempt.tasks, [&](const Task& task) { return test(*task.end); });
-    return found == attempt.tasks.end() ? std::nullopt : std::optional<int>(found - attempt.tasks.begin());
+void judge(Attempt& attempt, const JobSpec& spec) {
+  const auto first_where = [&](auto test, bool with_program = false) -> std::optional<int> {
+    for (int rank = 0; rank < std::ssize(attempt.tasks); ++rank) {
+      if ((!with_program || spec.has_program_on(rank)) && test(*attempt.tasks[rank].end)) return rank;
+    }
+    return std::nullopt;
   };
   attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
 
@@ -70,10 +72,15 @@ void judge(Attempt& attempt) {
     return end.cause == Ending::kStopped || end.cause == Ending::kTimedOut;
   };
   const bool was_cut_short = attempt.outcome == Outcome::kTimeout || is_displacement(attempt.outcome);
-  if (was_cut_short && !first_where(interrupted)) {
-    attempt.failed_rank = first_where([](const TaskEnd& end) { return !end.succeeded(); });
+  if (was_cut_short && spec.runs_on != RunsOn::kNone && !first_where(interrupted, /*with_program=*/true)) {
+    attempt.failed_rank =
+        first_where([](const TaskEnd& end) { return !end.succeeded(); }, /*with_program=*/true);
     attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
   }
+  // The program only hears that a step has failed. The step's node knows why.
+  const auto starved = first_where([](const TaskEnd& end) { return end.cause == Ending::kOutOfMemory; });
+  if (attempt.outcome == Outcome::kFailed && spec.runs_on != RunsOn::kAll && starved)
+    attempt.failed_rank = starved;
   // Ranks fail when a peer's node dies, long before that node is declared lost.
   const auto lost =
       first_where([](const TaskEnd& end) { return outcome_for(end.cause) == Outcome::kNodeFailed; });
@@ -118,18 +125,23 @@ bool take_back(State& state, Job& job) {
 
 void finish_attempt(State& state, Job& job) {
   Attempt& attempt = job.attempts.back();
-  judge(attempt);
+  judge(attempt, *job.spec);
   Instant end = attempt.start;
   for (const Task& task : attempt.tasks) end = std::max(end, task.end->at);
   attempt.end = end;
+  while (!attempt.steps.empty()) close_step(state, job, 0, {.cause = Ending::kStopped, .at = end});
   release_attempt(state, job);
+  if (const auto since = std::exchange(attempt.suspended, std::nullopt))
+    attempt.suspended_for += std::max<Duration>(end - *since, 0s);
 
   if (job.cancelling) {
     end_job(state, job.id, JobState::kCancelled, end);
   } else if (attempt.outcome == Outcome::kCompleted) {
     end_job(state, job.id, JobState::kCompleted, end);
+  } else if (attempt.outcome == Outcome::kRequeued) {
+    requeue(state, job, std::nullopt);
   } else if (attempt.outcome == Outcome::kNodeFailed || is_displacement(attempt.outcome)) {
-    if (job.spec->interactive) {
+    if (!job.spec->may_run_again()) {
       job.message = attempt.outcome == Outcome::kPreempted
                         ? "preempted: " + attempt.displaced.value_or(Displacement{}).text
                         : failure_message(attempt);
@@ -165,8 +177,9 @@ void start_attempt(State& state, sched::Start start) {
                           .tasks = std::move(start.tasks),
                           .extent = std::move(start.extent)});
   register_attempt(state, job);
-  for (int rank = 0; const Task& task : job.attempts.back().tasks) {
-    state.effects.push_back({.node = task.node, .task = task_id(job, rank++), .order = StartTask{}});
+  order_all(state, job, StartTask{});
+  for (const JobId started : {job.id, job.submission()}) {
+    if (state.dependents.contains(started)) state.just_started.push_back(started);
   }
   if (job.element) {
     count_running(state, job, +1);
@@ -214,22 +227,56 @@ void stop_attempt(State& state, JobId id, const Stop& stop) {
   attempt.stop = stop;
   attempt.stop->outcome = outcome;
   state.scheduler.note_stop(job);
-  for (int rank = 0; rank < std::ssize(attempt.tasks); ++rank) {
-    if (attempt.tasks[rank].end) continue;
-    state.effects.push_back({.node = attempt.tasks[rank].node,
-                             .task = task_id(job, rank),
-                             .order = StopTask{.signal = stop.signal, .grace = stop.grace}});
-  }
+  order_all(state, job, StopTask{.signal = stop.signal, .grace = stop.grace});
+}
+
+void retime(State& state, JobId id, const std::function<void(Job&)>& change) {
+  for (const Timer& timer : timers_of(state.job(id))) state.timers.erase(timer);
+  state.scheduler.release(id);
+  Job& job = state.edit(id);
+  change(job);
+  job.attempts.back().retimed = true;
+  state.scheduler.hold(job);
+  for (const Timer& timer : timers_of(job)) state.timers.insert(timer);
+  order_all(state, job, RetimeTask{});
+}
+
+void order_task(State& state, const Job& job, int rank, const Effect::Order& order) {
+  const Task& task = job.attempts.back().tasks[rank];
+  if (!task.end) state.effects.push_back({.node = task.node, .task = task_id(job, rank), .order = order});
+}
+
+void order_all(State& state, const Job& job, const Effect::Order& order) {
+  for (int rank = 0; rank < std::ssize(job.attempts.back().tasks); ++rank)
+    order_task(state, job, rank, order);
+}
+
+void close_step(State& state, Job& job, std::size_t position, TaskEnd end) {
+  std::vector<Step>& steps = job.attempts.back().steps;
+  Step& step = steps[position];
+  if (step.cancelled) end.cause = Ending::kStopped;
+  step.end = std::move(end);
+  state.ended_steps.push_back(
+      {.job = job.id, .attempt = static_cast<int>(job.attempts.size()), .step = std::move(step)});
+  steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(position));
 }
 
 void end_task(State& state, const TaskId& task, TaskEnd end) {
   Job& job = state.edit(task.job);
   Attempt& attempt = job.attempts.back();
   end.at = std::clamp(end.at, attempt.start, std::max(attempt.start, state.now));
+  if (attempt.result && task.rank == 0 && end.cause == Ending::kStopped) {
+    end.cause = attempt.stop->signal == Signal::kKill && !job.cancelling ? Ending::kExited : end.cause;
+    end.exit_code = attempt.result->exit_code;
+    end.signal = attempt.result->signal;
+    end.message = attempt.result->message;
+  }
   const TaskEnd& recorded = attempt.tasks[task.rank].end.emplace(std::move(end));
   if (!recorded.succeeded() && !attempt.stop) {
     attempt.failed_rank = task.rank;
     stop_attempt(state, job.id, usual_stop(job, outcome_for(recorded.cause)));
+  } else if (job.spec->runs_on != RunsOn::kAll && !attempt.stop) {
+    stop_attempt(state, job.id, {.outcome = Outcome::kCompleted, .signal = Signal::kKill});
   }
   if (std::ranges::all_of(attempt.tasks, [](const Task& member) { return member.end.has_value(); })) {
     finish_attempt(state, job);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "control/state.h"
 
 // An attempt starts whole, is stopped as a unit, and frees its resources when its last task is gone.
@@ -15,10 +17,20 @@ void stop_attempt(State& state, JobId id, const Stop& stop);
 
 // With the job's own signal and grace.
 [[nodiscard]] Stop usual_stop(const Job& job, Outcome outcome);
-// Stops it to make room. It runs again afterwards, unless it is interactive.
+// Stops it to make room. It runs again afterwards, unless it may not.
 void displace(State& state, JobId id, Displacement why);
 // The booking whose room it has been using is about to begin.
 void leave_booking(State& state, JobId id);
+
+// Applies a change that may move the time limit of a job that runs, and tells its nodes.
+void retime(State& state, JobId id, const std::function<void(Job&)>& change);
+
+// For the tasks of its live attempt that have not ended.
+void order_task(State& state, const Job& job, int rank, const Effect::Order& order);
+void order_all(State& state, const Job& job, const Effect::Order& order);
+
+// Ends the live step at that position, which makes it history.
+void close_step(State& state, Job& job, std::size_t position, TaskEnd end);
 
 // Records a task's end. Requires: the task is live.
 void end_task(State& state, const TaskId& task, TaskEnd end);

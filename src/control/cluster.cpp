@@ -10,6 +10,7 @@
 #include "control/nodes.h"
 #include "control/reasons.h"
 #include "control/rebuild.h"
+#include "control/running_jobs.h"
 #include "control/submission.h"
 #include "control/waiting.h"
 #include "model/config_doubts.h"
@@ -21,15 +22,15 @@ namespace {
 constexpr Duration kStoreLearnedEvery = 1min;
 
 // The span of one command: it runs at `now`, and leaves no end of a job unpropagated.
-class Step {
+class Turn {
  public:
-  Step(State& state, Instant now) : state_(state) {
+  Turn(State& state, Instant now) : state_(state) {
     state.now = now;
     state.scheduler.set_time(now);
   }
-  Step(const Step&) = delete;
-  Step& operator=(const Step&) = delete;
-  ~Step() { settle(state_); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { settle(state_); }
 
  private:
   State& state_;
@@ -50,6 +51,14 @@ void fire(State& state, const Timer& timer) {
     case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
+    case Timer::Kind::kRelax: relax(state, timer.job); break;
+    case Timer::Kind::kBegin:
+      // The time may have been changed since, or the job cancelled.
+      if (const Job* job = state.jobs.find(timer.job); job != nullptr && job->not_before == timer.at) {
+        state.edit(timer.job).not_before.reset();
+        reconsider(state, timer.job);
+      }
+      break;
     case Timer::Kind::kRetry:
       state.edit(timer.job).retry_at.reset();
       reconsider(state, timer.job);
@@ -76,11 +85,11 @@ NodeStatus status_of(const State& state, const NodeState& slot) {
 
 }  // namespace
 
-Cluster::Cluster(Config config, SavedCluster saved, Instant now)
-    : state_(empty_state(std::make_shared<const Policy>(std::move(config)), saved.bookings, saved.learned,
-                         now)) {
-  const Step step(*state_, now);
-  state_->next_job = saved.next_job;
+Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
+  if (saved.next_job == JobId{1} && saved.learned.usage.empty()) saved.learned.usage = config.past_usage;
+  state_ = empty_state(std::make_shared<const Policy>(std::move(config)), saved.bookings, saved.learned, now);
+  const Turn turn(*state_, now);
+  state_->next_job = std::max(saved.next_job, state_->config().first_job_id);
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
   configure_nodes(*state_);
   state_->changed_nodes.clear();
@@ -92,7 +101,7 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now)
 
 Cluster::Cluster(const Picture& picture)
     : state_(empty_state(picture.policy, picture.bookings, picture.learned, picture.at)) {
-  const Step step(*state_, picture.at);
+  const Turn turn(*state_, picture.at);
   state_->next_job = picture.next_job;
   for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
   std::vector<Job> live;
@@ -107,7 +116,7 @@ Cluster& Cluster::operator=(Cluster&&) noexcept = default;
 Cluster::~Cluster() = default;
 
 Result<JobId> Cluster::submit(Submission submission, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::submit(*state_, std::move(submission));
 }
 
@@ -117,69 +126,108 @@ JobId Cluster::skip_id() {
 
 Result<JobId> Cluster::cancel(const JobRef& job, const Actor& actor, const CancelOptions& options,
                               Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::cancel(*state_, job, actor, options);
 }
 
 Result<JobId> Cluster::hold(const JobRef& job, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::hold(*state_, job, actor);
 }
 
 Result<JobId> Cluster::release(const JobRef& job, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::release(*state_, job, actor);
 }
 
-Result<JobId> Cluster::update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
-  return control::update(*state_, job, change, actor);
+Result<JobId> Cluster::update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now,
+                              const History& history) {
+  const Turn turn(*state_, now);
+  return control::update(*state_, job, change, actor, history);
 }
 
 Result<JobId> Cluster::checkpointed(const JobRef& job, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::checkpointed(*state_, job, actor);
+}
+
+Result<JobId> Cluster::signal(const JobRef& job, const Actor& actor, const SignalOrder& order, Instant now) {
+  const Turn turn(*state_, now);
+  return control::signal(*state_, job, actor, order);
+}
+
+Result<JobId> Cluster::requeue(const JobRef& job, const Actor& actor, bool and_hold, Instant now) {
+  const Turn turn(*state_, now);
+  return control::requeue(*state_, job, actor, and_hold);
+}
+
+Result<JobId> Cluster::set_suspended(const JobRef& job, const Actor& actor, bool suspended, Instant now) {
+  const Turn turn(*state_, now);
+  return control::set_suspended(*state_, job, actor, suspended);
+}
+
+Result<JobId> Cluster::finish(const JobRef& job, const Actor& actor, TaskEnd result, Instant now) {
+  const Turn turn(*state_, now);
+  return control::finish(*state_, job, actor, std::move(result));
+}
+
+Result<Step> Cluster::start_step(const JobRef& job, const Actor& actor, const StepRequest& request,
+                                 Instant now) {
+  const Turn turn(*state_, now);
+  return control::start_step(*state_, job, actor, request);
+}
+
+Result<JobId> Cluster::end_step(const JobRef& job, const Actor& actor, const StepRef& step, TaskEnd end,
+                                Instant now) {
+  const Turn turn(*state_, now);
+  return control::end_step(*state_, job, actor, step, std::move(end));
+}
+
+Result<JobId> Cluster::cancel_step(const JobRef& job, const Actor& actor, const StepRef& step,
+                                   const CancelOptions& options, Instant now) {
+  const Turn turn(*state_, now);
+  return control::cancel_step(*state_, job, actor, step, options);
 }
 
 void Cluster::node_connected(const std::string& name, NodeReport report, std::span<const TaskStatus> tasks,
                              Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   control::node_connected(*state_, name, std::move(report), tasks);
 }
 
 void Cluster::node_disconnected(const std::string& name, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   control::node_disconnected(*state_, name);
 }
 
 void Cluster::node_failed(const std::string& name, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   control::node_disconnected(*state_, name);
   give_up_on(*state_, name, "failed");
 }
 
 void Cluster::task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   node_reported_end(*state_, node, task, std::move(end));
 }
 
 Result<> Cluster::drain(const std::string& node, std::string reason, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::drain(*state_, node, std::move(reason), actor);
 }
 
 Result<> Cluster::resume(const std::string& node, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::resume(*state_, node, actor);
 }
 
 Result<> Cluster::remove_node(const std::string& node, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::remove_node(*state_, node, actor);
 }
 
 Result<> Cluster::reconfigure(Config config, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   auto policy = std::make_shared<const Policy>(std::move(config));
   for (const auto& [queue, live] : state_->live_in_queue) {
     if (policy->leaf_for(queue, {}) || !state_->policy->leaf_for(queue, {})) continue;
@@ -203,19 +251,19 @@ Result<> Cluster::reconfigure(Config config, Instant now) {
 }
 
 Result<Booking> Cluster::book(const BookingRequest& request, const Actor& actor, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::book(*state_, request, actor);
 }
 
 Result<Booking> Cluster::unbook(const std::string& name, Instant now) {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return control::unbook(*state_, name);
 }
 
 bool Cluster::decide(Instant now, int work) {
   State& state = *state_;
   for (; work > 0; --work) {
-    const Step step(state, now);
+    const Turn turn(state, now);
     if (!state.timers.empty() && state.timers.begin()->at <= now) {
       const Timer due = *state.timers.begin();
       state.timers.erase(state.timers.begin());
@@ -245,6 +293,7 @@ Output Cluster::take_output() {
   Output output{.changes = {.next_job = state.next_job}, .effects = std::exchange(state.effects, {})};
   state.taken_back.clear();
   Changes& changes = output.changes;
+  changes.ended_steps = std::exchange(state.ended_steps, {});
   for (const JobId id : std::exchange(state.submitted, {})) changes.submitted.push_back(state.jobs.share(id));
   for (const JobId id : std::exchange(state.changed_jobs, {})) changes.jobs.push_back(state.jobs.share(id));
   for (const std::string& name : std::exchange(state.changed_nodes, {})) {
@@ -274,7 +323,7 @@ const Job* Cluster::find(JobId job) const { return state_->jobs.find(job); }
 bool Cluster::knows(const JobRef& job) const { return record_of(*state_, job) != nullptr; }
 
 std::optional<Reason> Cluster::reason(const Job& job, Instant now) const {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return reason_for(*state_, job);
 }
 
@@ -321,11 +370,18 @@ std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t mos
   return page;
 }
 
+std::vector<NodePtr> Cluster::all_nodes() const {
+  std::vector<NodePtr> all;
+  all.reserve(state_->nodes.in_order().size());
+  for (const auto& [name, slot] : state_->nodes.in_order()) all.push_back(slot.node);
+  return all;
+}
+
 Stranded Cluster::stranded() const { return state_->scheduler.stranded(); }
 const std::vector<std::string>& Cluster::levels() const { return state_->scheduler.levels(); }
 
 std::vector<QueueStatus> Cluster::queues(Instant now) const {
-  const Step step(*state_, now);
+  const Turn turn(*state_, now);
   return state_->scheduler.queues();
 }
 
@@ -336,16 +392,14 @@ std::vector<JobId> Cluster::jobs_in_the_way(const Booking& booking) const {
 JobTable::Snapshot Cluster::snapshot() const { return state_->jobs.snapshot(); }
 
 Picture Cluster::picture(Instant now) const {
-  const Step step(*state_, now);
-  Picture picture{.at = now,
-                  .policy = state_->policy,
-                  .next_job = state_->next_job,
-                  .jobs = snapshot(),
-                  .bookings = state_->bookings,
-                  .learned = state_->scheduler.learned()};
-  picture.nodes.reserve(state_->nodes.in_order().size());
-  for (const auto& [name, slot] : state_->nodes.in_order()) picture.nodes.push_back(slot.node);
-  return picture;
+  const Turn turn(*state_, now);
+  return {.at = now,
+          .policy = state_->policy,
+          .next_job = state_->next_job,
+          .jobs = snapshot(),
+          .nodes = all_nodes(),
+          .bookings = state_->bookings,
+          .learned = state_->scheduler.learned()};
 }
 
 }  // namespace muster::control

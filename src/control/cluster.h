@@ -55,10 +55,28 @@ class Cluster {
   Result<JobId> cancel(const JobRef& job, const Actor& actor, const CancelOptions& options, Instant now);
   Result<JobId> hold(const JobRef& job, const Actor& actor, Instant now);
   Result<JobId> release(const JobRef& job, const Actor& actor, Instant now);
-  // Only while it waits. It keeps its id, and so its place.
-  Result<JobId> update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now);
+  // It keeps its id, and so its place.
+  Result<JobId> update(const JobRef& job, const JobChange& change, const Actor& actor, Instant now,
+                       const History& history = {});
   // The job has just saved its work.
   Result<JobId> checkpointed(const JobRef& job, const Actor& actor, Instant now);
+
+  // These take a job that runs, or an array for those of its elements that do.
+  Result<JobId> signal(const JobRef& job, const Actor& actor, const SignalOrder& order, Instant now);
+  // It is stopped, and waits again in its old place.
+  Result<JobId> requeue(const JobRef& job, const Actor& actor, bool and_hold, Instant now);
+  // Its processes and its time limit stand still. It keeps its room.
+  Result<JobId> set_suspended(const JobRef& job, const Actor& actor, bool suspended, Instant now);
+  // Ends a job that has no program, as if that had ended so.
+  Result<JobId> finish(const JobRef& job, const Actor& actor, TaskEnd result, Instant now);
+
+  // kConflict means that it could start once the job has changed.
+  Result<Step> start_step(const JobRef& job, const Actor& actor, const StepRequest& request, Instant now);
+  // A step's user says when it is over. It also ends with its attempt.
+  Result<JobId> end_step(const JobRef& job, const Actor& actor, const StepRef& step, TaskEnd end,
+                         Instant now);
+  Result<JobId> cancel_step(const JobRef& job, const Actor& actor, const StepRef& step,
+                            const CancelOptions& options, Instant now);
 
   // `tasks` is all that the agent knows of. Orders that it missed are repeated, and tasks that the
   // cluster has given up on are killed before the node takes new work.
@@ -111,7 +129,8 @@ class Cluster {
   [[nodiscard]] Result<NodeStatus> node(const std::string& name) const;
   // Up to `most` nodes whose names come after `after`.
   [[nodiscard]] std::vector<NodeStatus> nodes(const std::string& after, std::size_t most) const;
-  // O(nodes).
+  // Both O(nodes).
+  [[nodiscard]] std::vector<NodePtr> all_nodes() const;
   [[nodiscard]] Stranded stranded() const;
   // Of the topology, the widest first.
   [[nodiscard]] const std::vector<std::string>& levels() const;

@@ -22,11 +22,13 @@ struct Actor {
 // Whether the actor may change the job, which the refusal calls `ref`.
 [[nodiscard]] Result<> check_owner(const Job& job, const JobRef& ref, const Actor& actor);
 
+// How those jobs ended that a spec names and that the cluster no longer holds.
+using History = std::map<JobRef, JobState>;
+
 struct Submission {
   JobSpec spec;
   User owner;
-  // How those of `spec.after` ended that the cluster no longer holds.
-  std::map<JobRef, JobState> history;
+  History history;
   bool is_simulated = false;
 };
 
@@ -34,6 +36,12 @@ struct Submission {
 struct CancelOptions {
   std::optional<Signal> signal;
   std::optional<Duration> grace;
+  std::optional<Uid> by;
+};
+
+struct StepRef {
+  int step = 0;
+  std::optional<int> attempt;  // If absent, the latest.
 };
 
 struct TaskStatus {
@@ -48,11 +56,22 @@ struct StopTask {
 };
 struct ForgetTask {};  // Its end is on record, so the node need not keep it.
 
+// Unlike the others, it is lost if the node is away.
+struct SignalOrder {
+  Signal signal = Signal::kTerminate;
+  SignalTarget target = SignalTarget::kAll;
+  std::optional<int> step;        // Only that step,
+  std::optional<Duration> grace;  // which is then killed after this.
+};
+struct RetimeTask {};  // Its time limit has changed, or it was suspended or resumed.
+
 // An order for a node. It may leave only after the changes taken with it are durable.
 struct Effect {
+  using Order = std::variant<StartTask, StopTask, ForgetTask, SignalOrder, RetimeTask>;
+
   std::string node;
   TaskId task;
-  std::variant<StartTask, StopTask, ForgetTask> order;
+  Order order;
 };
 
 struct Output {

@@ -51,7 +51,10 @@ const Job* record_of(const State& state, const JobRef& ref) {
 
 void cancel_job(State& state, JobId id, const std::string& why, const CancelOptions& options) {
   Job& job = state.edit(id);
-  if (!job.cancelling) job.message = why;
+  if (!job.cancelling) {
+    job.message = why;
+    job.cancelled_by = options.by;
+  }
   if (job.array) {
     for (const JobId element : abandon_array(state, id)) {
       if (!state.job(element).ended()) cancel_job(state, element, why, options);
@@ -71,7 +74,9 @@ void cancel_job(State& state, JobId id, const std::string& why, const CancelOpti
 Result<JobId> cancel(State& state, const JobRef& ref, const Actor& actor, const CancelOptions& options) {
   MUSTER_TRY(find_own(state, ref, actor));
   const JobId id = materialize(state, ref);
-  if (!state.job(id).ended()) cancel_job(state, id, "cancelled by " + actor.user.name, options);
+  if (state.job(id).ended()) return id;
+  cancel_job(state, id, "cancelled by " + actor.user.name,
+             {.signal = options.signal, .grace = options.grace, .by = actor.user.uid});
   return id;
 }
 

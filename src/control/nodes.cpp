@@ -109,6 +109,19 @@ void erase_node(State& state, const std::string& name) {
   state.nodes.erase(name);
 }
 
+// Those that it may have missed.
+void repeat_orders(State& state, const std::string& name, const TaskId& task) {
+  const Job& job = state.job(task.job);
+  if (job.attempts.back().retimed)
+    state.effects.push_back({.node = name, .task = task, .order = RetimeTask{}});
+  for (const Step& step : job.attempts.back().steps) {
+    if (!step.cancelled || std::ranges::count(step.parts, task.rank, &StepPart::rank) == 0) continue;
+    const SignalOrder stop{
+        .signal = job.spec->stop_signal, .step = step.number, .grace = job.spec->stop_grace()};
+    state.effects.push_back({.node = name, .task = task, .order = stop});
+  }
+}
+
 // Settles a task that the cluster placed on a node whose agent has just connected.
 void resync(State& state, const std::string& name, const TaskId& task, bool agent_has_it,
             bool node_restarted) {
@@ -127,6 +140,7 @@ void resync(State& state, const std::string& name, const TaskId& task, bool agen
     // An agent keeps every task until its end is on record, so this one never arrived.
     state.effects.push_back({.node = name, .task = task, .order = StartTask{}});
   }
+  if (!stop && is_live(state, name, task)) repeat_orders(state, name, task);
 }
 
 Result<> check_may_change(const State& state, const std::string& name, const Actor& actor) {

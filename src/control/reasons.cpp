@@ -9,16 +9,29 @@
 namespace muster::control {
 namespace {
 
+std::string what_is_awaited(const Job& job) {
+  constexpr std::array kVerbs{"complete", "fail", "end", "start", "complete", "end"};
+  std::set<std::string> verbs;
+  for (const Awaited& awaited : job.waiting_for) verbs.insert(kVerbs.at(std::to_underlying(awaited.on)));
+  return joined(std::vector(verbs.begin(), verbs.end()), " or ");
+}
+
 Reason awaiting(const State& state, const Job& job) {
   constexpr std::size_t kMostNamed = 5;
   Reason reason{.code = ReasonCode::kDependency};
+  if (!job.unmet.empty()) {
+    reason.text = fmt::format("it can never start: {}; cancel it, or change what it depends on", job.unmet);
+    reason.detail = ReasonDetail::kNeverMet;
+    return reason;
+  }
   std::vector<std::string> names(job.waiting_for.size());
   for (std::size_t i = 0; i < std::min(names.size(), kMostNamed); ++i) {
-    const Job* other = state.jobs.find(reason.jobs.emplace_back(job.waiting_for[i]));
-    names[i] = to_text(other != nullptr ? other->ref() : JobRef{.id = job.waiting_for[i]});
+    const Job* other = state.jobs.find(reason.jobs.emplace_back(job.waiting_for[i].job));
+    names[i] = to_text(other != nullptr ? other->ref() : JobRef{.id = job.waiting_for[i].job});
   }
-  reason.text = fmt::format("waits for {} {} to complete", names.size() == 1 ? "job" : "jobs",
-                            listed(names, kMostNamed));
+  const char* several = job.spec->depends_on_any ? "one of the jobs" : "jobs";
+  reason.text = fmt::format("waits for {} {} to {}", names.size() == 1 ? "job" : several,
+                            listed(names, kMostNamed), what_is_awaited(job));
   return reason;
 }
 
@@ -29,7 +42,12 @@ std::optional<Reason> closed_gate(const State& state, const Job& job) {
     case Gate::kHeld:
       return Reason{.code = ReasonCode::kHeld,
                     .text = fmt::format("held by {}; {}`muster release {}` lets it start", job.hold->by,
-                                        job.hold->by_admin ? "an administrator's " : "", to_text(job.ref()))};
+                                        job.hold->by_admin ? "an administrator's " : "", to_text(job.ref())),
+                    .detail = job.hold->by_admin ? ReasonDetail::kByAdmin : ReasonDetail::kNone};
+    case Gate::kBegin:
+      return Reason{.code = ReasonCode::kDeferred,
+                    .text = "it is not to begin for another " +
+                            rounded(std::max<Duration>(*job.not_before - state.now, 1s))};
     case Gate::kBackoff:
       const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - state.now, 1ms));
       return Reason{.code = ReasonCode::kBackoff,
@@ -62,7 +80,8 @@ std::optional<Reason> reason_for(const State& state, const Job& job) {
   if (at_cap(*array)) {
     return Reason{.code = ReasonCode::kQuota,
                   .text = fmt::format("array {} may run only {} at once", to_text(array->id),
-                                      counted(array->spec->array->most_running.value_or(0), "element"))};
+                                      counted(array->spec->array->most_running.value_or(0), "element")),
+                  .detail = ReasonDetail::kArrayLimit};
   }
   // One element stands in line for them all.
   const auto run = state.arrays.find(array->id);

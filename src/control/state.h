@@ -20,7 +20,16 @@
 namespace muster::control {
 
 struct Timer {
-  enum class Kind : std::uint8_t { kTimeLimit, kRetry, kNodeGrace, kAgeing, kLeaveBooking, kBookingOver };
+  enum class Kind : std::uint8_t {
+    kTimeLimit,
+    kRetry,
+    kNodeGrace,
+    kAgeing,
+    kLeaveBooking,
+    kBookingOver,
+    kBegin,
+    kRelax
+  };
 
   Instant at;
   Kind kind = Kind::kTimeLimit;
@@ -55,15 +64,18 @@ struct State {
   std::map<JobId, ArrayRun> arrays;
   std::map<std::string, std::int64_t> live_in_queue;
   boost::unordered_flat_map<std::string, boost::unordered_flat_set<JobId>>
-      live_of_user;              // An array counts once.
-  bool check_bookings = false;   // A node has changed.
-  std::deque<JobId> just_ended;  // Whose dependents and arrays have yet to hear of it.
+      live_of_user;             // An array counts once.
+  bool check_bookings = false;  // A node has changed.
+  std::map<Uid, SharedEnvironment> last_environments;
+  std::deque<JobId> just_started;  // Whose dependents have yet to hear of it.
+  std::deque<JobId> just_ended;    // Whose dependents and arrays have yet to hear of it.
 
   // Since the last take_output.
   std::vector<JobId> submitted;
   std::set<JobId> changed_jobs;
   std::set<std::string> changed_nodes;
   bool changed_bookings = false;
+  std::vector<EndedStep> ended_steps;
   std::vector<Effect> effects;
   std::set<JobId> taken_back;
   Instant learned_stored;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "control/arrays.h"
+#include "control/attempts.h"
+#include "control/dependencies.h"
 #include "control/job_commands.h"
 #include "control/waiting.h"
 #include "model/text.h"
@@ -13,21 +15,13 @@ namespace muster::control {
 namespace {
 
 std::string default_name(const TaskGroup& group) {
-  if (group.command.words.empty()) return "script";
+  if (group.command.words.empty()) return group.script.empty() ? "allocation" : "script";
   const std::vector<std::string>& words = group.command.words;
   const bool shell_line = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c";
   const std::string program = shell_line ? words[2].substr(0, words[2].find_first_of(" \t\n;", 1)) : words[0];
   // Everyone sees the name, and an assignment may hold a secret.
   const std::string& shown = program.contains('=') ? words[0] : program;
   return shown.contains('=') ? "job" : shown.substr(shown.rfind('/') + 1, 64);
-}
-
-// How a dependency ended, or nothing if it has not.
-Result<std::optional<JobState>> fate_of(const State& state, const Submission& submission, const JobRef& ref) {
-  if (const Job* job = record_of(state, ref)) return job->ended() ? std::optional(job->state) : std::nullopt;
-  if (const auto past = submission.history.find(ref); past != submission.history.end()) return past->second;
-  return fail(ErrorCode::kInvalid, fmt::format("after names job {}, which does not exist", to_text(ref)),
-              "`muster jobs --all` lists the jobs that are kept");
 }
 
 Result<> check_waiting_limits(const State& state, const JobSpec& spec, const User& owner, JobId except) {
@@ -80,6 +74,52 @@ std::string threat_to(const State& state, const Job& job, const Queue& leaf) {
   return leaf.rules.priority_preemption.value_or(false) ? "for a job of higher priority" : "";
 }
 
+Result<> check_changeable(const Job& job, const JobRef& ref, const JobChange& change, const Actor& actor) {
+  if (ref.index || job.element) {
+    return fail(ErrorCode::kConflict, "the elements of an array can't be changed one by one",
+                fmt::format("update the whole array, {}", to_text(job.submission())));
+  }
+  if (job.ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", to_text(ref)));
+  if (job.array && change.depends &&
+      std::ranges::count(*change.depends, Milestone::kSameIndex, &Dependency::on) > 0)
+    return fail(ErrorCode::kConflict, "an array can wait index by index only from its submission on");
+  if (job.state == JobState::kPending) return {};
+  if (change.needs_a_waiting_job()) {
+    return fail(ErrorCode::kConflict,
+                fmt::format("job {} has started, and only a waiting job can be changed so", to_text(ref)),
+                "its name, comment and time still can be");
+  }
+  const bool is_longer = job.spec->time && (change.no_time_limit == true || change.time > job.spec->time);
+  if (!is_longer || actor.admin) return {};
+  return fail(ErrorCode::kForbidden, "only an administrator may give a job more time once it has started",
+              "other jobs have been planned around its limit");
+}
+
+// Gives the job, and an array's elements, another spec. Follow with `reconsider`.
+void respecify(State& state, JobId id, JobSpec spec) {
+  const auto shared = std::make_shared<const JobSpec>(std::move(spec));
+  std::vector<JobId> sharers{id};
+  if (const auto array = state.arrays.find(id); array != state.arrays.end()) {
+    sharers.insert(sharers.end(), array->second.live.begin(), array->second.live.end());
+    array->second.queued.reset();
+  }
+  const auto change = [&](Job& record) {
+    if (--state.live_in_queue.at(record.spec->queue) == 0) state.live_in_queue.erase(record.spec->queue);
+    ++state.live_in_queue[shared->queue];
+    record.spec = shared;
+    record.expected_left.reset();
+  };
+  for (const JobId each : sharers) {
+    if (state.job(each).live_attempt() != nullptr) {
+      retime(state, each, change);
+    } else {
+      change(state.edit(each));
+      state.scheduler.withdraw(each, /*for_a_moment=*/true);
+    }
+  }
+  state.submitted.push_back(id);
+}
+
 }  // namespace
 
 Result<JobId> submit(State& state, Submission submission) {
@@ -88,21 +128,13 @@ Result<JobId> submit(State& state, Submission submission) {
   MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
   MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
   MUSTER_TRY(check_ties(state, spec, submission.owner));
+  MUSTER_TRY(check_dependencies(state, spec, submission.history));
   if (spec.name.empty()) spec.name = default_name(spec.groups.front());
 
-  std::vector<JobRef> awaited;
-  std::optional<std::string> doom;
-  for (const JobRef& ref : spec.after) {
-    const auto fate = fate_of(state, submission, ref);
-    MUSTER_TRY(fate);
-    if (!*fate) awaited.push_back(ref);
-    if (fate->value_or(JobState::kCompleted) != JobState::kCompleted) doom = unmet_dependency(ref, **fate);
-  }
+  spec.env.share_with(state.last_environments[submission.owner.uid]);
 
   Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
-  for (const JobRef& ref : awaited) job.waiting_for.push_back(materialize(state, ref));
-  std::ranges::sort(job.waiting_for);
-  job.waiting_for.erase(std::ranges::unique(job.waiting_for).begin(), job.waiting_for.end());
+  if (spec.begin > state.now) job.not_before = spec.begin;
   if (spec.hold) job.hold = Hold{.by = job.owner.name};
   if (spec.array) job.array.emplace();
   state.next_job = JobId{std::to_underlying(job.id) + 1 + (spec.array ? spec.array->size() : 0)};
@@ -113,11 +145,7 @@ Result<JobId> submit(State& state, Submission submission) {
   state.scheduler.note_arrival(state.job(id));
   state.submitted.push_back(id);
   state.changed_jobs.insert(id);
-  if (doom) {
-    cancel_job(state, id, *doom, {});
-  } else {
-    reconsider(state, id);
-  }
+  await_dependencies(state, id, submission.history);
   return id;
 }
 
@@ -137,39 +165,41 @@ Result<JobSpec> accept_change(const State& state, const Job& job, const JobChang
   return spec;
 }
 
-Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, const Actor& actor) {
+Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, const Actor& actor,
+                     const History& history) {
   const Result<const Job*> found = find_own(state, ref, actor);
   MUSTER_TRY(found);
   const Job& job = **found;
-  if (ref.index || job.element) {
-    return fail(ErrorCode::kConflict, "the elements of an array can't be changed one by one",
-                fmt::format("update the whole array, {}", to_text(job.submission())));
-  }
-  if (job.state != JobState::kPending) {
-    return fail(ErrorCode::kConflict, fmt::format("job {} has {}, and only a waiting job can be changed",
-                                                  to_text(ref), job.ended() ? "ended" : "started"));
-  }
-  Result<JobSpec> spec = accept_change(state, job, change);
+  MUSTER_TRY(check_changeable(job, ref, change, actor));
+  Result<JobSpec> spec =
+      job.state == JobState::kPending ? accept_change(state, job, change) : changed(*job.spec, change);
   MUSTER_TRY(spec);
+  MUSTER_TRY(validate(*spec));
+  if (change.depends) MUSTER_TRY(check_dependencies(state, *spec, history));
+  if (std::ranges::any_of(spec->depends, [&](const Dependency& on) { return on.job.id == job.submission(); }))
+    return fail(ErrorCode::kInvalid, fmt::format("job {} can't wait for itself", to_text(ref)));
 
   const JobId id = job.id;
-  const auto shared = std::make_shared<const JobSpec>(std::move(*spec));
-  std::vector<JobId> sharers{id};
-  if (const auto array = state.arrays.find(id); array != state.arrays.end()) {
-    sharers.insert(sharers.end(), array->second.live.begin(), array->second.live.end());
-    array->second.queued.reset();
+  respecify(state, id, std::move(*spec));
+  if (change.begin) {
+    state.edit(id).not_before.reset();
+    defer(state, id, *change.begin);
   }
-  for (const JobId each : sharers) {
-    Job& record = state.edit(each);
-    if (--state.live_in_queue.at(record.spec->queue) == 0) state.live_in_queue.erase(record.spec->queue);
-    ++state.live_in_queue[shared->queue];
-    record.spec = shared;
-    record.expected_left.reset();
-    state.scheduler.withdraw(each, /*for_a_moment=*/true);
-  }
-  state.submitted.push_back(id);
-  reconsider(state, id);
+  change.depends ? await_dependencies(state, id, history) : reconsider(state, id);
   return id;
+}
+
+void relax(State& state, JobId id) {
+  const Job* job = state.jobs.find(id);
+  if (job == nullptr || job->ended() || job->live_attempt() != nullptr) return;
+  JobSpec spec = *job->spec;
+  spec.within_for.reset();
+  for (TaskGroup& group : spec.groups) {
+    group.placing.within.clear();
+    group.placing.segment.reset();
+  }
+  respecify(state, id, std::move(spec));
+  reconsider(state, id);
 }
 
 std::vector<std::string> warnings_for(const State& state, const Job& job) {
@@ -181,7 +211,7 @@ std::vector<std::string> warnings_for(const State& state, const Job& job) {
       accepted.checkpoint || !accepted.is_preemptible() ? "" : threat_to(state, job, *leaf);
   if (threat.empty()) return warnings;
   warnings.push_back(fmt::format("it can be stopped {}, and would {}", threat,
-                                 accepted.interactive
+                                 !accepted.may_run_again()
                                      ? "not run again"
                                      : "then start over; if it saves its work, say so with --checkpoint"));
   return warnings;

@@ -7,7 +7,9 @@ namespace muster::control {
 
 [[nodiscard]] Result<JobId> submit(State& state, Submission submission);
 [[nodiscard]] Result<JobId> update(State& state, const JobRef& ref, const JobChange& change,
-                                   const Actor& actor);
+                                   const Actor& actor, const History& history);
+// Its `within_for` is over.
+void relax(State& state, JobId id);
 
 // The spec that the job would have.
 [[nodiscard]] Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change);

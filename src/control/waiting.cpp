@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "control/arrays.h"
+#include "control/dependencies.h"
 #include "control/job_commands.h"
 
 namespace muster::control {
@@ -17,30 +18,12 @@ void set_ageing_timer(State& state, const Job& job) {
     state.timers.insert({.at = *at, .kind = Timer::Kind::kAgeing, .job = job.id});
 }
 
-void tell_dependents(State& state, JobId ended) {
-  const auto dependents = state.dependents.extract(ended);
-  if (dependents.empty()) return;
-  const JobState outcome = state.job(ended).state;
-  const JobRef name = state.job(ended).ref();
-  for (const JobId id : dependents.mapped()) {
-    const Job* dependent = state.jobs.find(id);
-    if (dependent == nullptr || dependent->ended()) continue;
-    if (dependent->spec->near == ended) {
-      cancel_if_left_alone(state, id);
-    } else if (outcome == JobState::kCompleted) {
-      std::erase(state.edit(id).waiting_for, ended);
-      reconsider(state, id);
-    } else {
-      cancel_job(state, id, unmet_dependency(name, outcome), {});
-    }
-  }
-}
-
 }  // namespace
 
 Gate gate_of(const Job& job) {
   if (job.hold) return Gate::kHeld;
-  if (!job.waiting_for.empty()) return Gate::kDependency;
+  if (!job.waiting_for.empty() || !job.unmet.empty()) return Gate::kDependency;
+  if (job.not_before) return Gate::kBegin;
   return job.retry_at ? Gate::kBackoff : Gate::kOpen;
 }
 
@@ -49,7 +32,12 @@ void track(State& state, const Job& job) {
   if (!job.element) state.live_of_user[job.owner.name].insert(job.id);
   if (job.spec->max_wait && !job.element)
     state.last_chances.emplace(job.submit + *job.spec->max_wait, job.id);
-  for (const JobId other : job.waiting_for) state.dependents[other].push_back(job.id);
+  for (const Awaited& other : job.waiting_for) state.dependents[other.job].push_back(job.id);
+  if (job.not_before)
+    state.timers.insert({.at = *job.not_before, .kind = Timer::Kind::kBegin, .job = job.id});
+  if (job.spec->within_for && !job.element)
+    state.timers.insert(
+        {.at = job.submit + *job.spec->within_for, .kind = Timer::Kind::kRelax, .job = job.id});
   if (job.spec->near && !job.element && state.jobs.find(*job.spec->near) != nullptr)
     state.dependents[*job.spec->near].push_back(job.id);
   if (job.retry_at) state.timers.insert(retry_timer(job, *job.retry_at));
@@ -98,6 +86,8 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   job.hold.reset();
   job.retry_at.reset();
   job.waiting_for.clear();
+  job.unmet.clear();
+  job.not_before.reset();
   job.cancelling = false;
   if (--state.live_in_queue.at(job.spec->queue) == 0) state.live_in_queue.erase(job.spec->queue);
   state.live_of_user[job.owner.name].erase(id);
@@ -125,19 +115,14 @@ bool cancel_if_left_alone(State& state, JobId id) {
 }
 
 void settle(State& state) {
+  for (; !state.just_started.empty(); state.just_started.pop_front())
+    tell_dependents(state, state.just_started.front());
   while (!state.just_ended.empty()) {
     const JobId id = state.just_ended.front();
     state.just_ended.pop_front();
     if (state.job(id).element) count_ended_element(state, id);
     tell_dependents(state, id);
   }
-}
-
-std::string unmet_dependency(const JobRef& job, JobState state) {
-  const char* fate = "failed";
-  if (state == JobState::kCancelled) fate = "was cancelled";
-  if (state == JobState::kTimeout) fate = "timed out";
-  return fmt::format("it had to wait for job {}, which {}", to_text(job), fate);
 }
 
 }  // namespace muster::control

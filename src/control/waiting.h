@@ -7,7 +7,7 @@
 // A job's life outside its attempts: what keeps it out of line, and what follows from its end.
 namespace muster::control {
 
-enum class Gate : std::uint8_t { kOpen, kHeld, kDependency, kBackoff };
+enum class Gate : std::uint8_t { kOpen, kHeld, kDependency, kBegin, kBackoff };
 
 // The first thing of its own that keeps a job out of line. Deciding and explaining both ask this.
 [[nodiscard]] Gate gate_of(const Job& job);
@@ -28,9 +28,7 @@ void end_job(State& state, JobId id, JobState final_state, Instant at);
 // Cancels what has yet to start of a job that is to be near one that has ended. Returns whether it was so.
 bool cancel_if_left_alone(State& state, JobId id);
 
-// Passes the ends of jobs on to their dependents and arrays. A loop, since chains can be long.
+// Passes the starts and ends of jobs on to their dependents and arrays. A loop, since chains can be long.
 void settle(State& state);
-
-[[nodiscard]] std::string unmet_dependency(const JobRef& job, JobState state);
 
 }  // namespace muster::control

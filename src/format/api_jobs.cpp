@@ -36,7 +36,9 @@ Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
                .saved = attempt.saved,
                .master_addr = attempt.master_address,
                .master_port = attempt.master_port,
-               .extent = attempt.extent};
+               .extent = attempt.extent,
+               .steps = attempt.steps,
+               .suspended = attempt.suspended};
   view.tasks.reserve(attempt.tasks.size());
   for (int rank = 0; const muster::Task& task : attempt.tasks)
     view.tasks.push_back(view_of(task, rank++, spec));
@@ -63,6 +65,10 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
            .state = job.state,
            .user = job.owner.name,
            .queue = spec.queue,
+           .node_set = spec.node_set,
+           .project = spec.project,
+           .comment = spec.comment,
+           .notes = spec.notes,
            .priority = spec.priority,
            .time = spec.time,
            .submit = job.submit,
@@ -128,7 +134,9 @@ const Record& record_of(Tag<api::Attempt>) {
        field<&T::saved>("saved", "When it last said that it had saved its work"),
        field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
        field<&T::tasks>("tasks", "In rank order"),
-       field<&T::extent>("extent", "How tightly a gang is placed, the widest level first")}};
+       field<&T::extent>("extent", "How tightly a gang is placed, the widest level first"),
+       field<&T::steps>("steps", "Those that run"),
+       field<&T::suspended>("suspended", "Since when it is frozen")}};
   return kRecord;
 }
 
@@ -152,6 +160,10 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::state>("state").as_required(),
        field<&T::user>("user"),
        field<&T::queue>("queue"),
+       field<&T::node_set>("node_set"),
+       field<&T::project>("project"),
+       field<&T::comment>("comment"),
+       field<&T::notes>("notes"),
        field<&T::gpus>("gpus", "In total: what it has or had, or while it waits what it asks for"),
        field<&T::gpu_memory>("gpu_memory", "If it asks for a share by size"),
        field<&T::mig>("mig", "If it asks for a MIG instance"),

@@ -44,6 +44,8 @@ struct Attempt {
   int master_port = 0;
   std::vector<Task> tasks;
   std::vector<Extent> extent;
+  std::vector<Step> steps;
+  std::optional<Instant> suspended;
 };
 
 struct ArrayCounts {
@@ -63,6 +65,10 @@ struct Job {
   JobState state = JobState::kPending;
   std::string user;
   std::string queue;
+  std::string node_set;
+  std::string project;
+  std::string comment;
+  std::map<std::string, std::string> notes;
   MilliGpus gpus;
   std::optional<Bytes> gpu_memory;
   std::string mig;

@@ -18,6 +18,7 @@ struct Command;
 class GpuSet;
 struct HostList;
 struct Quantity;
+class SharedEnvironment;
 }  // namespace muster
 
 // Each field is named once, in a Record. Reading YAML, JSON and flags, writing JSON, the help text and the
@@ -212,6 +213,15 @@ struct Codec<std::map<std::string, T>> {
     Codec<T>::schema(out);
     out.json.end_map();
   }
+};
+
+template <>
+struct Codec<SharedEnvironment> {
+  static constexpr Type::Shape kShape = Type::Shape::kMap;
+
+  static void read(Reader& reader, const Value& value, SharedEnvironment& into);
+  static void write(JsonWriter& json, const SharedEnvironment& from);
+  static void schema(SchemaWriter& out);
 };
 
 template <class T>

@@ -101,17 +101,31 @@ const Record& record_of(Tag<NodeEntry>) {
 
 const Record& record_of(Tag<Config>) {
   using T = Config;
-  static const Record kRecord{
-      "Config",
-      {field<&T::listen>("listen"), field<&T::advertise>("advertise"), field<&T::admins>("admins"),
-       field<&T::topology>("topology"), field<&T::topology_file>("topology_file"),
-       field<&T::defragment>("defragment"), field<&T::nodes>("nodes"), field<&T::node_sets>("node_sets"),
-       field<&T::resources>("resources"), field<&T::queues>("queues"), field<&T::user_limit>("user_limit"),
-       field<&T::rebalance>("rebalance"), field<&T::reservation_depth>("reservation_depth"),
-       field<&T::usage_half_life>("usage_half_life"), field<&T::env>("env"),
-       field<&T::interface>("interface"), field<&T::ports>("ports"), field<&T::keep_ended>("keep_ended"),
-       field<&T::node_grace>("node_grace")},
-      check_config};
+  static const Record kRecord{"Config",
+                              {field<&T::listen>("listen"),
+                               field<&T::advertise>("advertise"),
+                               field<&T::admins>("admins"),
+                               field<&T::topology>("topology"),
+                               field<&T::topology_file>("topology_file"),
+                               field<&T::defragment>("defragment"),
+                               field<&T::nodes>("nodes"),
+                               field<&T::node_sets>("node_sets"),
+                               field<&T::resources>("resources"),
+                               field<&T::queues>("queues"),
+                               field<&T::user_limit>("user_limit"),
+                               field<&T::rebalance>("rebalance"),
+                               field<&T::reservation_depth>("reservation_depth"),
+                               field<&T::usage_half_life>("usage_half_life"),
+                               field<&T::env>("env"),
+                               field<&T::interface>("interface"),
+                               field<&T::ports>("ports"),
+                               field<&T::keep_ended>("keep_ended"),
+                               field<&T::node_grace>("node_grace"),
+                               field<&T::suspend_hook>("suspend_hook"),
+                               field<&T::slurm>("slurm"),
+                               field<&T::first_job_id>("first_job_id"),
+                               field<&T::past_usage>("past_usage")},
+                              check_config};
   return kRecord;
 }
 

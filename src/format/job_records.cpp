@@ -21,7 +21,7 @@ Names names_of(Tag<JobState>) {
 
 Names names_of(Tag<Outcome>) {
   static constexpr std::array kNames{"completed"sv,   "failed"sv,    "timeout"sv, "cancelled"sv,
-                                     "node_failed"sv, "preempted"sv, "moved"sv};
+                                     "node_failed"sv, "preempted"sv, "moved"sv,   "requeued"sv};
   return kNames;
 }
 
@@ -47,6 +47,32 @@ Names names_of(Tag<Claim>) {
 
 Names names_of(Tag<OutputStream>) {
   static constexpr std::array kNames{"stdout"sv, "stderr"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Milestone>) {
+  static constexpr std::array kNames{"completed"sv, "failed"sv,     "ended"sv,
+                                     "started"sv,   "same_index"sv, "namesakes"sv};
+  return kNames;
+}
+
+Names names_of(Tag<ReasonDetail>) {
+  static constexpr std::array kNames{"none"sv, "by_admin"sv, "never_met"sv, "array_limit"sv};
+  return kNames;
+}
+
+Names names_of(Tag<SignalTarget>) {
+  static constexpr std::array kNames{"all"sv, "program"sv, "steps"sv};
+  return kNames;
+}
+
+Names names_of(Tag<RunsOn>) {
+  static constexpr std::array kNames{"all"sv, "first"sv, "none"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Dialect>) {
+  static constexpr std::array kNames{"torchrun"sv, "slurm"sv};
   return kNames;
 }
 
@@ -84,7 +110,8 @@ const Record& record_of(Tag<TaskEnd>) {
 const Record& record_of(Tag<Reason>) {
   static const Record kRecord{"Reason",
                               {field<&Reason::code>("code"), field<&Reason::text>("text"),
-                               field<&Reason::jobs>("jobs", "Some of those in its way")}};
+                               field<&Reason::jobs>("jobs", "Some of those in its way"),
+                               field<&Reason::detail>("detail", "Tells apart some reasons of one code")}};
   return kRecord;
 }
 
@@ -130,7 +157,17 @@ const Record& record_of(Tag<Attempt>) {
        field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"), field<&T::displaced>("displaced"),
        field<&T::fills>("fills"), field<&T::leave_by>("leave_by"), field<&T::saved>("saved"),
        field<&T::master_address>("master_address"), field<&T::master_port>("master_port"),
-       field<&T::tasks>("tasks"), field<&T::extent>("extent")}};
+       field<&T::tasks>("tasks"), field<&T::extent>("extent"), field<&T::steps>("steps"),
+       field<&T::steps_started>("steps_started"), field<&T::result>("result"),
+       field<&T::suspended>("suspended"), field<&T::suspended_for>("suspended_for"),
+       field<&T::retimed>("retimed")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Awaited>) {
+  using T = Awaited;
+  static const Record kRecord{"Awaited",
+                              {field<&T::job>("job"), field<&T::on>("on"), field<&T::delay>("delay")}};
   return kRecord;
 }
 
@@ -162,7 +199,8 @@ const Record& record_of(Tag<Job>) {
       {field<&T::id>("id").as_required(), field<&T::owner>("owner").as_required(), field<&T::state>("state"),
        field<&T::submit>("submit"), field<&T::end>("end"), field<&T::attempts>("attempts"),
        field<&T::failures>("failures"), field<&T::message>("message"), field<&T::hold>("hold"),
-       field<&T::waiting_for>("waiting_for"), field<&T::retry_at>("retry_at"),
+       field<&T::waiting_for>("waiting_for"), field<&T::unmet>("unmet"), field<&T::not_before>("not_before"),
+       field<&T::cancelled_by>("cancelled_by"), field<&T::retry_at>("retry_at"),
        field<&T::expected_left>("expected_left"), field<&T::cancelling>("cancelling"),
        field<&T::array>("array"), field<&T::element>("element")}};
   return kRecord;

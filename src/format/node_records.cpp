@@ -68,6 +68,7 @@ const Record& record_of(Tag<NodeDeclaration>) {
        field<&T::resources>("resources"), field<&T::labels>("labels", "Labels of the node"),
        field<&T::taints>("taints", "Only jobs that tolerate all of these run here"),
        field<&T::mig>("mig", "Its GPUs may be partitioned on demand"),
+       field<&T::login>("login", "It offers nothing to jobs, and only lets its users reach the cluster"),
        field<&T::pin_cpus>("pin_cpus", "Whether jobs are pinned to CPUs; default: true"),
        field<&T::address>("address", "Where the other nodes of a gang reach this one")}};
   return kRecord;

@@ -125,6 +125,15 @@ const Record& record_of(Tag<PastUsage>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<SlurmWords>) {
+  using T = SlurmWords;
+  static const Record kRecord{
+      "SlurmWords",
+      {field<&T::cluster>("cluster"), field<&T::default_partition>("default_partition"),
+       field<&T::qos>("qos"), field<&T::memory_per_cpu>("memory_per_cpu")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<PastRun>) {
   using T = PastRun;
   static const Record kRecord{

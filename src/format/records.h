@@ -25,6 +25,11 @@ namespace muster::format {
 [[nodiscard]] Names names_of(Tag<Claim>);
 [[nodiscard]] Names names_of(Tag<Order>);
 [[nodiscard]] Names names_of(Tag<ShareLimit>);
+[[nodiscard]] Names names_of(Tag<Milestone>);
+[[nodiscard]] Names names_of(Tag<ReasonDetail>);
+[[nodiscard]] Names names_of(Tag<SignalTarget>);
+[[nodiscard]] Names names_of(Tag<RunsOn>);
+[[nodiscard]] Names names_of(Tag<Dialect>);
 
 // policy_records.cpp
 [[nodiscard]] const Record& record_of(Tag<UserLimit>);
@@ -36,6 +41,7 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<BookingRequest>);
 [[nodiscard]] const Record& record_of(Tag<PastUsage>);
 [[nodiscard]] const Record& record_of(Tag<RunHistory>);
+[[nodiscard]] const Record& record_of(Tag<SlurmWords>);
 
 // job_spec_records.cpp
 [[nodiscard]] const Record& record_of(Tag<JobChange>);
@@ -52,6 +58,10 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<Displacement>);
 [[nodiscard]] const Record& record_of(Tag<Extent>);
 [[nodiscard]] const Record& record_of(Tag<Job>);
+
+// step_records.cpp
+[[nodiscard]] const Record& record_of(Tag<StepRequest>);
+[[nodiscard]] const Record& record_of(Tag<Step>);
 
 // node_records.cpp
 [[nodiscard]] const Record& record_of(Tag<NumaNode>);

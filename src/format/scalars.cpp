@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "format/codec.h"
+#include "format/dependencies.h"
 #include "format/ranges.h"
 #include "format/units.h"
 #include "model/config.h"
@@ -65,6 +66,7 @@ Scalar<Bytes> scalar(Tag<Bytes>) { return {parse_size, plain, "string", "512G"};
 Scalar<Duration> scalar(Tag<Duration>) { return {parse_duration, plain, "string", "1h30m"}; }
 Scalar<JobRef> scalar(Tag<JobRef>) { return {parse_job_ref, plain, "string", "12_3"}; }
 Scalar<ArraySpec> scalar(Tag<ArraySpec>) { return {parse_array, array_text, "string", "0-99%10"}; }
+Scalar<Dependency> scalar(Tag<Dependency>) { return {parse_dependency, dependency_text, "string", "ended:12"}; }
 // clang-format on
 
 Scalar<bool> scalar(Tag<bool>) {
@@ -150,6 +152,15 @@ template struct Codec<Umask>;
 template struct Codec<ArraySpec>;
 template struct Codec<DeclaredGpus>;
 template struct Codec<PortRange>;
+template struct Codec<Dependency>;
+
+void Codec<SharedEnvironment>::read(Reader& reader, const Value& value, SharedEnvironment& into) {
+  Codec<Environment>::read(reader, value, into.edit());
+}
+void Codec<SharedEnvironment>::write(JsonWriter& json, const SharedEnvironment& from) {
+  Codec<Environment>::write(json, from.get());
+}
+void Codec<SharedEnvironment>::schema(SchemaWriter& out) { Codec<Environment>::schema(out); }
 
 void Codec<std::string>::read(Reader& reader, const Value& value, std::string& into) {
   if (reader.expect(value, Value::Kind::kScalar)) into = value.text;

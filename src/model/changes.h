@@ -24,6 +24,7 @@ struct Changes {
   JobId next_job{1};
   std::vector<JobPtr> submitted;  // Or given another spec. Also among `jobs`.
   std::vector<JobPtr> jobs;
+  std::vector<EndedStep> ended_steps;  // Their jobs are among `jobs`.
   std::vector<NodePtr> nodes;
   std::vector<std::string> removed_nodes;
   std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/job_spec.h"
+#include "model/learned.h"
 #include "model/node.h"
 #include "model/time.h"
 
@@ -75,6 +76,14 @@ struct PortRange {
   int last = 29399;   // Below torchrun's own defaults.
 };
 
+// How Slurm's commands are to be understood.
+struct SlurmWords {
+  std::string cluster = "muster";
+  std::string default_partition;
+  std::map<std::string, int> qos;  // The priority of each, besides `normal`.
+  std::optional<Bytes> memory_per_cpu;
+};
+
 // A site's whole configuration. `format` hands out only ones that it has checked.
 struct Config {
   std::string listen;
@@ -97,6 +106,12 @@ struct Config {
   PortRange ports;
   Duration keep_ended = 24h * 30;
   Duration node_grace = 5min;
+  std::string suspend_hook;
+  SlurmWords slurm;
+
+  // From the scheduler that the site had before.
+  JobId first_job_id{1};
+  std::vector<PastUsage> past_usage;
 };
 
 }  // namespace muster

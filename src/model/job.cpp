@@ -12,12 +12,19 @@ JobRef Job::ref() const {
 
 Duration Job::time_run() const {
   Duration total{};
-  for (const Attempt& attempt : attempts) total += attempt.end.value_or(attempt.start) - attempt.start;
+  for (const Attempt& attempt : attempts)
+    total += attempt.end ? *attempt.end - attempt.start - attempt.suspended_for : 0s;
   return total;
 }
 
 const Attempt* Job::live_attempt() const {
   return attempts.empty() || attempts.back().outcome ? nullptr : &attempts.back();
+}
+
+std::optional<Instant> Job::limit_at() const {
+  const Attempt& attempt = attempts.back();
+  if (!spec->time || attempt.suspended) return std::nullopt;
+  return attempt.start + attempt.suspended_for + *spec->time;
 }
 
 const Task* Job::find_task(const TaskId& task) const {

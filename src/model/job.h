@@ -10,6 +10,8 @@
 #include "model/ids.h"
 #include "model/job_spec.h"
 #include "model/resources.h"
+#include "model/step.h"
+#include "model/task_end.h"
 #include "model/time.h"
 
 namespace muster {
@@ -35,39 +37,14 @@ enum class Outcome : std::uint8_t {
   kCancelled,
   kNodeFailed,
   kPreempted,
-  kMoved
+  kMoved,
+  kRequeued,
 };
 
 // It was stopped for another job's sake, and is to go on.
 [[nodiscard]] constexpr bool is_displacement(std::optional<Outcome> outcome) {
   return outcome == Outcome::kPreempted || outcome == Outcome::kMoved;
 }
-
-// Why a task is over.
-enum class Ending : std::uint8_t {
-  kExited,    // By itself, with an exit code or a signal.
-  kStopped,   // After it was told to stop.
-  kTimedOut,  // Its node enforced the time limit.
-  kOutOfMemory,
-  kNotStarted,    // The job's fault, such as a missing program.
-  kUnsupervised,  // Its supervisor was killed, so it was too, and its status is unknown.
-  kNodeFault,     // The node could not run it, and is unfit for other tasks too.
-  kLost,          // The node restarted or fell silent.
-  kOverGpuShare,  // It took more of a shared GPU's memory than was its own.
-  kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
-};
-
-struct TaskEnd {
-  Ending cause = Ending::kExited;
-  Instant at;
-  std::optional<int> exit_code;
-  std::optional<Signal> signal;
-  std::string message;
-  std::optional<Bytes> peak_memory;
-  std::int64_t cpu_ms = 0;  // No Duration: over many cores, it can pass the limit on those.
-
-  [[nodiscard]] bool succeeded() const { return cause == Ending::kExited && exit_code == 0; }
-};
 
 // One rank of an attempt, with what it holds on its node until the whole attempt ends.
 struct Task {
@@ -127,6 +104,12 @@ struct Attempt {
   int master_port = 0;
   std::vector<Task> tasks;     // In rank order.
   std::vector<Extent> extent;  // The widest level first. Only for a gang.
+  std::vector<Step> steps;     // Those that are live.
+  int steps_started = 0;
+  std::optional<TaskEnd> result;     // Of a job without a program, as its user gave it.
+  std::optional<Instant> suspended;  // Since then.
+  Duration suspended_for{};          // Before that.
+  bool retimed = false;              // Its nodes were told another limit at its start.
 
   // The task whose status stands for the attempt: the one that failed first, else rank 0.
   [[nodiscard]] const Task& deciding_task() const { return tasks[failed_rank.value_or(0)]; }
@@ -170,10 +153,13 @@ struct Job {
   std::string message;  // Why it ended, or is about to, unless it completed.
 
   std::optional<Hold> hold;
-  std::vector<JobId> waiting_for;
+  std::vector<Awaited> waiting_for;
+  std::string unmet;  // Why its dependencies never can be met, if it waits all the same.
+  std::optional<Instant> not_before;
   std::optional<Instant> retry_at;
   std::optional<Duration> expected_left;  // As it was guessed on joining the line, where that sets its place.
   bool cancelling = false;
+  std::optional<Uid> cancelled_by;
 
   std::optional<ArrayProgress> array;
   std::optional<ArrayElement> element;
@@ -189,6 +175,8 @@ struct Job {
   [[nodiscard]] Duration work_kept() const { return spec->checkpoint ? time_run() : Duration{}; }
   // The attempt that holds resources now, if any.
   [[nodiscard]] const Attempt* live_attempt() const;
+  // When its latest attempt reaches the time limit; never while it is suspended. Requires: it has one.
+  [[nodiscard]] std::optional<Instant> limit_at() const;
   [[nodiscard]] const Task* find_task(const TaskId& task) const;
 };
 
@@ -216,11 +204,15 @@ enum class ReasonCode : std::uint8_t {
   kTopology,
 };
 
+// Tells apart some reasons of one code.
+enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit };
+
 // Why a job waits.
 struct Reason {
   ReasonCode code = ReasonCode::kResources;
   std::string text;
   std::vector<JobId> jobs;  // Some of those that are in its way.
+  ReasonDetail detail = ReasonDetail::kNone;
 };
 
 // A change with which a job would start sooner.

@@ -56,6 +56,22 @@ Result<> check_program(const TaskGroup& group, const Environment& env) {
   return at_most("the script", group.script.size(), limits::kScriptBytes, "bytes", "keep its data in a file");
 }
 
+Result<> check_no_program(const TaskGroup& group) {
+  if (group.command.words.empty() && group.script.empty()) return {};
+  return fail(ErrorCode::kInvalid, "a program is given that runs_on leaves no node for");
+}
+
+Result<> check_descriptions(const JobSpec& spec) {
+  MUSTER_TRY(check_text("project", spec.project, limits::kNameBytes));
+  MUSTER_TRY(check_text("comment", spec.comment, limits::kNoteBytes));
+  MUSTER_TRY(at_most("the job", spec.notes.size(), limits::kConditions, "notes"));
+  for (const auto& [key, text] : spec.notes) {
+    if (key.contains('=')) return fail(ErrorCode::kInvalid, "the name of a note can't contain =");
+    MUSTER_TRY(check_text("a note", key + text, limits::kNoteBytes));
+  }
+  return {};
+}
+
 Result<> check_share(const TaskGroup& group) {
   const std::array given{group.gpus > MilliGpus{0}, group.gpu_memory.has_value(), !group.mig.empty()};
   if (std::ranges::count(given, true) > 1) {
@@ -110,7 +126,7 @@ Result<> check_paths(const JobSpec& spec) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("directory {} is not an absolute path", in_quotes(spec.directory)));
   }
-  for (const std::string& pattern : {spec.output, spec.error}) {
+  for (const std::string& pattern : {spec.output, spec.error, spec.input}) {
     MUSTER_TRY(check_text("an output path", pattern, limits::kPathBytes));
     MUSTER_TRY(expand_output_path(pattern, {}));
     if (pattern.starts_with('~')) {
@@ -123,6 +139,12 @@ Result<> check_paths(const JobSpec& spec) {
 
 }  // namespace
 
+std::vector<Dependency> JobSpec::all_dependencies() const {
+  std::vector<Dependency> all = depends;
+  for (const JobRef& job : after) all.push_back({.job = job});
+  return all;
+}
+
 Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   const auto replace = [](auto& field, const auto& given) {
     if (given) field = *given;  // NOLINT(bugprone-optional-value-conversion): some fields are plain.
@@ -134,9 +156,24 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   replace(spec.time, change.time);
   replace(spec.checkpoint, change.checkpoint);
   replace(spec.preemptible, change.preemptible);
-  if (!change.gpus && !change.gpu_type && !change.nodes && !change.cpus && !change.memory && !change.within &&
-      !change.mix_gpu_types)
-    return spec;
+  replace(spec.project, change.project);
+  replace(spec.comment, change.comment);
+  replace(spec.begin, change.begin);
+  replace(spec.depends, change.depends);
+  replace(spec.depends_on_any, change.depends_on_any);
+  replace(spec.run_once, change.run_once);
+  replace(spec.output, change.output);
+  replace(spec.error, change.error);
+  replace(spec.notes, change.notes);
+  for (TaskGroup& group : spec.groups) replace(group.placing.exclude_nodes, change.exclude_nodes);
+  if (change.depends) spec.after.clear();
+  if (change.no_time_limit == true) spec.time.reset();
+  if (change.most_running) {
+    if (!spec.array || *change.most_running < 0)
+      return fail(ErrorCode::kInvalid, "most_running is for an array, and from 0 up");
+    spec.array->most_running = change.most_running == 0 ? std::nullopt : change.most_running;
+  }
+  if (!change.changes_size()) return spec;
   if (spec.groups.size() != 1) {
     return fail(ErrorCode::kInvalid, "the size of a job with several groups can't be changed",
                 "submit it anew");
@@ -148,6 +185,7 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   replace(group.cpus, change.cpus);
   replace(group.memory, change.memory);
   replace(group.placing.within, change.within);
+  replace(group.placing.on_nodes, change.on_nodes);
   replace(group.placing.mix_gpu_types, change.mix_gpu_types);
   if (change.within && change.within->empty()) group.placing.segment.reset();
   if (change.gpus) {
@@ -155,6 +193,15 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
     group.mig.clear();
   }
   return spec;
+}
+
+Result<> validate_dependencies(const JobSpec& spec) {
+  const auto paired = std::ranges::count(spec.depends, Milestone::kSameIndex, &Dependency::on);
+  if (paired > 0 && spec.depends_on_any)
+    return fail(ErrorCode::kInvalid, "a dependency on the same index can't be one of several alternatives");
+  const std::size_t pairs = spec.array ? paired * (spec.array->size() - 1) : 0;
+  return at_most("what it waits for", spec.after.size() + spec.depends.size() + pairs, limits::kDependencies,
+                 "jobs", "wait for a whole array instead");
 }
 
 Result<> validate(const Environment& env) {
@@ -172,8 +219,9 @@ Result<> validate(const Environment& env) {
 Result<> validate(const JobSpec& spec, bool is_simulated) {
   MUSTER_TRY(check_text("name", spec.name, limits::kNameBytes));
   MUSTER_TRY(at_most("the job", spec.groups.size(), limits::kGroups, "task groups"));
-  MUSTER_TRY(at_most("after", spec.after.size(), limits::kDependencies, "jobs", "wait for an array instead"));
-  MUSTER_TRY(validate(spec.env));
+  MUSTER_TRY(check_descriptions(spec));
+  MUSTER_TRY(validate_dependencies(spec));
+  MUSTER_TRY(validate(spec.env.get()));
   MUSTER_TRY(check_paths(spec));
   if (spec.groups.empty()) return check_program({}, {});
   for (const TaskGroup& group : spec.groups) {
@@ -181,7 +229,8 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
     if (!group.name.empty() && std::ranges::count(spec.groups, group.name, &TaskGroup::name) > 1) {
       return fail(ErrorCode::kInvalid, "there are two groups named " + in_quotes(group.name));
     }
-    MUSTER_TRY(check_program(group, spec.env));
+    const bool has_program = spec.has_program_on(&group == spec.groups.data() ? 0 : 1);
+    MUSTER_TRY(has_program ? check_program(group, spec.env.get()) : check_no_program(group));
     MUSTER_TRY(check_size(group, is_simulated));
   }
   if (!spec.affinity_level.empty() && !spec.near && !spec.apart_from)

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "model/array.h"
+#include "model/dependency.h"
+#include "model/environment.h"
 #include "model/error.h"
 #include "model/ids.h"
 #include "model/placing.h"
@@ -15,14 +17,28 @@
 
 namespace muster {
 
-using Environment = std::map<std::string, std::string>;
-
 // By Linux's numbers. `format` knows the names.
 enum class Signal : std::uint8_t { kInterrupt = 2, kKill = 9, kTerminate = 15 };
 
 enum class OutputStream : std::uint8_t { kStdout, kStderr };
 
 enum class Umask : std::uint16_t {};
+
+// Whom a signal is for.
+enum class SignalTarget : std::uint8_t {
+  kAll,
+  kProgram,  // The first process of each task.
+  kSteps,
+};
+
+// Which nodes of a job run its program. The others are held for its steps, until the job ends.
+enum class RunsOn : std::uint8_t { kAll, kFirst, kNone };
+
+// Whose variables a job gets, beside muster's own.
+enum class Dialect : std::uint8_t { kTorchrun, kSlurm };
+
+// Named texts that programs keep with a job.
+using Notes = std::map<std::string, std::string>;
 
 // A program and its arguments, run without a shell.
 struct Command {
@@ -55,39 +71,63 @@ struct JobSpec {
   int priority = 0;
   std::string node_set;
   std::vector<TaskGroup> groups;
+  RunsOn runs_on = RunsOn::kAll;
+  std::optional<Duration> within_for;  // After this wait, its groups do without `within`.
+
+  std::string project;
+  std::string comment;
+  Notes notes;
   std::optional<JobId> near;
   std::optional<JobId> apart_from;
   std::string affinity_level;  // For those two. If empty, the node.
 
   std::string directory;
-  Environment env;
+  SharedEnvironment env;
+  Dialect dialect = Dialect::kTorchrun;
   std::optional<Umask> umask;
   std::string output;  // A path pattern; if empty, the node keeps the output.
   std::string error;
+  std::string input;
   bool split_stderr = false;
+  bool truncate_output = false;
 
   std::optional<Duration> time;
   Signal stop_signal = Signal::kTerminate;
-  std::optional<Duration> grace;  // Settled at submission if absent.
+  std::optional<Duration> grace;      // Settled at submission if absent.
+  std::optional<Signal> warn_signal;  // Sent `warn_before` the time limit.
+  Duration warn_before = 1min;
+  SignalTarget warn_target = SignalTarget::kAll;
+  std::optional<Instant> begin;
   std::optional<Duration> max_wait;
   std::optional<bool> preemptible;  // Unless it says no.
   std::optional<Duration> checkpoint;
   bool interactive = false;
+  bool run_once = false;
   int retries = 0;
   Duration retry_delay = 10s;
 
   std::vector<JobRef> after;
+  std::vector<Dependency> depends;
+  bool depends_on_any = false;
+  bool keep_if_unmet = false;
   std::optional<ArraySpec> array;
   bool hold = false;
 
   [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
   [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
   // It can be stopped at any time and lose nothing.
-  [[nodiscard]] bool is_resumable() const { return checkpoint && is_preemptible() && !interactive; }
+  [[nodiscard]] bool is_resumable() const { return checkpoint && is_preemptible() && may_run_again(); }
+  [[nodiscard]] bool may_run_again() const { return !interactive && !run_once && runs_on != RunsOn::kNone; }
+  [[nodiscard]] bool has_program_on(int rank) const {
+    return runs_on == RunsOn::kAll || (runs_on == RunsOn::kFirst && rank == 0);
+  }
+  // With those of `after`.
+  [[nodiscard]] std::vector<Dependency> all_dependencies() const;
   [[nodiscard]] bool has_own_stderr() const { return split_stderr || !error.empty(); }
 };
 
-// What may be changed while a job waits. It is also the form of advice.
+// What may be changed while a job waits; its name, comment and time also while it runs. It is also the form
+// of advice.
 struct JobChange {
   std::optional<std::string> name;
   std::optional<std::string> queue;
@@ -103,12 +143,34 @@ struct JobChange {
   std::optional<Duration> time;
   std::optional<Duration> checkpoint;
   std::optional<bool> preemptible;
+  std::optional<std::string> project;
+  std::optional<std::string> comment;
+  std::optional<bool> no_time_limit;
+  std::optional<Instant> begin;
+  std::optional<std::vector<Dependency>> depends;  // Instead of all that it had.
+  std::optional<bool> depends_on_any;
+  std::optional<bool> run_once;
+  std::optional<std::int64_t> most_running;  // Of an array; 0 for any number.
+  std::optional<HostList> on_nodes;
+  std::optional<HostList> exclude_nodes;
+  std::optional<std::string> output;
+  std::optional<std::string> error;
+  std::optional<Notes> notes;  // Instead of all that it had.
+
+  [[nodiscard]] bool changes_size() const {
+    return gpus || gpu_type || nodes || cpus || memory || within || mix_gpu_types || on_nodes;
+  }
+  [[nodiscard]] bool needs_a_waiting_job() const {
+    return changes_size() || queue || node_set || priority || checkpoint || preemptible || begin || depends ||
+           exclude_nodes || output || error;
+  }
 };
 
 [[nodiscard]] Result<JobSpec> changed(JobSpec spec, const JobChange& change);
 
 // Checks what can be checked without knowing the cluster. A job that is only simulated may need no memory.
 [[nodiscard]] Result<> validate(const JobSpec& spec, bool is_simulated = false);
+[[nodiscard]] Result<> validate_dependencies(const JobSpec& spec);
 [[nodiscard]] Result<> validate(const Environment& env);
 
 }  // namespace muster

@@ -48,7 +48,7 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
   found.mig = declared.mig.value_or(found.mig);
   found.gpu_memory = declared.gpu_memory.value_or(found.gpu_memory);
   if (!declared.gpu_links.empty()) found.gpu_links = declared.gpu_links;
-  return found;
+  return declared.login == true ? Hardware{} : found;
 }
 
 Result<> validate_name(std::string_view what, std::string_view name) {

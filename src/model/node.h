@@ -103,6 +103,7 @@ struct NodeDeclaration {
   Quantities resources;
   std::optional<bool> mig;
   std::optional<bool> pin_cpus;
+  std::optional<bool> login;  // It offers nothing.
   Labels labels;
   std::vector<std::string> taints;
   std::string address;

@@ -17,7 +17,8 @@ struct OutputPathValues {
   std::string_view node;
 };
 
-// Fills in {id}, {attempt}, {rank}, {array}, {index}, {name} and {node}. `{{` is a brace.
+// Fills in {id}, {attempt}, {rank}, {array}, {index}, {name} and {node}. {id:6} pads with zeros.
+// `{{` is a brace.
 // A job's name never adds a folder to the path.
 [[nodiscard]] Result<std::string> expand_output_path(std::string_view pattern,
                                                      const OutputPathValues& values);

@@ -81,8 +81,11 @@ Result<Child> spawn(const Spawn& what) {
   sigaddset(&ignored_here, SIGPIPE);
   sigaddset(&ignored_here, SIGXFSZ);
   posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-  posix_spawnattr_setflags(
-      &attributes, static_cast<short>(POSIX_SPAWN_SETSIGDEF | (what.detached ? POSIX_SPAWN_SETSID : 0)));
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                                           (what.detached ? POSIX_SPAWN_SETSID : 0)));
 
   const std::vector<std::string> env = assignments(what.env);
   Child child;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "os/files.h"
 
@@ -51,6 +52,33 @@ Result<std::pair<Fd, Fd>> socket_pair() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return cannot("make a socket pair");
   return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
+void send_packet(const Fd& socket, std::span<const std::byte> bytes, const Fd& passed) {
+  iovec content{.iov_base = const_cast<std::byte*>(bytes.data()), .iov_len = bytes.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{.msg_iov = &content, .msg_iovlen = 1};
+  if (const int fd = passed.get(); passed) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof fd);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), &fd, sizeof fd);
+  }
+  ::sendmsg(socket.get(), &message, MSG_NOSIGNAL);
+}
+
+std::optional<Fd> receive_packet(const Fd& socket, std::span<std::byte> bytes) {
+  iovec content{.iov_base = bytes.data(), .iov_len = bytes.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{
+      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  if (::recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC) != std::ssize(bytes)) return std::nullopt;
+  int fd = -1;
+  if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
+  return Fd(fd);
 }
 
 }  // namespace muster::os

@@ -53,8 +53,12 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::cards>("cards"), field<&T::gpu_memory>("gpu_memory"), field<&T::mig>("mig"),
                field<&T::cpu_set>("cpu_set"), field<&T::mps>("mps"), field<&T::output>("output"),
                field<&T::error>("error"), field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
-               field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"))
-MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"))
+               field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"), field<&T::input>("input"),
+               field<&T::truncate_output>("truncate_output"), field<&T::warn_signal>("warn_signal"),
+               field<&T::warn_before>("warn_before"), field<&T::warn_target>("warn_target"),
+               field<&T::timeout_notice>("timeout_notice"))
+MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
+               field<&T::notice>("notice"))
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
 MUSTER_MESSAGE(ReadOutput, "read_output", field<&T::request>("request"), field<&T::task>("task"),
                field<&T::stream>("stream"), field<&T::path>("path"), field<&T::user>("user").as_required(),
@@ -68,6 +72,33 @@ MUSTER_MESSAGE(TunnelReady, "tunnel_ready", field<&T::tunnel>("tunnel"))
 MUSTER_MESSAGE(Supervising, "supervising", field<&T::task>("task"), field<&T::own_cpus>("own_cpus"),
                field<&T::shares_a_gpu>("shares_a_gpu"))
 MUSTER_MESSAGE(GpuProcesses, "gpu_processes", field<&T::processes>("processes"))
+MUSTER_MESSAGE(SendSignal, "send_signal", field<&T::task>("task"), field<&T::signal>("signal"),
+               field<&T::target>("target"), field<&T::step>("step"), field<&T::grace>("grace"))
+MUSTER_MESSAGE(Retime, "retime", field<&T::task>("task"), field<&T::left>("left"),
+               field<&T::suspended>("suspended"), field<&T::hook>("hook"))
+MUSTER_MESSAGE(OpenStep, "open_step", field<&T::tunnel>("tunnel"), field<&T::task>("task"),
+               field<&T::step>("step"))
+
+MUSTER_MESSAGE(StepProgram, "step_program", field<&T::task>("task"), field<&T::command>("command"),
+               field<&T::env>("env"), field<&T::gpus>("gpus"), field<&T::output>("output"),
+               field<&T::error>("error"), field<&T::input>("input"), field<&T::takes_input>("takes_input"),
+               field<&T::merge_error>("merge_error"))
+MUSTER_MESSAGE(TerminalSize, "terminal_size", field<&T::rows>("rows"), field<&T::columns>("columns"))
+MUSTER_MESSAGE(StepPeer, "step_peer", field<&T::node>("node"), field<&T::tasks>("tasks"))
+MUSTER_MESSAGE(RunStep, "run_step", field<&T::command>("command"), field<&T::env>("env"),
+               field<&T::in_job_env>("in_job_env"), field<&T::directory>("directory"),
+               field<&T::umask>("umask"), field<&T::truncate_output>("truncate_output"),
+               field<&T::terminal>("terminal"), field<&T::programs>("programs"), field<&T::pmix>("pmix"))
+MUSTER_MESSAGE(StepInput, "step_input", field<&T::bytes>("bytes"))
+MUSTER_MESSAGE(InputTaken, "input_taken")
+MUSTER_MESSAGE(StepSignal, "step_signal", field<&T::signal>("signal"))
+MUSTER_MESSAGE(StepOutput, "step_output", field<&T::task>("task"), field<&T::stream>("stream"),
+               field<&T::bytes>("bytes"))
+MUSTER_MESSAGE(ProgramEnded, "program_ended", field<&T::task>("task"), field<&T::end>("end"))
+MUSTER_MESSAGE(Fence, "fence", field<&T::bytes>("bytes"))
+MUSTER_MESSAGE(StepAbort, "step_abort", field<&T::status>("status"))
+MUSTER_MESSAGE(StepOver, "step_over")
+MUSTER_MESSAGE(StepAck, "step_ack", field<&T::count>("count"))
 
 }  // namespace muster::format
 

@@ -10,6 +10,7 @@
 #include "model/job.h"
 #include "model/node.h"
 #include "model/output_tail.h"
+#include "protocol/step_messages.h"
 
 // What a server, its agents and their supervisors say to each other.
 //
@@ -60,7 +61,7 @@ struct Heartbeat {
 struct Launch {
   TaskId task;
   User user;
-  Command command;
+  Command command;  // Without this or a script, the task only holds its room for steps.
   std::string script;
   std::vector<std::string> arguments;
   std::string directory;  // If empty, the user's home.
@@ -76,16 +77,47 @@ struct Launch {
   std::string mps;                  // and MPS's program, if that is to limit its share.
   std::string output;               // If empty, the node keeps it.
   std::string error;
+  std::string input;
   bool split_stderr = false;
+  bool truncate_output = false;
   std::optional<Duration> time;  // So that the limit holds even while the server is away.
   Signal stop_signal = Signal::kTerminate;
   Duration grace{};
+  std::optional<Signal> warn_signal;
+  Duration warn_before{};
+  SignalTarget warn_target = SignalTarget::kAll;
+  std::string timeout_notice;  // As a Halt's.
+
+  [[nodiscard]] bool has_program() const { return !command.words.empty() || !script.empty(); }
 };
 
 struct Halt {
   TaskId task;
   Signal signal = Signal::kTerminate;
   Duration grace{};
+  std::string notice;  // For the end of the file that the job named for its errors.
+};
+
+struct SendSignal {
+  TaskId task;
+  Signal signal = Signal::kTerminate;
+  SignalTarget target = SignalTarget::kAll;
+  std::optional<int> step;        // Only that step,
+  std::optional<Duration> grace;  // which is then killed after this.
+};
+
+struct Retime {
+  TaskId task;
+  std::optional<Duration> left;
+  bool suspended = false;
+  std::string hook;
+};
+
+// A tunnel to a step's runner. Its number is negative, and so never one of the agent's own.
+struct OpenStep {
+  std::int64_t tunnel = 0;
+  TaskId task;
+  int step = 0;
 };
 
 struct Forget {
@@ -146,7 +178,9 @@ struct Unknown {};
 
 using Message =
     std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget, ReadOutput,
-                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising, GpuProcesses>;
+                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising, GpuProcesses,
+                 SendSignal, Retime, OpenStep, RunStep, StepInput, InputTaken, StepSignal, TerminalSize,
+                 StepOutput, ProgramEnded, Fence, StepAbort, StepOver, StepAck>;
 
 // A frame is its length, in four bytes with the highest first, and then {"NAME": {FIELDS}}.
 [[nodiscard]] std::string frame(const Message& message);
@@ -158,6 +192,8 @@ class FrameReader {
 
   // Nothing until a whole frame is there. After an error the stream is of no further use.
   [[nodiscard]] Result<std::optional<Message>> next();
+  // Of the bytes that were fed last, those that whole frames took.
+  [[nodiscard]] std::size_t used() const { return used_; }
 
  private:
   std::string bytes_;

@@ -70,6 +70,7 @@ std::vector<cli::Command> agent_commands() {
                                                                   {.name = "taints", .value = "TAINT,..."},
                                                                   {.name = "mig", .value = "BOOL"},
                                                                   {.name = "pin_cpus", .value = "BOOL"},
+                                                                  {.name = "login", .value = "BOOL"},
                                                                   {.name = "address", .value = "HOST"}})) {
     flags.push_back(flag);
   }

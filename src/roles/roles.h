@@ -12,12 +12,16 @@ namespace muster::roles {
 [[nodiscard]] cli::Command up_command();
 [[nodiscard]] cli::Command server_command();
 [[nodiscard]] cli::Command sim_command();
+[[nodiscard]] cli::Command import_command();
+[[nodiscard]] cli::Command link_command();
 [[nodiscard]] std::vector<cli::Command> agent_commands();
 
 // What `up` and `server` share.
 [[nodiscard]] std::vector<cli::Flag> server_flags();
 [[nodiscard]] Result<server::Options> server_options(const cli::Invocation& invocation);
 void reload_and_log(server::Server& server);
+
+[[nodiscard]] Result<> link_slurm_commands(const std::string& folder, bool replace);
 
 // The folder that --state names, or the default one for that role, as an absolute path.
 [[nodiscard]] Result<std::string> state_folder(const cli::Invocation& invocation, std::string_view role);

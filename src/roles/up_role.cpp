@@ -98,7 +98,7 @@ class Up {
     const std::string bin = options_.state + "/bin";
     const Result<std::string> self = os::own_program();
     MUSTER_TRY(self);
-    MUSTER_TRY(os::make_folders(bin, 0755));
+    MUSTER_TRY(link_slurm_commands(bin, /*replace=*/true));
     ::unlink((bin + "/muster").c_str());
     if (::symlink(self->c_str(), (bin + "/muster").c_str()) != 0) return os::cannot("make a link in", bin);
 

@@ -44,19 +44,20 @@ void add_running(Board& board, const Job& job) {
   const JobSpec& spec = *job.spec;
   const Attempt& attempt = job.attempts.back();
   const Queue& queue = queue_of(board, job);
+  const std::optional<Instant> limit = job.limit_at();
   Running& running = board.running[job.id];
-  running = {.id = job.id,
-             .spec = job.spec,
-             .owner = job.owner,
-             .path = &board.accounts.path(queue, job.owner.name, board.now),
-             .priority = spec.priority + points_gained(queue, job, attempt.start),
-             .bookings = bookings_open_to(board, job.owner, queue),
-             .start = attempt.start,
-             .end = std::min(spec.time ? attempt.start + *spec.time + spec.stop_grace() : kSomeDay,
-                             attempt.leave_by.value_or(kSomeDay)),
-             .saved = attempt.saved,
-             .done_before = job.work_kept(),
-             .waited = attempt.start - job.submit - job.time_run()};
+  running = {
+      .id = job.id,
+      .spec = job.spec,
+      .owner = job.owner,
+      .path = &board.accounts.path(queue, job.owner.name, board.now),
+      .priority = spec.priority + points_gained(queue, job, attempt.start),
+      .bookings = bookings_open_to(board, job.owner, queue),
+      .start = attempt.start,
+      .end = std::min(limit ? *limit + spec.stop_grace() : kSomeDay, attempt.leave_by.value_or(kSomeDay)),
+      .saved = attempt.saved,
+      .done_before = job.work_kept(),
+      .waited = attempt.start - job.submit - job.time_run()};
 
   running.charge.add(Dimension::kJobs, Quantity::kOne);
   for (const TaskGroup& group : spec.groups) board.shapes.add_cluster_wide(running.charge, group.resources);

@@ -140,9 +140,14 @@ void Agents::carry_out(const control::Effect& effect) {
   Session& session = *found->second;
   std::visit(protocol::Overloaded{
                  [&](control::StartTask) { launch(session, effect.task); },
-                 [&](control::StopTask stop) {
-                   session.channel.send(
-                       protocol::Halt{.task = effect.task, .signal = stop.signal, .grace = stop.grace});
+                 [&](control::StopTask stop) { halt(session, effect.task, stop); },
+                 [&](control::RetimeTask) { retime(session, effect.task); },
+                 [&](control::SignalOrder order) {
+                   session.channel.send(protocol::SendSignal{.task = effect.task,
+                                                             .signal = order.signal,
+                                                             .target = order.target,
+                                                             .step = order.step,
+                                                             .grace = order.grace});
                  },
                  [&](control::ForgetTask) { session.channel.send(protocol::Forget{.task = effect.task}); }},
              effect.order);
@@ -157,6 +162,33 @@ void Agents::launch(Session& session, const TaskId& task) {
                         .master_address = master_address(job->attempts.back()),
                         .job_token = identity_.job_token(task.job, task.attempt)};
   session.channel.send(launch_of(*job, task, *cluster.find_node(session.node), site));
+}
+
+void Agents::halt(Session& session, const TaskId& task, const control::StopTask& stop) {
+  protocol::Halt order{.task = task, .signal = stop.signal, .grace = stop.grace};
+  const Job* job = engine_.cluster().find(task.job);
+  if (job != nullptr && job->find_task(task) != nullptr) {
+    if (const std::optional<Stop>& why = job->attempts[task.attempt - 1].stop)
+      order.notice = stop_notice(*job, task, why->outcome);
+  }
+  session.channel.send(std::move(order));
+}
+
+void Agents::retime(Session& session, const TaskId& task) {
+  const Job* job = engine_.cluster().find(task.job);
+  if (job == nullptr || std::ssize(job->attempts) != task.attempt) return;
+  protocol::Retime order{.task = task,
+                         .suspended = job->attempts.back().suspended.has_value(),
+                         .hook = engine_.cluster().config().suspend_hook};
+  if (const std::optional<Instant> limit = job->limit_at())
+    order.left = std::max<Duration>(*limit - os::now(), 0s);
+  session.channel.send(std::move(order));
+}
+
+void Agents::open_step(const std::string& node, const TaskId& task, int step, net::StreamPtr stream) {
+  Session& session = *by_node_.at(node);
+  session.channel.send(protocol::OpenStep{.tunnel = --last_tunnel_, .task = task, .step = step});
+  session.tunnels.attach(last_tunnel_, std::move(stream));
 }
 
 // A node on the server's own machine may know itself only as 127.0.0.1. Other machines reach it where they

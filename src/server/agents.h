@@ -41,6 +41,8 @@ class Agents {
 
   // Returns a number for cancel_read. Requires: the node is connected.
   std::int64_t read_output(const std::string& node, protocol::ReadOutput request, OnChunk on_chunk);
+  // Joins the stream to that step's runner. Requires: the node is connected.
+  void open_step(const std::string& node, const TaskId& task, int step, net::StreamPtr stream);
   void cancel_read(const std::string& node, std::int64_t request);
 
  private:
@@ -52,6 +54,8 @@ class Agents {
   [[nodiscard]] TaskEnd take_end(const Session& session, protocol::Ended ended);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
   void launch(Session& session, const TaskId& task);
+  void halt(Session& session, const TaskId& task, const control::StopTask& stop);
+  void retime(Session& session, const TaskId& task);
   [[nodiscard]] std::string master_address(const Attempt& attempt) const;
   [[nodiscard]] protocol::Welcome welcome() const;
   void close(Session& session);
@@ -64,6 +68,7 @@ class Agents {
   std::map<const Session*, std::unique_ptr<Session>> sessions_;
   std::map<std::string, Session*> by_node_;  // Those that have said hello.
   std::int64_t last_read_ = 0;
+  std::int64_t last_tunnel_ = 0;
 };
 
 }  // namespace muster::server

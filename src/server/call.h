@@ -12,6 +12,7 @@ namespace muster::server {
 struct Call {
   net::ExchangePtr exchange;
   Caller caller;
+  std::string node;     // Whose agent carried it here, if any.
   std::string subject;  // What stood for the route's {placeholder}.
   int status = 200;     // Of success.
 

@@ -7,6 +7,7 @@
 
 #include "model/text.h"
 #include "os/clock.h"
+#include "server/row_listing.h"
 
 namespace muster::server {
 namespace {
@@ -77,6 +78,7 @@ Result<JobPtr> JobReader::find(const JobRef& ref) {
     element.state = JobState::kCancelled;
     element.end = array.end.value_or(os::now());
     element.message = array.message;
+    element.cancelled_by = array.cancelled_by;
   }
   return std::make_shared<const Job>(std::move(element));
 }
@@ -121,6 +123,24 @@ void JobReader::list(api::JobQuery query, std::move_only_function<void(const Res
   lister_.run(
       [this, query = std::move(query), live = engine_.durable()] { return page_of(query, live, listings_); },
       std::move(explain_and_write));
+}
+
+void JobReader::list_rows(api::RowQuery query, std::vector<JobPtr> named, control::Actor reader,
+                          std::move_only_function<void(const Result<std::string>&)> done) {
+  auto explain_and_write = [this, query, reader = std::move(reader),
+                            done = std::move(done)](Result<std::vector<Listed>> found) mutable {
+    if (!found) {
+      done(std::unexpected(found.error()));
+      return;
+    }
+    explain_listed(*found, engine_.cluster(), os::now());
+    lister_.run([this, listed = std::move(*found), query = std::move(query),
+                 reader = std::move(reader)] { return write_listed(listed, query, reader, listings_); },
+                std::move(done));
+  };
+  lister_.run([this, query = std::move(query), named = std::move(named),
+               live = engine_.durable()] { return find_listed(query, named, live, listings_); },
+              std::move(explain_and_write));
 }
 
 }  // namespace muster::server

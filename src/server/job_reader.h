@@ -5,6 +5,7 @@
 #include <string>
 
 #include "format/api_jobs.h"
+#include "format/job_rows.h"
 #include "net/worker.h"
 #include "server/engine.h"
 #include "store/store.h"
@@ -23,6 +24,10 @@ class JobReader {
   [[nodiscard]] api::Job view_of(const Job& job) const;
   // Gives a JobPage as JSON. Only the reasons are worked out on the loop, once for each class of jobs.
   void list(api::JobQuery query, std::move_only_function<void(const Result<std::string>&)> done);
+
+  // `named` are the jobs that the query names.
+  void list_rows(api::RowQuery query, std::vector<JobPtr> named, control::Actor reader,
+                 std::move_only_function<void(const Result<std::string>&)> done);
 
   [[nodiscard]] store::Store& store() { return lookups_; }
 

@@ -4,47 +4,12 @@
 #include "format/units.h"
 #include "model/limits.h"
 #include "os/clock.h"
+#include "server/job_access.h"
 #include "server/output_relay.h"
-#include "server/routes.h"
 #include "sim/forecast.h"
 
 namespace muster::server {
 namespace {
-
-bool may_look_inside(const Caller& caller, const Job& job) {
-  return caller.actor.admin || caller.actor.user.uid == job.owner.uid;
-}
-
-// The job, unless the caller is another job.
-Result<JobPtr> find_for(Services& services, const Caller& caller, const JobRef& ref) {
-  Result<JobPtr> job = services.jobs.find(ref);
-  if (job && caller.job.value_or((*job)->id) != (*job)->id) {
-    return fail(ErrorCode::kForbidden,
-                fmt::format("the token of job {} is no good for job {}", to_text(*caller.job), to_text(ref)));
-  }
-  return job;
-}
-
-Result<JobPtr> subject_of(Services& services, const Call& call) {
-  const Result<JobRef> ref = format::parse_job_ref(call.subject);
-  MUSTER_TRY(ref);
-  return find_for(services, call.caller, *ref);
-}
-
-// Answers with the job once what has been done to it is durable.
-void acknowledge(Services& services, const Call& call, JobId id, std::vector<std::string> warnings = {}) {
-  services.engine.when_durable([&services, call, id,
-                                warnings = std::move(warnings)](const Result<>& durable) {
-    const Result<JobPtr> job = durable ? services.jobs.find({.id = id}) : std::unexpected(durable.error());
-    if (!job) {
-      call.refuse(job.error());
-      return;
-    }
-    api::Job view = services.jobs.view_of(**job);
-    view.warnings = warnings;
-    call.reply(view);
-  });
-}
 
 Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, const std::string& key) {
   if (key.empty()) return std::nullopt;
@@ -66,15 +31,21 @@ void remember_key(Services& services, Uid owner, const std::string& key, JobId i
 }
 
 // The cluster holds only live jobs, so it is told how the others that this one waits for have ended.
-std::map<JobRef, JobState> history_for(Services& services, const JobSpec& spec) {
-  std::map<JobRef, JobState> history;
-  if (spec.after.size() > limits::kDependencies) return history;
-  for (const JobRef& ref : spec.after) {
-    if (services.engine.cluster().knows(ref)) continue;
+control::History history_for(Services& services, const JobSpec& spec) {
+  const std::vector<Dependency> dependencies = spec.all_dependencies();
+  control::History history;
+  const auto look_up = [&](const JobRef& ref) {
+    if (services.engine.cluster().knows(ref)) return;
     // One that is still pending here is an element that its array has just written off.
-    if (const Result<JobPtr> job = services.jobs.find(ref)) {
+    if (const Result<JobPtr> job = services.jobs.find(ref))
       history.emplace(ref, (*job)->ended() ? (*job)->state : JobState::kCancelled);
-    }
+  };
+  if (!validate_dependencies(spec)) return history;
+  for (const Dependency& each : dependencies) {
+    look_up(each.job);
+    if (each.on != Milestone::kSameIndex || !spec.array) continue;
+    for (std::int64_t at = 0; at < spec.array->size(); ++at)
+      look_up({.id = each.job.id, .index = spec.array->index_at(at)});
   }
   return history;
 }
@@ -82,7 +53,7 @@ std::map<JobRef, JobState> history_for(Services& services, const JobSpec& spec) 
 Result<control::Submission> submission_in(Services& services, const Call& call) {
   Result<JobSpec> spec = call.input<JobSpec>();
   MUSTER_TRY(spec);
-  std::map<JobRef, JobState> history = history_for(services, *spec);
+  control::History history = history_for(services, *spec);
   return control::Submission{.spec = std::move(*spec),
                              .owner = services.identity.with_groups(call.caller.actor.user),
                              .history = std::move(history)};
@@ -135,16 +106,14 @@ Result<> why(Services& services, const Call& call) {
 }
 
 Result<> update(Services& services, const Call& call) {
-  const Result<JobPtr> job = subject_of(services, call);
+  const Result<JobRef> job = live_subject_of(services, call);
   MUSTER_TRY(job);
   const Result<JobChange> change = call.input<JobChange>();
   MUSTER_TRY(change);
-  if ((*job)->ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", call.subject));
-  const Result<JobId> id =
-      services.engine.change().update((*job)->ref(), *change, call.caller.actor, os::now());
-  MUSTER_TRY(id);
-  acknowledge(services, call, *id);
-  return {};
+  const control::History history =
+      history_for(services, {.depends = change->depends.value_or(std::vector<Dependency>())});
+  return acknowledge_change(
+      services, call, services.engine.change().update(*job, *change, call.caller.actor, os::now(), history));
 }
 
 Result<> list(Services& services, const Call& call) {
@@ -165,7 +134,7 @@ Result<> show(Services& services, const Call& call) {
     Result<JobSpec> spec =
         (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : *(*job)->spec;
     MUSTER_TRY(spec);
-    view.spec.emplace(std::move(*spec)).env.clear();
+    view.spec.emplace(std::move(*spec)).env = {};
   }
   call.reply(view);
   return {};
@@ -192,14 +161,10 @@ Result<> cancel(Services& services, const Call& call) {
 // For the commands that take nothing but the job.
 template <auto Change>
 Result<> change_live(Services& services, const Call& call) {
-  const Result<JobPtr> job = subject_of(services, call);
+  const Result<JobRef> job = live_subject_of(services, call);
   MUSTER_TRY(job);
-  const JobRef ref = (*job)->ref();
-  if ((*job)->ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", to_text(ref)));
-  const Result<JobId> id = (services.engine.change().*Change)(ref, call.caller.actor, os::now());
-  MUSTER_TRY(id);
-  acknowledge(services, call, *id);
-  return {};
+  return acknowledge_change(services, call,
+                            (services.engine.change().*Change)(*job, call.caller.actor, os::now()));
 }
 
 Result<> output(Services& services, const Call& call) {
@@ -280,7 +245,7 @@ std::vector<Route> job_routes() {
       {.method = "POST",
        .path = "/v1/jobs/{job}/update",
        .name = "updateJob",
-       .summary = "Change a waiting job, which keeps its place.",
+       .summary = "Change a job. One that waits keeps its place.",
        .input = form<JobChange>(),
        .output = form<api::Job>(),
        .handle = update},

@@ -1,7 +1,10 @@
 #include "server/launch.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "format/slurm_variables.h"
 #include "model/output_path.h"
 #include "model/text.h"
 
@@ -54,9 +57,17 @@ Environment facts_of(const Job& job, const TaskId& id, const Node& node, const L
                     {"MUSTER_NODE", task.node},
                     {"MUSTER_NODE_RANK", std::to_string(id.rank)},
                     {"MUSTER_NODE_COUNT", std::to_string(attempt.tasks.size())},
-                    {"MUSTER_CPUS", to_text(task.cpus)},
-                    {"MASTER_ADDR", site.master_address},
-                    {"MASTER_PORT", std::to_string(attempt.master_port)}};
+                    {"MUSTER_CPUS", to_text(task.cpus)}};
+  // Slurm's scripts set their own, and would be misled by torchrun's defaults.
+  if (job.spec->dialect == Dialect::kTorchrun) {
+    facts.insert(
+        {{"MASTER_ADDR", site.master_address}, {"MASTER_PORT", std::to_string(attempt.master_port)}});
+  } else if (job.spec->has_program_on(id.rank)) {
+    const api::Job view = api::view_of(job, std::nullopt);
+    facts.merge(format::slurm_option_variables(job.spec->notes));
+    facts.merge(format::slurm_job_variables(view));
+    facts.merge(format::slurm_node_variables(view, id.rank));
+  }
   facts.merge(gpu_facts_of(task, job.spec->groups[task.group], node.hardware));
   if (const std::string& group = job.spec->groups[task.group].name; !group.empty()) {
     facts.emplace("MUSTER_GROUP", group);
@@ -77,6 +88,18 @@ Environment torchrun_defaults(const Environment& facts, const Task& task) {
           {"PET_MASTER_PORT", facts.at("MASTER_PORT")}};
 }
 
+std::string path_for(const Job& job, const TaskId& task, const std::string& pattern) {
+  const JobSpec& spec = *job.spec;
+  if (pattern.empty() || !spec.has_program_on(task.rank)) return {};
+  const std::string path = expand_output_path(pattern, {.task = task,
+                                                        .array = job.submission(),
+                                                        .index = job.ref().index.value_or(0),
+                                                        .name = spec.name,
+                                                        .node = job.find_task(task)->node})
+                               .value_or(pattern);
+  return path.starts_with('/') || spec.directory.empty() ? path : spec.directory + "/" + path;
+}
+
 }  // namespace
 
 protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node, const LaunchSite& site) {
@@ -86,18 +109,19 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
 
   // Inserting never replaces, so the strongest come first.
   Environment env = facts_of(job, task, node, site);
-  env.insert(spec.env.begin(), spec.env.end());
-  env.merge(torchrun_defaults(env, placed));
+  env.insert(spec.env.get().begin(), spec.env.get().end());
+  if (spec.dialect == Dialect::kTorchrun) env.merge(torchrun_defaults(env, placed));
   env.insert(site.defaults.begin(), site.defaults.end());
 
   std::optional<MigInstance> to_make = instance_of(placed, group, node.hardware);
   if (to_make && !to_make->uuid.empty()) to_make.reset();
+  const bool has_program = spec.has_program_on(task.rank);
   const bool has_real_cards = !node.hardware.cards.empty();
 
   return {.task = task,
           .user = job.owner,
-          .command = group.command,
-          .script = group.script,
+          .command = has_program ? group.command : Command{},
+          .script = has_program ? group.script : "",
           .arguments = group.arguments,
           .directory = spec.directory,
           .env = std::move(env),
@@ -110,23 +134,31 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .mig = std::move(to_make),
           .output = named_output(job, task, OutputStream::kStdout),
           .error = named_output(job, task, OutputStream::kStderr),
+          .input = path_for(job, task, spec.input),
           .split_stderr = spec.has_own_stderr(),
+          .truncate_output = spec.truncate_output,
           .time = spec.time,
           .stop_signal = spec.stop_signal,
-          .grace = spec.stop_grace()};
+          .grace = spec.stop_grace(),
+          .warn_signal = spec.warn_signal,
+          .warn_before = spec.warn_before,
+          .warn_target = spec.warn_target,
+          .timeout_notice = stop_notice(job, task, Outcome::kTimeout)};
+}
+
+std::string stop_notice(const Job& job, const TaskId& task, Outcome outcome) {
+  if (job.spec->dialect != Dialect::kSlurm) return {};
+  std::string_view cause;
+  if (outcome == Outcome::kTimeout) cause = " DUE TO TIME LIMIT";
+  if (outcome == Outcome::kNodeFailed) cause = " DUE TO NODE FAILURE";
+  if (outcome == Outcome::kRequeued) cause = " DUE TO JOB REQUEUE";
+  if (is_displacement(outcome)) cause = " DUE TO PREEMPTION";
+  return fmt::format("muster: error: *** JOB {} ON {} CANCELLED{} ***\n", to_text(job.id),
+                     job.find_task(task)->node, cause);
 }
 
 std::string named_output(const Job& job, const TaskId& task, OutputStream stream) {
-  const JobSpec& spec = *job.spec;
-  const std::string& pattern = stream == OutputStream::kStdout ? spec.output : spec.error;
-  if (pattern.empty()) return {};
-  const std::string path = expand_output_path(pattern, {.task = task,
-                                                        .array = job.submission(),
-                                                        .index = job.ref().index.value_or(0),
-                                                        .name = spec.name,
-                                                        .node = job.find_task(task)->node})
-                               .value_or(pattern);
-  return path.starts_with('/') || spec.directory.empty() ? path : spec.directory + "/" + path;
+  return path_for(job, task, stream == OutputStream::kStdout ? job.spec->output : job.spec->error);
 }
 
 }  // namespace muster::server

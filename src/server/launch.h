@@ -19,6 +19,9 @@ struct LaunchSite {
 // Both require: the job has that task.
 [[nodiscard]] protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
                                          const LaunchSite& site);
+// The line with which Slurm ends the log of a job that it has stopped, and that people search for. Nothing
+// for other jobs.
+[[nodiscard]] std::string stop_notice(const Job& job, const TaskId& task, Outcome outcome);
 // The file that the job named for that stream, or nothing if the node keeps it. It is relative only if
 // the job has no directory, and so runs in its owner's home.
 [[nodiscard]] std::string named_output(const Job& job, const TaskId& task, OutputStream stream);

@@ -81,7 +81,8 @@ Result<> serve(Services& services, Call& call, const Origin& origin) {
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part : {job_routes(), sharing_routes(), node_routes(), site_routes()}) {
+    for (const auto& part :
+         {job_routes(), step_routes(), bulk_routes(), sharing_routes(), node_routes(), site_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
@@ -90,7 +91,7 @@ std::span<const Route> routes() {
 }
 
 void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin& origin) {
-  Call call{.exchange = exchange};
+  Call call{.exchange = exchange, .node = origin.node};
   if (const Result<> served = serve(services, call, origin); !served) call.refuse(served.error());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <span>
 #include <string>
@@ -17,6 +18,11 @@
 // The REST API is one table of routes. Dispatch, access checks and the OpenAPI document all read it.
 namespace muster::server {
 
+struct WaitingStep {
+  Call call;
+  StepRequest request;
+};
+
 // What the handlers work with.
 struct Services {
   Engine& engine;
@@ -28,6 +34,7 @@ struct Services {
   std::function<Result<api::Reloaded>()> reload;
   std::string address;                                          // Where others reach this server over TCP.
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
+  std::map<JobId, std::list<WaitingStep>> waiting_steps;
 };
 
 enum class Access : std::uint8_t {
@@ -57,10 +64,15 @@ template <class T>
 }
 
 [[nodiscard]] std::vector<Route> job_routes();
+[[nodiscard]] std::vector<Route> step_routes();
+[[nodiscard]] std::vector<Route> bulk_routes();
 [[nodiscard]] std::vector<Route> sharing_routes();
 [[nodiscard]] std::vector<Route> node_routes();
 [[nodiscard]] std::vector<Route> site_routes();
 [[nodiscard]] std::span<const Route> routes();
+
+// Starts the steps for which these changes have made room.
+void retry_waiting_steps(Services& services, const Changes& changes);
 
 void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin& origin);
 

@@ -168,6 +168,7 @@ class Server::Parts {
   void on_durable(const Changes& changes, const std::vector<control::Effect>& effects) {
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
     events_.publish(changes);
+    retry_waiting_steps(services_, changes);
     if (options_.on_change) options_.on_change();
   }
 

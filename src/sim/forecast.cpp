@@ -58,8 +58,8 @@ class Forecaster::Future {
 
  private:
   static std::optional<VirtualCluster::Fate> fate_of(const Job& job) {
-    if (!job.spec->time) return std::nullopt;
-    return VirtualCluster::Fate{.at = job.attempts.back().start + *job.spec->time};
+    if (!job.limit_at()) return std::nullopt;
+    return VirtualCluster::Fate{.at = *job.limit_at()};
   }
 
   void note(const Job& job) {

@@ -11,7 +11,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 1> kMigrations{
+constexpr std::array<std::string_view, 2> kMigrations{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -60,6 +60,22 @@ CREATE TABLE tokens (
   note TEXT NOT NULL,
   created_ms INTEGER NOT NULL
 );
+)sql",
+    R"sql(
+-- Those that have ended. Live ones are in their job's record.
+CREATE TABLE steps (
+  job INTEGER NOT NULL,
+  attempt INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  record TEXT NOT NULL,
+  PRIMARY KEY (job, attempt, number)
+) WITHOUT ROWID;
+
+-- What a job waits for was a list of ids.
+UPDATE jobs
+SET record = json_set(record, '$.waiting_for',
+                      (SELECT json_group_array(json_object('job', value)) FROM json_each(record, '$.waiting_for')))
+WHERE json_array_length(record, '$.waiting_for') > 0;
 )sql"};
 
 }  // namespace

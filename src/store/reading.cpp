@@ -52,11 +52,13 @@ class JobRows {
     Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
     MUSTER_TRY(spec);
 
+    spec->env.share_with(last_environment_);
     spec_ = std::make_shared<const JobSpec>(std::move(*spec));
     spec_id_ = row.integer(2);
     return {};
   }
 
+  SharedEnvironment last_environment_;
   std::int64_t spec_id_ = 0;
   std::shared_ptr<const JobSpec> spec_;
 };
@@ -143,6 +145,41 @@ Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
        query.limit},
       std::ref(rows)));
   return std::move(rows.jobs);
+}
+
+Result<std::vector<Job>> Store::ended_among(JobId first, JobId last) {
+  JobRows rows;
+  MUSTER_TRY(database_.run(
+      "SELECT jobs.id, record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
+      " WHERE jobs.id BETWEEN ? AND ? AND +ended_ms IS NOT NULL ORDER BY jobs.id",
+      {number(first), number(last)}, std::ref(rows)));
+  return std::move(rows.jobs);
+}
+
+Result<std::vector<Job>> Store::ended_since(Instant since, const std::string& user) {
+  JobRows rows;
+  MUSTER_TRY(
+      database_.run("SELECT jobs.id, record, specs.id, outline FROM jobs INDEXED BY jobs_by_end CROSS JOIN "
+                    "specs ON specs.id = jobs.spec"
+                    " WHERE ended_ms >= ?1 AND (?2 = '' OR user = ?2) ORDER BY jobs.id LIMIT ?3",
+                    {number(since), user, std::int64_t{limits::kListedJobs + 1}}, std::ref(rows)));
+  if (rows.jobs.size() <= limits::kListedJobs) return std::move(rows.jobs);
+  return fail(ErrorCode::kTooLarge,
+              fmt::format("more than {} jobs have ended since then", limits::kListedJobs),
+              "ask for a later time, or for one user");
+}
+
+Result<std::vector<EndedStep>> Store::ended_steps(JobId job) {
+  std::vector<EndedStep> steps;
+  MUSTER_TRY(database_.run(
+      "SELECT job, record, attempt FROM steps WHERE job = ? ORDER BY attempt, number", {number(job)},
+      [&](const Row& row) -> Result<> {
+        Result<Step> step = restored<Step>(row, 1, "a step of job");
+        MUSTER_TRY(step);
+        steps.push_back({.job = job, .attempt = static_cast<int>(row.integer(2)), .step = std::move(*step)});
+        return {};
+      }));
+  return steps;
 }
 
 Result<JobSpec> Store::whole_spec(JobId submission) {

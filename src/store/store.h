@@ -56,6 +56,10 @@ class Store {
   [[nodiscard]] Result<std::optional<Job>> find_job(JobId id);
   [[nodiscard]] Result<std::vector<Job>> ended_jobs(const api::JobQuery& query);
 
+  // By id: those with ids in that range, or those that have ended since then. At most limits::kListedJobs.
+  [[nodiscard]] Result<std::vector<Job>> ended_among(JobId first, JobId last);
+  [[nodiscard]] Result<std::vector<Job>> ended_since(Instant since, const std::string& user);
+  [[nodiscard]] Result<std::vector<EndedStep>> ended_steps(JobId job);
   [[nodiscard]] Result<JobSpec> whole_spec(JobId submission);
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);

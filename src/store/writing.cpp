@@ -21,7 +21,7 @@ std::string stored(const T& value) {
 // Most readers need only the outline, which is small whatever the job.
 Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
   JobSpec spec = *job.spec;
-  spec.env.clear();
+  spec.env = {};
   for (TaskGroup& group : spec.groups) {
     group.command = {};
     group.script = {};
@@ -69,6 +69,9 @@ Result<> write_changes(Database& database, const Changes& changes,
   if (!changes.submitted.empty())
     MUSTER_TRY(database.run("REPLACE INTO settings VALUES ('next_job', ?)", {number(changes.next_job)}));
   for (const JobPtr& job : changes.jobs) MUSTER_TRY(write_job(database, *job));
+  for (const auto& [job, attempt, step] : changes.ended_steps)
+    MUSTER_TRY(database.run("REPLACE INTO steps VALUES (?, ?, ?, ?)",
+                            {number(job), attempt, step.number, stored(step)}));
   for (const NodePtr& node : changes.nodes)
     MUSTER_TRY(database.run("REPLACE INTO nodes VALUES (?, ?)", {node->name, stored(*node)}));
   for (const std::string& name : changes.removed_nodes)
@@ -137,6 +140,7 @@ Result<std::int64_t> Store::prune(Instant cutoff, std::int64_t most) {
     for (const std::int64_t id : old) {
       MUSTER_TRY(database_.run("DELETE FROM jobs WHERE id = ?", {id}));
       MUSTER_TRY(database_.run("DELETE FROM tails WHERE job = ?", {id}));
+      MUSTER_TRY(database_.run("DELETE FROM steps WHERE job = ?", {id}));
       MUSTER_TRY(database_.run("DELETE FROM specs WHERE id = ?", {id}));
     }
     return {};

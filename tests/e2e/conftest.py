@@ -30,7 +30,9 @@ def binary():
     """A copy, away from the checkout, where every user can run it."""
     with tempfile.TemporaryDirectory(prefix="muster-bin-") as folder:
         os.chmod(folder, 0o755)
-        yield Path(shutil.copy(BUILD / "muster", folder))
+        copy = Path(shutil.copy(BUILD / "muster", folder))
+        subprocess.run([copy, "link-slurm", folder], check=True)
+        yield copy
 
 
 @pytest.fixture

@@ -153,6 +153,13 @@ class Site:
     def submit(self, line, *flags, **options):
         return int(self.run("submit", *flags, "--", "bash", "-c", line, **options).stdout)
 
+    def sbatch(self, line, *flags, **options):
+        return int(self.run("sbatch", "--parsable", *flags, input=f"#!/bin/bash\n{line}\n", **options).stdout)
+
+    def words(self, *arguments, **options):
+        """The lines of its output, with one blank between words."""
+        return [" ".join(line.split()) for line in self.run(*arguments, **options).stdout.splitlines()]
+
     def output_of(self, line, *flags, **options):
         return self.run("run", *flags, "--", "bash", "-c", line, **options).stdout
 

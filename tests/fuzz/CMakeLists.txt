@@ -1,3 +1,3 @@
 add_executable(fuzz_parsers parsers.cpp)
-target_link_libraries(fuzz_parsers PRIVATE muster_sim muster_protocol)
+target_link_libraries(fuzz_parsers PRIVATE muster_sim muster_slurm)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

@@ -13,6 +13,10 @@
 #include "protocol/messages.h"
 #include "sim/openb.h"
 #include "sim/trace.h"
+#include "slurm/directives.h"
+#include "slurm/patterns.h"
+#include "slurm/sizing.h"
+#include "slurm/values.h"
 
 namespace muster {
 namespace {
@@ -50,7 +54,21 @@ void try_as_trace(std::string_view text) {
   if (trace) sim::add_trace(scenario, *trace);
 }
 
+void try_as_slurm(std::string_view text) {
+  std::ignore = slurm::parse_time_limit(text);
+  std::ignore = slurm::parse_moment(text, Instant{});
+  std::ignore = slurm::parse_dependencies(text);
+  std::ignore = slurm::parse_gres(text);
+  std::ignore = slurm::as_output_path(text, "user", false);
+  const Result<slurm::Directives> directives = slurm::read_directives(text, "input");
+  // These two name files.
+  if (!directives || text.contains('/') || directives->options.has("nodefile")) return;
+  if (const Result<slurm::Size> size = slurm::read_size(directives->options))
+    std::ignore = slurm::lay_out(*size, {}, "");
+}
+
 void try_all(std::string_view text) {
+  try_as_slurm(text);
   try_as_trace(text);
   std::ignore = sim::parse_scenario(text, "input");
   try_as_job(format::parse_yaml(text, "input"));

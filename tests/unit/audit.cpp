@@ -142,9 +142,10 @@ void Audit::check_limits(const Job& job) const {
 void Audit::check_access(const Job& job) const {
   const JobSpec& spec = *job.spec;
   const Attempt& attempt = job.attempts.back();
-  const Instant gone_by =
-      std::min(spec.time ? attempt.start + *spec.time + spec.stop_grace() : Instant::max(),
-               attempt.leave_by.value_or(Instant::max()));
+  const Instant gone_by = std::min(
+      spec.time && !attempt.suspended ? attempt.start + attempt.suspended_for + *spec.time + spec.stop_grace()
+                                      : Instant::max(),
+      attempt.leave_by.value_or(Instant::max()));
   for (const Task& task : attempt.tasks) {
     bool in_a_set = false;
     bool let_in = false;

@@ -22,11 +22,11 @@ TEST(Flags, EndAtTheProgram) {
 }
 
 TEST(Flags, AddToListsAndMapsAndReplaceTheRest) {
-  JobSpec spec{.env = {{"KEPT", "1"}}};
+  JobSpec spec{.env = SharedEnvironment(Environment{{"KEPT", "1"}})};
   ASSERT_TRUE(
       submit({"--after", "1,2", "--after", "3", "-e", "A=x=y, z", "-t", "1h", "-t", "2h"})->apply_to(spec));
   EXPECT_EQ(spec.after.size(), 3);
-  EXPECT_EQ(spec.env, (Environment{{"A", "x=y, z"}, {"KEPT", "1"}}));
+  EXPECT_EQ(spec.env.get(), (Environment{{"A", "x=y, z"}, {"KEPT", "1"}}));
   EXPECT_EQ(spec.time, 2h);
 }
 

@@ -106,7 +106,7 @@ TEST(JobFile, TextStaysText) {
   const JobSpec spec = job_file("name: 007\ncommand: [echo, no, 1.10, 0x10]\nenv: {A: 010, B: yes}").value();
   EXPECT_EQ(spec.name, "007");
   EXPECT_THAT(spec.groups[0].command.words, ElementsAre("echo", "no", "1.10", "0x10"));
-  EXPECT_EQ(spec.env, (Environment{{"A", "010"}, {"B", "yes"}}));
+  EXPECT_EQ(spec.env.get(), (Environment{{"A", "010"}, {"B", "yes"}}));
 }
 
 TEST(JobFile, AByteOrderMarkAndCrlfMakeNoDifference) {

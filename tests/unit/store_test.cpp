@@ -29,7 +29,7 @@ Batch submission(std::uint64_t id, std::optional<Instant> end = std::nullopt) {
   const JobSpec spec{.name = "it's \"x\"; --",
                      .queue = "q",
                      .groups = {{.script = std::string("a\0\xFF", 3)}},
-                     .env = {{"A", "b"}}};
+                     .env = SharedEnvironment(Environment{{"A", "b"}})};
   const auto job = std::make_shared<const Job>(Job{.id = JobId{id},
                                                    .spec = std::make_shared<const JobSpec>(spec),
                                                    .owner = {.uid = Uid{7}, .name = "ada"},
@@ -47,8 +47,22 @@ TEST_F(StoreTest, LoadsWhatHasNotEndedByteForByte) {
   const SavedCluster saved = Store::open_for_writing(path())->load().value();
   ASSERT_EQ(saved.jobs.size(), 1);
   EXPECT_EQ(saved.jobs[0].spec->groups[0].script, std::string("a\0\xFF", 3));
-  EXPECT_EQ(saved.jobs[0].spec->env.at("A"), "b");
+  EXPECT_EQ(saved.jobs[0].spec->env.get().at("A"), "b");
   EXPECT_EQ(saved.next_job, JobId{3});
+}
+
+TEST_F(StoreTest, AJobOfTheFirstFormatStillWaitsForWhatItDid) {
+  ASSERT_TRUE(Store::open_for_writing(path())->commit(submission(9)));
+  {
+    Database database = Database::open(path()).value();
+    ASSERT_TRUE(
+        database.run_script("DROP TABLE steps; PRAGMA user_version = 1;"
+                            "UPDATE jobs SET record = json_set(record, '$.waiting_for', json('[7, 8]'))"));
+  }
+  const Job job = Store::open_for_writing(path())->load().value().jobs.at(0);
+  ASSERT_EQ(job.waiting_for.size(), 2);
+  EXPECT_EQ(std::pair(job.waiting_for[1].job, job.waiting_for[1].on),
+            std::pair(JobId{8}, Milestone::kCompleted));
 }
 
 TEST_F(StoreTest, ACommitThatFailsLeavesNothing) {

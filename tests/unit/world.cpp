@@ -262,7 +262,8 @@ void World::deliver(const control::Effect& effect) {
     stops_.insert_or_assign(effect.task, *stop);
   } else if (std::holds_alternative<control::ForgetTask>(effect.order)) {
     machine.tasks.erase(effect.task);
-  } else if (machine.tasks.try_emplace(effect.task).second) {
+  } else if (std::holds_alternative<control::StartTask>(effect.order) &&
+             machine.tasks.try_emplace(effect.task).second) {
     EXPECT_TRUE(ever_started_.insert(effect.task).second) << to_text(effect.task) << " started twice";
   }
 }

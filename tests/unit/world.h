@@ -26,6 +26,8 @@ class World {
   Result<JobId> release(const JobRef& job, const std::string& user = "ada");
   Result<JobId> update(const JobRef& job, const JobChange& change, const std::string& user = "ada");
   Result<JobId> checkpointed(JobId job);
+  // Any other command, given the cluster and the time.
+  auto act(const auto& command) { return settled(command(cluster_, now_)); }
   // Its start counts from now.
   Result<Booking> book(BookingRequest request, Duration from_now = 0s);
   Result<Booking> unbook(const std::string& name);

@@ -1,0 +1,29 @@
+#include "client/submitter.h"
+
+#include <sys/stat.h>
+
+#include "os/process.h"
+
+namespace muster::client {
+
+Environment passable_environment() {
+  Environment env = os::environment();
+  const bool in_job = env.contains("MUSTER_JOB_ID");
+  std::erase_if(env, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    return name == "MUSTER_TOKEN" || name == "MUSTER_JOB_TOKEN" || name == "MUSTER_GROUP" ||
+           name == "CUDA_VISIBLE_DEVICES" || name.starts_with("MUSTER_ARRAY_") ||
+           name.starts_with("MUSTER_GPU_") ||
+           (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
+                       name.starts_with("PET_MASTER_") || name.starts_with("CUDA_MPS_")));
+  });
+  return env;
+}
+
+Umask own_umask() {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  return static_cast<Umask>(mask);
+}
+
+}  // namespace muster::client

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "model/job_spec.h"
+
+namespace muster {
+
+// Why a task is over.
+enum class Ending : std::uint8_t {
+  kExited,    // By itself, with an exit code or a signal.
+  kStopped,   // After it was told to stop.
+  kTimedOut,  // Its node enforced the time limit.
+  kOutOfMemory,
+  kNotStarted,    // The job's fault, such as a missing program.
+  kUnsupervised,  // Its supervisor was killed, so it was too, and its status is unknown.
+  kNodeFault,     // The node could not run it, and is unfit for other tasks too.
+  kLost,          // The node restarted or fell silent.
+  kOverGpuShare,  // It took more of a shared GPU's memory than was its own.
+  kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
+};
+
+struct TaskEnd {
+  Ending cause = Ending::kExited;
+  Instant at;
+  std::optional<int> exit_code;
+  std::optional<Signal> signal;
+  std::string message;
+  std::optional<Bytes> peak_memory;
+  std::int64_t cpu_ms = 0;  // No Duration: over many cores, it can pass the limit on those.
+
+  [[nodiscard]] bool succeeded() const { return cause == Ending::kExited && exit_code == 0; }
+};
+
+}  // namespace muster

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "slurm/columns.h"
+#include "slurm/job_words.h"
+
+namespace muster::slurm {
+
+struct AccountedRow : JobRow {
+  std::string_view cluster;
+  char unit = 0;  // Of its sizes. Zero for whichever suits each.
+};
+
+// A name that is cut short means the first that begins so.
+[[nodiscard]] std::span<const Field<AccountedRow>> sacct_fields();
+
+}  // namespace muster::slurm

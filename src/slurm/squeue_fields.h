@@ -1,0 +1,10 @@
+#pragma once
+
+#include "slurm/columns.h"
+#include "slurm/job_words.h"
+
+namespace muster::slurm {
+
+[[nodiscard]] std::span<const Field<JobRow>> squeue_fields();
+
+}  // namespace muster::slurm
