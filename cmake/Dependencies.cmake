@@ -1,5 +1,5 @@
-# Every command is a process start, and each shared library slows it. Only libc and OpenSSL, whose security
-# updates must reach us, are linked dynamically. NVML, hwloc and PMIx are loaded by the agent when it needs them.
+# Every command is a process start, and each shared library slows it. Only libc is linked dynamically.
+# OpenSSL, whose security updates must reach us, is loaded when it is needed, as are NVML, hwloc and PMIx.
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)

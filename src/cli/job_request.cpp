@@ -124,6 +124,8 @@ std::vector<Flag> job_flags() {
        {.name = "run_once"},
        {.name = "project", .value = "NAME"},
        {.name = "comment", .value = "TEXT"},
+       {.name = "notes", .value = "NAME=TEXT"},
+       {.name = "dialect", .value = "WHOSE"},
        {.name = "warn_signal", .value = "SIGNAL"},
        {.name = "warn_before", .value = "DURATION"},
        {.name = "warn_target", .value = "WHOM"},

@@ -61,6 +61,10 @@ std::optional<JobId> earlier_namesake(const State& state, const Job& job) {
 }
 
 void wait_for(State& state, JobId id, const Awaited& awaited) {
+  const auto is_same = [&](const Awaited& other) {
+    return other.job == awaited.job && other.on == awaited.on && other.delay == awaited.delay;
+  };
+  if (std::ranges::any_of(state.job(id).waiting_for, is_same)) return;
   state.edit(id).waiting_for.push_back(awaited);
   state.dependents[awaited.job].push_back(id);
 }

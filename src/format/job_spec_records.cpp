@@ -42,6 +42,7 @@ void check_spec(Reader& reader, const Value& value, void* record) {
   for (std::string* path : {&spec.output, &spec.error}) {
     if (*path == "/dev/stdout" || *path == "/dev/stderr") path->clear();
   }
+  if (spec.runs_on == RunsOn::kNone && spec.groups.empty()) spec.groups.emplace_back();
   const Value* groups = value.find("groups");
   if (spec.groups.size() <= 1 && (groups == nullptr || groups->kind == Value::Kind::kNull)) return;
   for (const Field& shorthand : record_of(Tag<JobSpec>{}).fields) {

@@ -191,7 +191,7 @@ std::string array_text(const ArraySpec& array) {
   for (const IndexRange& range : array.ranges) {
     std::string part = std::to_string(range.first);
     if (range.last != range.first) part += fmt::format("-{}", range.last);
-    if (range.step != 1) part += fmt::format(":{}", range.step);
+    if (range.last != range.first && range.step != 1) part += fmt::format(":{}", range.step);
     parts.push_back(std::move(part));
   }
   return joined(parts, ",") + (array.most_running ? fmt::format("%{}", *array.most_running) : "");

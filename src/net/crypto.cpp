@@ -1,20 +1,21 @@
 #include "net/crypto.h"
 
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
-#include <openssl/pem.h>
-#include <openssl/x509.h>
-
 #include <array>
 #include <memory>
 
+#include "net/openssl.h"
 #include "os/random.h"
 
 namespace muster::net {
 namespace {
 
-template <class T, auto Free>
-using Owned = std::unique_ptr<T, decltype([](T* pointer) { Free(pointer); })>;
+struct Free {
+  void operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
+  void operator()(X509* certificate) const { X509_free(certificate); }
+  void operator()(BIO* memory) const { BIO_free(memory); }
+};
+template <class T>
+using Owned = std::unique_ptr<T, Free>;
 
 using Digest = std::array<unsigned char, 32>;
 
@@ -66,10 +67,10 @@ bool same_secret(std::string_view a, std::string_view b) {
 }
 
 Result<Certificate> make_certificate() {
-  const Owned<EVP_PKEY, EVP_PKEY_free> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
-  const Owned<X509, X509_free> certificate(X509_new());
-  const Owned<BIO, BIO_free> pem(BIO_new(BIO_s_mem()));
-  const Owned<BIO, BIO_free> key_pem(BIO_new(BIO_s_mem()));
+  const Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  const Owned<X509> certificate(X509_new());
+  const Owned<BIO> pem(BIO_new(BIO_s_mem()));
+  const Owned<BIO> key_pem(BIO_new(BIO_s_mem()));
   if (!key || !certificate || !pem || !key_pem || !describe_and_sign(certificate.get(), key.get()) ||
       PEM_write_bio_X509(pem.get(), certificate.get()) != 1 ||
       PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) != 1) {
@@ -88,9 +89,8 @@ std::string pin_of(const x509_st* certificate) {
 }
 
 std::string pin_of(const Certificate& certificate) {
-  const Owned<BIO, BIO_free> pem(
-      BIO_new_mem_buf(certificate.pem.data(), static_cast<int>(certificate.pem.size())));
-  const Owned<X509, X509_free> parsed(PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr));
+  const Owned<BIO> pem(BIO_new_mem_buf(certificate.pem.data(), static_cast<int>(certificate.pem.size())));
+  const Owned<X509> parsed(PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr));
   return pin_of(parsed.get());
 }
 

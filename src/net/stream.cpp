@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <netinet/tcp.h>
 
+#include "net/openssl.h"
+// After that, so that Asio calls OpenSSL in the same way.
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>

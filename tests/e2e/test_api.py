@@ -78,6 +78,24 @@ def test_every_route_answers_as_the_document_says(cluster):
     call("POST", "/v1/jobs/{job}/cancel", array, {"grace": "0s"})
     running = cluster.submit(cluster.gate(), "--gpus=12", "--time=1h")
     call("POST", "/v1/jobs/{job}/checkpointed", running)
+    held = call("POST", "/v1/jobs", body={"runs_on": "none"})["id"]
+    step = {"step": call("POST", "/v1/jobs/{job}/steps", held, {"tasks": 1})["step"]["number"]}
+    upgrade = {"Upgrade": "muster-step/1"}
+    call("GET", "/v1/jobs/{job}/steps/attach", held, query="?step=0&attempt=1&rank=0", headers=upgrade)
+    for action, body in [
+        ("steps/cancel", step),
+        ("steps/end", {**step, "end": {"exit_code": 1}}),
+        ("signal", {"signal": "USR1"}),
+        ("suspend", None),
+        ("resume", None),
+        ("finish", {"exit_code": 0}),
+    ]:
+        call("POST", "/v1/jobs/{job}/" + action, held, body)
+    again = cluster.submit("sleep 600")
+    call("POST", "/v1/jobs/{job}/requeue", again, {"hold": True})
+    call("POST", "/v1/cancel", body={"jobs": [str(again), "999"]})
+    call("GET", "/v1/site", query="?sizes=true")
+    call("GET", "/v1/rows")
     assert call("POST", "/v1/dry-run", body={"command": ["echo"], "gpus": 8})["advice"]
     waiting = cluster.submit("true", "--gpus=8")
     assert call("GET", "/v1/jobs/{job}/why", waiting)["advice"]
@@ -137,7 +155,8 @@ def test_events_tell_of_each_change(cluster):
     with cluster.request("GET", "/v1/events") as stream:
         events = (json.loads(line[5:]) for line in stream if line.startswith(b"data:"))
         job = cluster.submit(cluster.gate(), "--hold")
-        assert next(events)["reason"]["code"] == "held"
+        # The last node's joining may still be on its way.
+        assert next(event for event in events if "id" in event)["reason"]["code"] == "held"
         cluster.run("release", job)
         assert next(events)["state"] == "running"
         cluster.open_gate()

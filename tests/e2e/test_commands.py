@@ -166,7 +166,9 @@ def test_every_command_has_help_with_examples_and_json(site):
     for command in commands:
         text = site.run(*command.split(), "--help").stdout
         assert f"muster {command}" in text.partition("Examples:")[2]
-        assert "--json" in text or command in ("up", "server", "agent", "completion")
+        # These print what another program wrote, or is to read.
+        relays = ("exec", "step", "ssh-gate", "completion", "import slurm", "link-slurm")
+        assert "--json" in text or command in ("up", "server", "agent", *relays)
 
 
 def test_json_is_all_that_is_printed_when_it_is_asked_for(cluster):
@@ -207,7 +209,7 @@ def test_completion(cluster, shell):
         pytest.skip(f"needs {shell}")
     job = cluster.submit("true", "--hold")
     for line, expected in [
-        ("muster su", ["submit"]),
+        ("muster su", ["submit", "suspend"]),
         ("muster node re", ["remove", "resume"]),
         ("muster submit --gpu", ["--gpu-memory", "--gpu-type", "--gpus"]),
         ("muster cancel ", [str(job)]),

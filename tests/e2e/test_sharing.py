@@ -97,7 +97,7 @@ def test_the_advice_of_why_can_be_typed_as_it_stands(site):
     assert estimate == pytest.approx(site.job(running)["start"] + 7200)
     assert f"`muster update {small} --time 1h59m` it starts now" in site.run("why", small).stdout
     assert "has started" in site.run("update", small, "--time", "1h58m").stderr
-    assert "only a waiting job" in site.refusal("update", small, "--time=1h")
+    assert "only a waiting job" in site.refusal("update", small, "--gpus=2")
 
 
 def test_a_reservation_keeps_jobs_off_until_it_is_deleted(cluster):

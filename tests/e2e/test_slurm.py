@@ -8,7 +8,7 @@ from harness import ROOT, eventually, is_alive
 
 
 def test_sbatch_runs_a_script_once_with_its_options_and_variables(cluster):
-    script = "#!/bin/bash\r\n#SBATCH -N2 -n3 --gpus-per-task=1 -o logs/%x.%4j\r\n#SBATCH -J ../a\r\n"
+    script = "#!/bin/bash -f\r\n#SBATCH -N2 -n3 --gpus-per-task=1 -o logs/%x.%4j\r\n#SBATCH -J ../a\r\n"
     script += (
         'echo "$1" $SLURM_{JOB_NODELIST,TASKS_PER_NODE,GPUS_ON_NODE} ${PET_NNODES:-none}\r\n#SBATCH -N9\r\n'
     )
@@ -146,7 +146,7 @@ def test_scontrol_changes_jobs_nodes_and_reservations(cluster):
     cluster.run("scontrol", "create", "reservation", "res=demo", "nodes=n2", f"users={user}", "duration=60")
     assert cluster.words("srun", "--reservation=demo", "printenv", "SLURMD_NODENAME") == ["n2"]
     cluster.run("scontrol", "delete", "ReservationName=demo")
-    assert cluster.json("reservations") == []
+    assert cluster.json("reservation", "list") == []
 
 
 def test_suspend_freezes_a_job_between_the_calls_of_the_hook(site):

@@ -124,7 +124,7 @@ TEST(Update, IsRefusedAsASubmissionWouldBe) {
   EXPECT_EQ(world.update({waiting}, {.gpus = kOneGpu * 9}).error().code, ErrorCode::kNeverFits);
   EXPECT_THAT(to_text(world.update({waiting}, {.queue = "othr"}).error()), HasSubstr("did you mean 'other'"));
   EXPECT_EQ(world.update({waiting}, {.time = 1h}, "zoe").error().code, ErrorCode::kForbidden);
-  EXPECT_THAT(world.update({running}, {.time = 1h}).error().message, HasSubstr("only a waiting job"));
+  EXPECT_THAT(world.update({running}, {.gpus = kOneGpu}).error().message, HasSubstr("only a waiting job"));
   EXPECT_EQ(world.job(waiting).spec->groups[0].gpus, kOneGpu * 8);
 }
 
