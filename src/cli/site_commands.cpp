@@ -61,12 +61,9 @@ Result<int> revoke_token(Client& client, const Invocation& invocation) {
 
 Result<int> check_config(const Invocation& invocation) {
   const std::string& file = invocation.words[0];
-  const Result<std::string> text = os::read_file(file);
-  MUSTER_TRY(text);
-  Result<Config> config = format::parse_config(*text, file);
+  const Result<Config> config =
+      format::load_config(file, [](const std::string& path) { return os::read_file(path); });
   MUSTER_TRY(config);
-  MUSTER_TRY(
-      format::load_topology(*config, file, [](const std::string& path) { return os::read_file(path); }));
   std::int64_t nodes = 0;
   for (const NodeEntry& entry : config->nodes) nodes += std::ssize(entry.names.names);
   if (invocation.has("json")) {

@@ -72,6 +72,7 @@ Result<TaskEnd> run_step(Client& client, const JobRef& job, StepWish wish) {
       note(fmt::format("task {} on {}: {}", task, node, end.message));
   };
   TaskEnd end = client::run_step(client, *step, std::move(plan), conduct);
+  std::ignore = client::end_step(client, *step, end, client::Then::kJobGoesOn);
   shepherd.dismiss();
   return end;
 }

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <deque>
 #include <list>
+#include <ranges>
 
 #include "client/step_connection.h"
-#include "client/waiting.h"
 #include "os/process.h"
 
 namespace muster::client {
@@ -229,11 +229,10 @@ class StepRun {
 
 TaskEnd run_step(Client& client, const api::StartedStep& step, StepPlan plan, const StepConduct& conduct) {
   os::raise_open_file_limit();  // Each node is a connection.
-  TaskEnd end = StepRun(client, step, conduct).run(std::move(plan));
-  const api::StepEnd told{
-      .step = step.step.number, .attempt = static_cast<int>(step.job.attempts.size()), .end = end};
-  std::ignore = insist(client, Client::job_path({.id = step.job.id}) + "/steps/end", body_of(told));
-  return end;
+  if (!conduct.terminal && leads_nowhere(conduct.input)) {
+    for (protocol::StepProgram& program : plan.programs | std::views::join) program.takes_input = false;
+  }
+  return StepRun(client, step, conduct).run(std::move(plan));
 }
 
 int exit_status_of(const TaskEnd& end) {

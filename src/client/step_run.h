@@ -36,8 +36,8 @@ struct StepConduct {
   std::function<void(const std::string&)> on_news;
 };
 
-// Runs a step in the foreground: its streams are ours, and our signals are its. Returns when the server knows
-// that it is over, with the end of the task that has the highest status.
+// Runs a step in the foreground: its streams are ours, and our signals are its. Returns the end of the task
+// that has the highest status, which end_step is then to be told.
 [[nodiscard]] TaskEnd run_step(Client& client, const api::StartedStep& step, StepPlan plan,
                                const StepConduct& conduct);
 

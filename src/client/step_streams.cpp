@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -30,6 +31,13 @@ std::string read_unless_quitting(int fd, int quit) {
 }
 
 }  // namespace
+
+bool leads_nowhere(int fd) {
+  struct stat ours{};
+  struct stat null{};
+  return ::fstat(fd, &ours) == 0 && S_ISCHR(ours.st_mode) && ::stat("/dev/null", &null) == 0 &&
+         ours.st_rdev == null.st_rdev;
+}
 
 InputReader::InputReader(net::Loop& loop, int fd)
     : fd_(fd), quit_(::eventfd(0, EFD_CLOEXEC)), worker_(loop) {}

@@ -11,6 +11,9 @@
 // This process's side of a step's standard streams.
 namespace muster::client {
 
+// Whether it is /dev/null, as in most batch jobs, and so is not worth relaying.
+[[nodiscard]] bool leads_nowhere(int fd);
+
 // Reads on a thread of its own: a file can't be polled, and a terminal must not be left non-blocking.
 class InputReader {
  public:

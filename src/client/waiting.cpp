@@ -7,6 +7,7 @@
 namespace muster::client {
 namespace {
 
+// For a POST that is harmless to repeat.
 template <class Answer>
 Result<Answer> post_until_answered(Client& client, const std::string& target, const std::string& body) {
   // A job's own commands know that there is a server, even if it is away just now.
@@ -51,11 +52,16 @@ Result<api::StartedStep> start_step(Client& client, const JobRef& job, StepReque
 }
 
 Result<api::Job> finish_allocation(Client& client, JobId job, const TaskEnd& end) {
-  return insist(client, Client::job_path({.id = job}) + "/finish", body_of(end));
+  return post_until_answered<api::Job>(client, Client::job_path({.id = job}) + "/finish", body_of(end));
 }
 
-Result<api::Job> insist(Client& client, const std::string& target, const std::string& body) {
-  return post_until_answered<api::Job>(client, target, body);
+Result<api::Job> end_step(Client& client, const api::StartedStep& step, const TaskEnd& end, Then then) {
+  const api::StepEnd told{.step = step.step.number,
+                          .attempt = static_cast<int>(step.job.attempts.size()),
+                          .end = end,
+                          .finish_job = then == Then::kJobEnds};
+  return post_until_answered<api::Job>(client, Client::job_path({.id = step.job.id}) + "/steps/end",
+                                       body_of(told));
 }
 
 }  // namespace muster::client

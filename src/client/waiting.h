@@ -16,10 +16,13 @@ namespace muster::client {
 [[nodiscard]] Result<api::StartedStep> start_step(Client& client, const JobRef& job, StepRequest request,
                                                   const std::function<void(const Error&)>& on_wait);
 
+enum class Then : std::uint8_t { kJobGoesOn, kJobEnds };
+
+// With kJobEnds, it does finish_allocation's work too, in the same commit.
+[[nodiscard]] Result<api::Job> end_step(Client& client, const api::StartedStep& step, const TaskEnd& end,
+                                        Then then);
+
 // Ends a job that has no program, with that status.
 [[nodiscard]] Result<api::Job> finish_allocation(Client& client, JobId job, const TaskEnd& end);
-
-// As Client::call for a POST that is harmless to repeat, for as long as the server is away.
-[[nodiscard]] Result<api::Job> insist(Client& client, const std::string& target, const std::string& body);
 
 }  // namespace muster::client

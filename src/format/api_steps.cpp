@@ -13,7 +13,8 @@ const Record& record_of(Tag<api::StepEnd>) {
   static const Record kRecord{
       "StepEnd",
       {field<&T::step>("step").as_required(), field<&T::attempt>("attempt", "Default: the latest"),
-       field<&T::end>("end", "Of the task whose status stands for the step")}};
+       field<&T::end>("end", "Of the task whose status stands for the step"),
+       field<&T::finish_job>("finish_job", "Then do as finishJob does, with the same status")}};
   return kRecord;
 }
 

@@ -14,6 +14,7 @@ struct StepEnd {
   int step = 0;
   std::optional<int> attempt;
   TaskEnd end;
+  bool finish_job = false;
 };
 
 struct StepCancel {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <utility>
 
+#include "format/config_file.h"
 #include "format/ranges.h"
 #include "format/sheet.h"
 #include "format/units.h"
@@ -238,14 +239,22 @@ Result<> import_topology(std::string_view text, const std::string& source, Confi
   return {};
 }
 
-Result<> load_topology(Config& config, const std::string& source,
-                       const std::function<Result<std::string>(const std::string& path)>& read) {
+Result<> load_topology(Config& config, const std::string& source, const FileReader& read) {
   const std::string& named = config.topology_file;
   if (named.empty()) return {};
   const std::string path = named.starts_with('/') ? named : source.substr(0, source.rfind('/') + 1) + named;
   const Result<std::string> text = read(path);
   MUSTER_TRY(text);
   return import_topology(*text, path, config);
+}
+
+Result<Config> load_config(const std::string& file, const FileReader& read) {
+  const Result<std::string> text = read(file);
+  MUSTER_TRY(text);
+  Result<Config> config = parse_config(*text, file);
+  MUSTER_TRY(config);
+  MUSTER_TRY(load_topology(*config, file, read));
+  return config;
 }
 
 }  // namespace muster::format

@@ -13,8 +13,12 @@ namespace muster::format {
 // levels already, those are used in the place of the file's.
 [[nodiscard]] Result<> import_topology(std::string_view text, const std::string& source, Config& config);
 
+using FileReader = std::function<Result<std::string>(const std::string& path)>;
+
 // Does that for its `topology_file`, if it has one. A relative path starts at the folder of `source`.
-[[nodiscard]] Result<> load_topology(Config& config, const std::string& source,
-                                     const std::function<Result<std::string>(const std::string& path)>& read);
+[[nodiscard]] Result<> load_topology(Config& config, const std::string& source, const FileReader& read);
+
+// A configuration file, with the topology that it names.
+[[nodiscard]] Result<Config> load_config(const std::string& file, const FileReader& read);
 
 }  // namespace muster::format

@@ -190,13 +190,7 @@ class Server::Parts {
 
 Result<Config> read_config(const std::string& file) {
   if (file.empty()) return Config{};
-  const Result<std::string> text = os::read_file(file);
-  MUSTER_TRY(text);
-  Result<Config> config = format::parse_config(*text, file);
-  MUSTER_TRY(config);
-  MUSTER_TRY(
-      format::load_topology(*config, file, [](const std::string& path) { return os::read_file(path); }));
-  return config;
+  return format::load_config(file, [](const std::string& path) { return os::read_file(path); });
 }
 
 Result<Server> Server::start(net::Loop& loop, Options options) {

@@ -69,8 +69,10 @@ Result<> end_step(Services& services, const Call& call) {
       services, call,
       [&](control::Cluster& cluster, const JobRef& job, const api::StepEnd& told) -> Result<JobId> {
         MUSTER_TRY(check_message(told.end));
-        return cluster.end_step(job, call.caller.actor, {.step = told.step, .attempt = told.attempt},
-                                told.end, os::now());
+        Result<JobId> ended = cluster.end_step(
+            job, call.caller.actor, {.step = told.step, .attempt = told.attempt}, told.end, os::now());
+        if (!ended || !told.finish_job) return ended;
+        return cluster.finish(job, call.caller.actor, told.end, os::now());
       });
 }
 

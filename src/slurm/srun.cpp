@@ -138,6 +138,7 @@ Result<int> run_in_job(Tool& tool, Given given, const JobRef& job, bool is_own_j
   shepherd.watch(*step);
   const Result<TaskEnd> end = run(tool, given, *size, *step, std::move(*env));
   MUSTER_TRY(end);
+  std::ignore = client::end_step(**tool.client(), *step, *end, client::Then::kJobGoesOn);
   shepherd.dismiss();
   return exit_status_of(*end);
 }
@@ -171,7 +172,7 @@ Result<int> run_as_job(Tool& tool, Given given) {
   given.erase("time");  // It is the job's.
   const Result<TaskEnd> end = run(tool, given, size, *step, std::move(env));
   MUSTER_TRY(end);
-  const Result<api::Job> finished = client::finish_allocation(client, job->id, *end);
+  const Result<api::Job> finished = client::end_step(client, *step, *end, client::Then::kJobEnds);
   MUSTER_TRY(finished);
   shepherd.dismiss();
   if (finished->ended() && end->cause != Ending::kExited && !finished->message.empty())
