@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
+#include "format/sheet.h"
 #include "format/units.h"
 #include "format/value.h"
 #include "model/text.h"
@@ -148,19 +150,24 @@ Result<> import_accounts(std::span<ConfLine> dump, Config& config) {
 Result<> import_usage(const std::string& path, Instant now, Config& config) {
   const Result<std::string> saved = os::read_file(path);
   MUSTER_TRY(saved);
-  const std::string text = format::plain_text(*saved);
-  const std::vector<std::string_view> lines = format::split(text, '\n');
-  if (lines.empty() || !lines.front().starts_with("Account|User|GrpTRESRaw")) {
-    return fail(ErrorCode::kInvalid,
-                fmt::format("{}:1: it does not begin with Account|User|GrpTRESRaw", path),
+  const std::optional<format::Sheet> sheet =
+      format::read_sheet(format::saved_text(*saved), [](const std::vector<std::string>& titles) {
+        return std::ranges::all_of(std::array{"account", "user", "grptresraw"},
+                                   [&](const char* title) { return std::ranges::count(titles, title) > 0; });
+      });
+  if (!sheet) {
+    return fail(ErrorCode::kInvalid, path + ": it lacks the columns Account, User and GrpTRESRaw",
                 "make it with `sshare -a -P -o Account,User,GrpTRESRaw`");
   }
-  for (const std::string_view line : std::span(lines).subspan(1)) {
-    const std::vector<std::string_view> cells = lines_in(line, '|');
-    const QueueConfig* queue = cells.size() < 3 ? nullptr : find_queue(config.queues, std::string(cells[0]));
+  for (const format::SheetRow& row : sheet->rows) {
+    const auto cell = [&](const char* title) {
+      const std::size_t column = std::ranges::find(sheet->titles, title) - sheet->titles.begin();
+      return column < row.cells.size() ? row.cells[column] : std::string();
+    };
+    const QueueConfig* queue = find_queue(config.queues, cell("account"));
     if (queue == nullptr) continue;
-    PastUsage usage = usage_in(cells[2], config.usage_half_life);
-    usage.user = format::trimmed(cells[1]);
+    PastUsage usage = usage_in(cell("grptresraw"), config.usage_half_life);
+    usage.user = cell("user");
     usage.queue = usage.user.empty() || queue->queues.empty() ? queue->name : own_leaf_of(queue->name);
     usage.as_of = now;
     if (usage.micro_cpus > 0 && find_queue(config.queues, usage.queue) != nullptr)
