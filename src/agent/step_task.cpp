@@ -53,6 +53,7 @@ protocol::Launch launch_for(const protocol::Launch& job, const protocol::RunStep
           .directory = directory_of(job, step),
           .env = std::move(env),
           .umask = step.umask ? step.umask : job.umask,
+          .ulimit = step.ulimit ? step.ulimit : job.ulimit,
           .output = program.output,
           .error = program.error,
           .input = program.input,

@@ -154,6 +154,15 @@ Error why_not_run(const std::string& program, int code) {
   return {.code = ErrorCode::kNotFound, .message = message};
 }
 
+// As far as the node's hard limit allows.
+void set_soft_limit(int resource, std::optional<Bytes> wanted) {
+  rlimit limit{};
+  if (!wanted || ::getrlimit(resource, &limit) != 0) return;
+  limit.rlim_cur =
+      wanted == Ulimits::kUnlimited ? limit.rlim_max : std::min<rlim_t>(wanted->count, limit.rlim_max);
+  ::setrlimit(resource, &limit);
+}
+
 // Returns only if it fails.
 Result<> become_program(const protocol::Launch& launch, const Plan& plan, int out, int err) {
   ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
@@ -171,6 +180,8 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   if (plan.tells_pid) ::setenv(kOwnPid, std::to_string(::getpid()).c_str(), 1);
   restore_signals();
   if (!launch.mps.empty()) start_mps_daemon(launch.mps);
+  set_soft_limit(RLIMIT_STACK, launch.ulimit.value_or(Ulimits{}).stack);
+  set_soft_limit(RLIMIT_CORE, launch.ulimit.value_or(Ulimits{}).core);
   ::execvp(words->front().c_str(), os::c_strings(*words).data());
   return std::unexpected(why_not_run(words->front(), errno));
 }

@@ -141,6 +141,7 @@ std::vector<Flag> job_flags() {
         .help = "Set a variable besides those that you have; may be repeated",
         .letter = 'e'},
        {.name = "umask", .value = "MASK"},
+       {.name = "ulimit", .value = "LIMITS"},
        {.name = "output", .value = "PATH", .letter = 'o'},
        {.name = "error", .value = "PATH"},
        {.name = "input", .value = "PATH"},
@@ -169,7 +170,9 @@ Result<Instant> moment_in(const Invocation& invocation, std::string_view flag) {
 }
 
 Result<JobSpec> requested_job(const Invocation& invocation) {
-  JobSpec spec{.env = SharedEnvironment(inherited_environment()), .umask = client::own_umask()};
+  JobSpec spec{.env = SharedEnvironment(inherited_environment()),
+               .umask = client::own_umask(),
+               .ulimit = client::own_ulimits()};
   if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
   MUSTER_TRY(invocation.apply_to(spec, {"script", "begin"}));
   if (invocation.has("begin")) {

@@ -30,7 +30,9 @@ class StepRun {
     }
     if (conduct_.terminal) terminal_.emplace();
     if (conduct_.time)
-      limit_.after(*conduct_.time, [this] { stop_because("it has reached its time limit", {}); });
+      limit_.after(*conduct_.time, [this] {
+        if (announce_stop("it has reached its time limit")) cancel({});
+      });
     read_input();
     client_.loop().run();
     return result_;
@@ -76,7 +78,7 @@ class StepRun {
                              [&](protocol::Fence& fence) { join_fence(part, std::move(fence.bytes)); },
                              [&](protocol::StepAbort& abort) {
                                aborted_with_ = abort.status;
-                               stop_because("a task has aborted it", 0s);
+                               kill_because("a task has aborted it");
                              },
                              [&](protocol::StepOver&) { close(part, "its node did not say how it ended"); },
                              [](auto&) {}},
@@ -97,11 +99,10 @@ class StepRun {
     if (exit_status_of(end) != 0) {
       if (task == 0) terminal_.reset();
       if (conduct_.on_failure) conduct_.on_failure(task, part.node, end);
-      if (conduct_.kill_on_failure && end.cause != Ending::kStopped) stop_because("a task has failed", 0s);
+      if (conduct_.kill_on_failure && end.cause != Ending::kStopped) terminate_because("a task has failed");
     }
     if (is_first && conduct_.after_first_end)
-      stragglers_.after(*conduct_.after_first_end,
-                        [this] { stop_because("its first task ended long ago", 0s); });
+      stragglers_.after(*conduct_.after_first_end, [this] { kill_because("its first task ended long ago"); });
   }
 
   void close(Part& part, const std::string& why) {
@@ -155,7 +156,7 @@ class StepRun {
     const auto waits = [](const Part& part) { return !part.fences.empty(); };
     const auto never_will = [&](const Part& part) { return part.is_over && !waits(part); };
     if (std::ranges::any_of(parts_, waits) && std::ranges::any_of(parts_, never_will))
-      stop_because("its tasks wait for others that have ended", 0s);
+      kill_because("its tasks wait for others that have ended");
   }
 
   void tell_all(const protocol::Message& message) {
@@ -179,16 +180,22 @@ class StepRun {
     }
   }
 
-  void stop_because(const std::string& why, std::optional<Duration> grace) {
+  // Returns whether there is anything left to stop.
+  bool announce_stop(const std::string& why) {
     const bool any_runs = std::ranges::any_of(parts_, [](const Part& part) { return !part.running.empty(); });
-    if (cancelling_ || !any_runs) return;
+    if (cancelling_ || !any_runs) return false;
     conduct_.on_news(fmt::format("stopping step {}.{}: {}", to_text(step_.job.id), step_.step.number, why));
-    if (grace != 0s) {
-      cancel({.grace = grace});
-      return;
-    }
-    // Not through the server, where it would go on record as cancelled instead of failed.
-    tell_all(protocol::StepSignal{.signal = Signal::kKill});
+    return true;
+  }
+
+  // Neither goes through the server, where the step would go on record as cancelled instead of failed.
+  void kill_because(const std::string& why) {
+    if (announce_stop(why)) tell_all(protocol::StepSignal{.signal = Signal::kKill});
+  }
+  void terminate_because(const std::string& why) {
+    if (std::exchange(is_terminating_, true) || !announce_stop(why)) return;
+    tell_all(protocol::StepSignal{.signal = Signal::kTerminate});
+    grace_.after(step_.grace, [this] { kill_because("its grace is over"); });
   }
 
   // Through the server, which knows whether the tasks have had the job's own stop signal already.
@@ -214,11 +221,13 @@ class StepRun {
   TaskEnd result_;
   int aborted_with_ = 0;
   bool was_interrupted_ = false;
+  bool is_terminating_ = false;
   std::optional<RawTerminal> terminal_;
   std::optional<InputReader> input_;
   std::optional<net::HttpCall> cancelling_;
   net::Timer limit_{client_.loop()};
   net::Timer stragglers_{client_.loop()};
+  net::Timer grace_{client_.loop()};
   net::Timer retry_{client_.loop()};
   net::Signals signals_{client_.loop(),
                         {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH},

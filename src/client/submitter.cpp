@@ -1,5 +1,6 @@
 #include "client/submitter.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "os/process.h"
@@ -24,6 +25,17 @@ Umask own_umask() {
   const mode_t mask = ::umask(0);
   ::umask(mask);
   return static_cast<Umask>(mask);
+}
+
+Ulimits own_ulimits() {
+  const auto soft = [](int resource) {
+    constexpr rlim_t kAsGoodAsNone = rlim_t{1} << 40U;
+    rlimit limit{};
+    ::getrlimit(resource, &limit);
+    return limit.rlim_cur >= kAsGoodAsNone ? Ulimits::kUnlimited
+                                           : Bytes{static_cast<std::int64_t>(limit.rlim_cur)};
+  };
+  return {.stack = soft(RLIMIT_STACK), .core = soft(RLIMIT_CORE)};
 }
 
 }  // namespace muster::client

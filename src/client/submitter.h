@@ -8,5 +8,6 @@ namespace muster::client {
 // Less our credential, and less what describes the job that we may be in ourselves.
 [[nodiscard]] Environment passable_environment();
 [[nodiscard]] Umask own_umask();
+[[nodiscard]] Ulimits own_ulimits();
 
 }  // namespace muster::client

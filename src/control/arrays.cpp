@@ -73,6 +73,18 @@ void feed_array(State& state, JobId array) {
   run.queued = next;
 }
 
+void hand_hold_to_elements(State& state, JobId array) {
+  while (state.job(array).array->next_position < state.job(array).spec->array->size())
+    make_element(state, array, state.job(array).array->next_position);
+  for (const JobId id : state.arrays.at(array).live) {
+    if (state.job(id).state != JobState::kPending || state.job(id).hold) continue;
+    state.edit(id).hold = state.job(array).hold;
+    reconsider(state, id);
+  }
+  state.edit(array).hold.reset();
+  reconsider(state, array);
+}
+
 void count_running(State& state, const Job& element, int change) {
   Job& array = state.edit(element.element->array);
   array.array->running += change;

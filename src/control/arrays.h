@@ -18,6 +18,10 @@ void mark_ready(State& state, const Job& element, bool ready);
 // Lets the array's earliest ready element stand in line, or none if the array may not start one.
 void feed_array(State& state, JobId array);
 
+// Holds each waiting element by itself instead, which makes them all. Requires: it is held, and not
+// cancelled.
+void hand_hold_to_elements(State& state, JobId array);
+
 // Both keep the array's counts; the second ends the array with its last element.
 void count_running(State& state, const Job& element, int change);
 void count_ended_element(State& state, JobId element);

@@ -96,25 +96,42 @@ Result<JobId> hold(State& state, const JobRef& ref, const Actor& actor) {
   return job.id;
 }
 
+namespace {
+
+constexpr std::int64_t kLargestArrayToReleaseInParts = 10'000;  // Each element then needs a record.
+
+bool may_release(const Job& job, const Actor& actor) {
+  return !job.hold || !job.hold->by_admin || actor.admin;
+}
+
+}  // namespace
+
 Result<JobId> release(State& state, const JobRef& ref, const Actor& actor) {
   const auto found = find_own(state, ref, actor);
   MUSTER_TRY(found);
   const Job& record = **found;
   if (record.ended()) return fail(ErrorCode::kConflict, fmt::format("job {} has ended", to_text(ref)));
-  const bool own_hold = record.hold && !is_unmade(record, ref);
-  if (const JobId array = record.submission(); !own_hold && state.job(array).hold) {
-    return fail(ErrorCode::kConflict, fmt::format("job {} is held with its whole array", to_text(ref)),
-                fmt::format("`muster release {}` releases them all", to_text(array)));
-  }
-  if (own_hold && record.hold->by_admin && !actor.admin) {
+  const Job& whole = state.job(record.submission());
+  for (const Job* held : {&record, &whole}) {
+    if (may_release(*held, actor)) continue;
     return fail(ErrorCode::kForbidden,
-                fmt::format("job {} was held by the administrator {}", to_text(ref), record.hold->by),
+                fmt::format("job {} was held by the administrator {}", to_text(ref), held->hold->by),
                 "ask an administrator to release it");
   }
+  if (whole.hold && (record.element || is_unmade(record, ref))) {
+    if (whole.cancelling || whole.spec->array->size() > kLargestArrayToReleaseInParts) {
+      return fail(ErrorCode::kConflict, fmt::format("job {} is held with its whole array", to_text(ref)),
+                  fmt::format("`muster release {}` releases them all", to_text(whole.id)));
+    }
+    hand_hold_to_elements(state, whole.id);
+  }
   const JobId id = materialize(state, ref);
-  if (own_hold) {
-    state.edit(id).hold.reset();
-    reconsider(state, id);
+  std::set<JobId> jobs{id};
+  if (state.job(id).array) jobs.insert(state.arrays.at(id).live.begin(), state.arrays.at(id).live.end());
+  for (const JobId each : jobs) {
+    if (!state.job(each).hold || !may_release(state.job(each), actor)) continue;
+    state.edit(each).hold.reset();
+    reconsider(state, each);
   }
   return id;
 }

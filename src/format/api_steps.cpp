@@ -4,7 +4,10 @@ namespace muster::format {
 
 const Record& record_of(Tag<api::StartedStep>) {
   using T = api::StartedStep;
-  static const Record kRecord{"StartedStep", {field<&T::step>("step"), field<&T::job>("job")}};
+  static const Record kRecord{
+      "StartedStep",
+      {field<&T::step>("step"), field<&T::job>("job"),
+       field<&T::grace>("grace", "How long its tasks are to have between a stop signal and the kill")}};
   return kRecord;
 }
 

@@ -7,7 +7,8 @@ namespace muster::api {
 
 struct StartedStep {
   Step step;
-  Job job;  // The step is in its last attempt.
+  Job job;           // The step is in its last attempt.
+  Duration grace{};  // The job's.
 };
 
 struct StepEnd {

@@ -173,6 +173,7 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::env>("env", "Environment variables"),
            field<&T::dialect>("dialect", "Whose variables it gets besides: torchrun or slurm"),
            field<&T::umask>("umask", "Default: the submitter's"),
+           field<&T::ulimit>("ulimit", "Such as stack=unlimited,core=0; default: the submitter's"),
            field<&T::output>(
                "output",
                "Append output to this file, such as logs/{id}.{rank}.log; default: kept by the node"),

@@ -1,6 +1,8 @@
 // How each type of single value is read, written and described.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 #include <utility>
@@ -49,6 +51,34 @@ Result<Umask> parse_umask(std::string_view text) {
   return fail(ErrorCode::kInvalid, in_quotes(text) + " is not a umask", "write it in octal, like 022");
 }
 
+constexpr std::array kUlimits{std::pair("stack", &Ulimits::stack), std::pair("core", &Ulimits::core)};
+
+Result<Ulimits> parse_ulimits(std::string_view text) {
+  Ulimits limits;
+  for (const std::string_view item : split(text, ',')) {
+    const std::size_t equals = item.find('=');
+    const auto* const known = std::ranges::find(
+        kUlimits, item.substr(0, equals), [](const auto& each) { return std::string_view(each.first); });
+    if (known == kUlimits.end() || equals == std::string_view::npos)
+      return fail(ErrorCode::kInvalid, in_quotes(item) + " is not a limit",
+                  "write them like stack=unlimited,core=0");
+    const std::string_view amount = item.substr(equals + 1);
+    const Result<Bytes> size = amount == "unlimited" ? Ulimits::kUnlimited : parse_size(amount);
+    MUSTER_TRY(size);
+    limits.*known->second = *size;
+  }
+  return limits;
+}
+
+std::string ulimits_text(const Ulimits& limits) {
+  std::vector<std::string> items;
+  for (const auto& [name, member] : kUlimits) {
+    if (const std::optional<Bytes> size = limits.*member)
+      items.push_back(fmt::format("{}={}", name, size == Ulimits::kUnlimited ? "unlimited" : to_text(*size)));
+  }
+  return joined(items, ",");
+}
+
 std::string instant_text(const Instant& at) {
   const std::int64_t ms = at.time_since_epoch().count();
   return ms % 1000 == 0 ? std::to_string(ms / 1000) : fmt::format("{}.{:03}", ms / 1000, ms % 1000);
@@ -90,6 +120,9 @@ Scalar<Signal> scalar(Tag<Signal>) {
 Scalar<Umask> scalar(Tag<Umask>) {
   return {parse_umask, [](const Umask& mask) { return fmt::format("{:03o}", std::to_underlying(mask)); },
           "string", "022"};
+}
+Scalar<Ulimits> scalar(Tag<Ulimits>) {
+  return {parse_ulimits, ulimits_text, "string", "stack=unlimited,core=0"};
 }
 Scalar<DeclaredGpus> scalar(Tag<DeclaredGpus>) {
   return {parse_declared_gpus, [](const DeclaredGpus& gpus) {
@@ -149,6 +182,7 @@ template struct Codec<MilliCpus>;
 template struct Codec<Bytes>;
 template struct Codec<Signal>;
 template struct Codec<Umask>;
+template struct Codec<Ulimits>;
 template struct Codec<ArraySpec>;
 template struct Codec<DeclaredGpus>;
 template struct Codec<PortRange>;

@@ -91,6 +91,7 @@ Environment slurm_job_variables(const api::Job& job) {
 Environment slurm_node_variables(const api::Job& job, int rank) {
   const api::Task& task = job.attempts.back().tasks[rank];
   Environment variables{{"SLURMD_NODENAME", task.node},
+                        {"HOSTNAME", task.node},
                         {"SLURM_TOPOLOGY_ADDR", task.node},
                         {"SLURM_TOPOLOGY_ADDR_PATTERN", "node"},
                         {"SLURM_CPUS_ON_NODE", std::to_string(whole_cpus(task.cpus))},
@@ -98,6 +99,11 @@ Environment slurm_node_variables(const api::Job& job, int rank) {
                         {"SLURM_PROCID", "0"},
                         {"SLURM_LOCALID", "0"},
                         {"SLURM_GTIDS", "0"}};
+  if (!job.notes.contains("mem") && !job.notes.contains("mem-per-cpu") &&
+      !job.notes.contains("mem-per-gpu")) {
+    const std::int64_t cpus = std::max<std::int64_t>(whole_cpus(task.cpus), 1);
+    variables["SLURM_MEM_PER_CPU"] = std::to_string(task.memory_bytes / cpus / kMebibyte.count);
+  }
   if (task.gpus.size() == Gpus{0}) return variables;
   variables["SLURM_GPUS_ON_NODE"] = std::to_string(task.gpus.size().count);
   variables["SLURM_JOB_GPUS"] = comma_separated(task.gpus.indices());

@@ -24,6 +24,13 @@ enum class OutputStream : std::uint8_t { kStdout, kStderr };
 
 enum class Umask : std::uint16_t {};
 
+// Soft limits of its processes. The others are the node's, since a login node's would only get in the way.
+struct Ulimits {
+  static constexpr Bytes kUnlimited{INT64_MAX};
+  std::optional<Bytes> stack;
+  std::optional<Bytes> core;
+};
+
 // Whom a signal is for.
 enum class SignalTarget : std::uint8_t {
   kAll,
@@ -85,6 +92,7 @@ struct JobSpec {
   SharedEnvironment env;
   Dialect dialect = Dialect::kTorchrun;
   std::optional<Umask> umask;
+  std::optional<Ulimits> ulimit;
   std::string output;  // A path pattern; if empty, the node keeps the output.
   std::string error;
   std::string input;

@@ -49,10 +49,11 @@ MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
                field<&T::command>("command"), field<&T::script>("script"), field<&T::arguments>("arguments"),
                field<&T::directory>("directory"), field<&T::env>("env"), field<&T::umask>("umask"),
-               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::pin>("pin"),
-               field<&T::cards>("cards"), field<&T::gpu_memory>("gpu_memory"), field<&T::mig>("mig"),
-               field<&T::cpu_set>("cpu_set"), field<&T::mps>("mps"), field<&T::output>("output"),
-               field<&T::error>("error"), field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
+               field<&T::ulimit>("ulimit"), field<&T::cpus>("cpus"), field<&T::memory>("memory"),
+               field<&T::pin>("pin"), field<&T::cards>("cards"), field<&T::gpu_memory>("gpu_memory"),
+               field<&T::mig>("mig"), field<&T::cpu_set>("cpu_set"), field<&T::mps>("mps"),
+               field<&T::output>("output"), field<&T::error>("error"),
+               field<&T::split_stderr>("split_stderr"), field<&T::time>("time"),
                field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"), field<&T::input>("input"),
                field<&T::truncate_output>("truncate_output"), field<&T::warn_signal>("warn_signal"),
                field<&T::warn_before>("warn_before"), field<&T::warn_target>("warn_target"),
@@ -87,8 +88,9 @@ MUSTER_MESSAGE(TerminalSize, "terminal_size", field<&T::rows>("rows"), field<&T:
 MUSTER_MESSAGE(StepPeer, "step_peer", field<&T::node>("node"), field<&T::tasks>("tasks"))
 MUSTER_MESSAGE(RunStep, "run_step", field<&T::command>("command"), field<&T::env>("env"),
                field<&T::in_job_env>("in_job_env"), field<&T::directory>("directory"),
-               field<&T::umask>("umask"), field<&T::truncate_output>("truncate_output"),
-               field<&T::terminal>("terminal"), field<&T::programs>("programs"), field<&T::pmix>("pmix"))
+               field<&T::umask>("umask"), field<&T::ulimit>("ulimit"),
+               field<&T::truncate_output>("truncate_output"), field<&T::terminal>("terminal"),
+               field<&T::programs>("programs"), field<&T::pmix>("pmix"))
 MUSTER_MESSAGE(StepInput, "step_input", field<&T::bytes>("bytes"))
 MUSTER_MESSAGE(InputTaken, "input_taken")
 MUSTER_MESSAGE(StepSignal, "step_signal", field<&T::signal>("signal"))

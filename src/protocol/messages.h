@@ -67,6 +67,7 @@ struct Launch {
   std::string directory;  // If empty, the user's home.
   Environment env;
   std::optional<Umask> umask;
+  std::optional<Ulimits> ulimit;
   MilliCpus cpus;
   Bytes memory;
   bool pin = false;

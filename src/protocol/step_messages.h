@@ -44,6 +44,7 @@ struct RunStep {
   bool in_job_env = false;  // `env` is on top of the job's own.
   std::string directory;    // If empty, the job's.
   std::optional<Umask> umask;
+  std::optional<Ulimits> ulimit;
   bool truncate_output = false;
   std::optional<TerminalSize> terminal;  // For task 0.
   std::vector<StepProgram> programs;

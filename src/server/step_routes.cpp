@@ -21,8 +21,9 @@ bool try_step(Services& services, const Call& call, JobId id, const StepRequest&
     call.refuse(step.error());
     return true;
   }
-  api::StartedStep started{.step = std::move(*step),
-                           .job = api::view_of(*services.engine.cluster().find(id), {})};
+  const Job& job = *services.engine.cluster().find(id);
+  api::StartedStep started{
+      .step = std::move(*step), .job = api::view_of(job, {}), .grace = job.spec->stop_grace()};
   started.job.attempts.back().steps.clear();
   services.engine.when_durable([call, started = std::move(started)](const Result<>& durable) {
     durable ? call.reply(started) : call.refuse(durable.error());

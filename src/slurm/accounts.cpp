@@ -36,6 +36,8 @@ std::string limits_text(const Quantities& limits) {
   return joined(parts, ",");
 }
 
+std::string blank(const Association& /*row*/) { return {}; }
+
 #define MUSTER_TEXT(expression) \
   []([[maybe_unused]] const Association& row) { return std::string(expression); }
 
@@ -58,6 +60,15 @@ constexpr auto kFields = std::to_array<Field<Association>>({
     {{"RawUsage", 0, "", 11}, MUSTER_TEXT(std::to_string(row.queue.past.contains("cpus") ? row.queue.past.at("cpus").count : 0))},
     {{"Share", 0, "", 9}, MUSTER_TEXT(to_text(row.queue.weight))},
     {{"User"}, MUSTER_TEXT(row.user)},
+    // Slurm's other limits, which guides tell users to list. `muster queues` has those that there are.
+    {{"Flags"}, blank}, {{"GraceTime"}, blank}, {{"GrpJobs"}, blank}, {{"GrpSubmitJobs"}, blank},
+    {{"GrpTRESMins"}, blank}, {{"GrpTRESRunMins"}, blank}, {{"GrpWall"}, blank}, {{"MaxJobs"}, blank},
+    {{"MaxJobsPA"}, blank}, {{"MaxJobsPerAccount"}, blank}, {{"MaxJobsPerUser"}, blank}, {{"MaxJobsPU"}, blank},
+    {{"MaxNodes"}, blank}, {{"MaxSubmitJobs"}, blank}, {{"MaxSubmitJobsPerUser"}, blank}, {{"MaxSubmitPU"}, blank},
+    {{"MaxTRES"}, blank}, {{"MaxTRESMins"}, blank}, {{"MaxTRESPA"}, blank}, {{"MaxTRESPerAccount"}, blank},
+    {{"MaxTRESPerJob"}, blank}, {{"MaxTRESPerNode"}, blank}, {{"MaxTRESPerUser"}, blank}, {{"MaxTRESPU"}, blank},
+    {{"MaxWall"}, blank}, {{"MaxWallDurationPerJob"}, blank}, {{"MinTRES"}, blank}, {{"Preempt"}, blank},
+    {{"PreemptMode"}, blank}, {{"UsageFactor"}, blank},
 });
 // clang-format on
 
@@ -105,7 +116,8 @@ Result<int> print(Tool& tool, const Given& given, std::string_view format,
   if (!given.has("noheader")) printer->add_titles(tool.out());
   const std::vector<std::string> accounts = given.list("accounts");
   for (const Association& row : rows) {
-    if (accounts.empty() || std::ranges::count(accounts, row.queue.name) > 0) printer->add(tool.out(), row);
+    const auto is_its_own = [&](const std::string& name) { return same_word(name, row.queue.name); };
+    if (accounts.empty() || std::ranges::any_of(accounts, is_its_own)) printer->add(tool.out(), row);
   }
   return 0;
 }

@@ -30,7 +30,7 @@ Description standing_of(const JobRow& row) {
   return {
       fmt::format("JobId={}{} JobName={}", row.id, array, row.name),
       fmt::format("UserId={}({}) GroupId={}({}) MCS_label=N/A", row.user, row.uid, group_of(row), row.gid),
-      fmt::format("Priority={} Nice={} Account={} QOS={}", row.priority, or_else(row.note("nice"), "0"),
+      fmt::format("Priority={} Nice={} Account={} QOS={}", priority_of(row), or_else(row.note("nice"), "0"),
                   account_of(row), qos_of(row)),
       fmt::format("JobState={} Reason={} Dependency={}", state_of(row).name, reason_text(row),
                   or_null(dependencies_text(row.depends))),
@@ -39,7 +39,7 @@ Description standing_of(const JobRow& row) {
       fmt::format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(run_time_of(row)),
                   limit_text(row, long_duration)),
       fmt::format("SubmitTime={} EligibleTime={}", time_text(row.submit, ""),
-                  time_text(std::max(row.submit, row.begin), "")),
+                  is_held(row) ? "Unknown" : time_text(std::max(row.submit, row.begin), "")),
       fmt::format("StartTime={} EndTime={} Deadline=N/A", time_text(row.start, "Unknown"),
                   time_text(end_of(row), "Unknown")),
       fmt::format("Partition={}", partition_of(row))};

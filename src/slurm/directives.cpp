@@ -23,6 +23,15 @@ Result<Given> options_on(std::string_view line, const OptionTable& table) {
               "put quotes around a value that has blanks");
 }
 
+std::optional<Error> as_foreign(std::string_view line, std::string_view source, int number) {
+  const std::string_view mark = line.substr(0, line.find_first_of(" \t"));
+  const bool has_option = format::trimmed(line.substr(mark.size())).starts_with('-');
+  if (!has_option || (mark != "#PBS" && mark != "#BSUB" && mark != "#SLURM")) return std::nullopt;
+  return Error{.code = ErrorCode::kInvalid,
+               .message = fmt::format("{}:{}: muster can't honour {} lines", source, number, mark),
+               .hint = "write them as #SBATCH lines, or give --ignore-pbs"};
+}
+
 }  // namespace
 
 Result<std::vector<std::string>> split_words(std::string_view line) {
@@ -57,6 +66,7 @@ Result<Directives> read_directives(std::string_view script, std::string_view sou
     ++number;
     const std::string_view text = format::trimmed(line);
     if (!text.empty() && !text.starts_with('#') && first_command == 0) first_command = number;
+    if (first_command == 0 && !found.foreign) found.foreign = as_foreign(line, source, number);
     if (!text.starts_with(kMark) ||
         (text.size() > kMark.size() && !std::string_view(" \t-").contains(text[kMark.size()])))
       continue;

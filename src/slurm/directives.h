@@ -7,6 +7,7 @@ namespace muster::slurm {
 struct Directives {
   Given options;
   std::vector<std::string> warnings;
+  std::optional<Error> foreign;  // The first line for PBS or LSF, which Slurm would have translated.
 };
 
 // The #SBATCH lines before a script's first command. An error names its line in `source`.

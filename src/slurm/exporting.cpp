@@ -10,6 +10,9 @@
 namespace muster::slurm {
 namespace {
 
+// Slurm always sets one, so scripts write `rm -r $TMPDIR/*`.
+constexpr const char* kUsualTmpdir = "/tmp";
+
 bool describes_a_job(std::string_view name) {
   constexpr std::array<std::string_view, 17> kPrefixes{"SLURM_JOB",
                                                        "SLURM_STEP",
@@ -58,6 +61,7 @@ Result<Environment> exported_environment(const Given& given, Bound bound) {
   std::erase_if(own, [](const auto& variable) {
     return variable.first == "SLURM_STEP_GPUS" || variable.first == "SLURM_GPUS_ON_NODE";
   });
+  own.emplace("TMPDIR", kUsualTmpdir);
   if (!given.has("export") && !given.has("export-file")) return own;
 
   std::vector<std::string> items = items_of(given.text("export"));
@@ -78,7 +82,21 @@ Result<Environment> exported_environment(const Given& given, Bound bound) {
     if (const std::size_t equals = item.find('='); equals != std::string::npos)
       chosen[item.substr(0, equals)] = item.substr(equals + 1);
   }
+  chosen.emplace("TMPDIR", kUsualTmpdir);
   return chosen;
+}
+
+Ulimits propagated_ulimits(const Given& given) {
+  const std::vector<std::string> named = given.list("propagate");
+  const auto is_named = [&](std::string_view limit) {
+    return named.empty() || std::ranges::any_of(named, [&](const std::string& name) {
+             return same_word(name, limit) || same_word(name, "ALL");
+           });
+  };
+  Ulimits limits = client::own_ulimits();
+  if (!is_named("STACK")) limits.stack.reset();
+  if (!is_named("CORE")) limits.core.reset();
+  return limits;
 }
 
 }  // namespace muster::slurm

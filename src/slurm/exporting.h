@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/environment.h"
+#include "model/job_spec.h"
 #include "slurm/options.h"
 
 namespace muster::slurm {
@@ -12,5 +12,8 @@ enum class Bound : std::uint8_t {
 
 // Our variables, as --export and --export-file choose and add to them.
 [[nodiscard]] Result<Environment> exported_environment(const Given& given, Bound bound);
+
+// Ours, as far as --propagate names them.
+[[nodiscard]] Ulimits propagated_ulimits(const Given& given);
 
 }  // namespace muster::slurm

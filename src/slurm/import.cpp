@@ -43,7 +43,7 @@ Result<Quantities> parse_licences(std::string_view text) {
     const Result<Quantity> count =
         format::parse_quantity(mark == std::string::npos ? "1" : item.substr(mark + 1));
     MUSTER_TRY(count);
-    licences[item.substr(0, mark)] = *count;
+    licences[item.substr(0, std::min(mark, item.find('@')))] = *count;
   }
   return licences;
 }
@@ -129,6 +129,11 @@ Result<std::string> yaml_of(const Config& config) {
   return yaml;
 }
 
+bool keeps_users_out(std::string_view key) {
+  const std::string name = format::lower_case(key);
+  return name.starts_with("allow") || name.starts_with("deny") || name == "allocnodes" || name == "reqresv";
+}
+
 void list_left_behind(std::span<const ConfLine> lines, std::vector<std::string>& all) {
   std::set<std::string> told;
   for (const ConfLine& line : lines) {
@@ -136,6 +141,8 @@ void list_left_behind(std::span<const ConfLine> lines, std::vector<std::string>&
       const bool is_secret = format::lower_case(setting.key).ends_with("pass");
       std::string text =
           fmt::format("{}: {}={}", setting.where, setting.key, is_secret ? "..." : setting.value);
+      if (line.is("PartitionName") && keeps_users_out(setting.key))
+        text += " (check who may use this node set)";
       if (!setting.is_taken && told.insert(text).second) all.push_back(std::move(text));
     }
   }

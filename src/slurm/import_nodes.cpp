@@ -58,18 +58,22 @@ Result<> read_gres(ConfLine& line, std::span<ConfLine> gres_conf, NodeEntry& ent
   const std::string model = model_in(gres_conf, entry.names.names.front());
   const Result<std::vector<Gres>> all = parse_gres(ConfLine(line).take("Gres").value_or(""));
   MUSTER_TRY(all);
-  bool is_whole = true;
+  std::vector<std::string> left;
   for (const Gres& gres : *all) {
     if (gres.name == "gpu" && !entry.declared.gpus) {
       entry.declared.gpus = DeclaredGpus{.type = gres.type.empty() ? model : gres.type,
                                          .count = {gres.count.count / Quantity::kOne}};
     } else if (gres.name == "gpu" || gres.name == "mps" || gres.name == "shard") {
-      is_whole = false;
+      left.push_back(gres.name + (gres.type.empty() ? "" : ":" + gres.type) + ":" + to_text(gres.count));
     } else {
       entry.declared.resources[gres.name] = gres.count;
     }
   }
-  if (is_whole) line.take("Gres");
+  for (ConfLine::Setting& setting : line.settings) {
+    if (!same_word(setting.key, "Gres")) continue;
+    setting.value = joined(left, ",");
+    setting.is_taken = left.empty();
+  }
   return {};
 }
 
@@ -144,6 +148,7 @@ Result<NodeSet> node_set(ConfLine& line, std::span<ConfLine> conf, const Config&
     MUSTER_TRY(limit);
     *into = *limit;
   }
+  if (set.max_time && set.default_time > set.max_time) set.default_time = set.max_time;
   const auto some = [](const std::optional<std::string>& text) {
     return list_in(!text || same_word(*text, "ALL") ? "" : *text);
   };
@@ -153,7 +158,8 @@ Result<NodeSet> node_set(ConfLine& line, std::span<ConfLine> conf, const Config&
   if (set.allow.groups.empty() &&
       std::ranges::all_of(accounts, [&](const std::string& name) { return has_queue(config.queues, name); }))
     set.allow.queues = some(line.take("AllowAccounts"));
-  if (same_word(ConfLine(line).take("State").value_or(""), "UP")) line.take("State");
+  const bool is_up = same_word(line.take("State").value_or("UP"), "UP");
+  if (same_word(line.take("RootOnly").value_or(""), "YES") || !is_up) set.allow = {.users = {"root"}};
   return set;
 }
 

@@ -52,7 +52,9 @@ api::RowQuery JobFilter::query() const {
 }
 
 bool JobFilter::passes(const JobRow& row) const {
-  if (!allows(partitions_, partition_of(row)) || !allows(accounts_, account_of(row)) ||
+  const auto is_its_account = [&](const std::string& name) { return same_word(name, account_of(row)); };
+  if (!allows(partitions_, partition_of(row)) ||
+      (!accounts_.empty() && std::ranges::none_of(accounts_, is_its_account)) ||
       !allows(states_, state_of(row).name))
     return false;
   if (!qos_.empty() || !reservations_.empty() || !wckeys_.empty()) {

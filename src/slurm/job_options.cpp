@@ -20,19 +20,20 @@ OptionTable with_common(const OptionTable& own) {
           {"nodefile=", 'F'}, {"nodelist=", 'w'}, {"nodes=", 'N'}, {"ntasks=", 'n'},
           {"ntasks-per-gpu=", 0, "NTASKS_PER_GPU"}, {"ntasks-per-node="},
           {"tasks-per-node=", 0, "", "ntasks-per-node"}, {"overcommit", 'O', "OVERCOMMIT"},
-          {"partition=", 'p', "PARTITION"}, {"prefer="}, {"priority="}, {"qos=", 'q', "QOS"}, {"quiet", 'Q'},
+          {"partition=", 'p', "PARTITION"}, {"prefer="}, {"priority="}, {"propagate?"},
+          {"qos=", 'q', "QOS"}, {"quiet", 'Q'},
           {"reservation=", 0, "RESERVATION"}, {"segment=", 0, "SEGMENT_SIZE"}, {"signal=", 0, "SIGNAL"},
           {"switches="}, {"time=", 't', "TIMELIMIT"}, {"wckey=", 0, "WCKEY"}},
       .ignored = {
           {"acctg-freq="}, {"cores-per-socket="}, {"cpu-freq="}, {"delay-boot="}, {"extra-node-info=", 'B'},
           {"gpu-freq="}, {"gres-flags="}, {"hint="}, {"mail-type="}, {"mail-user="}, {"mcs-label="},
           {"mem-bind="}, {"network="}, {"ntasks-per-core="}, {"oversubscribe", 's'}, {"power="}, {"profile="},
-          {"propagate?"}, {"sockets-per-node="}, {"threads-per-core="}, {"time-min="}, {"use-min-nodes"},
+          {"ntasks-per-socket="}, {"sockets-per-node="}, {"threads-per-core="}, {"time-min="}, {"use-min-nodes"},
           {"verbose", 'v'}, {"wait-all-nodes="}},
       .refused = {
           {"bb="}, {"bbf="}, {"cluster-constraint="}, {"container="}, {"container-image="},
           {"container-mounts="}, {"contiguous"}, {"core-spec=", 'S'}, {"gid="}, {"gpus-per-socket="},
-          {"no-kill?", 'k'}, {"ntasks-per-socket="}, {"reboot"}, {"spread-job"}, {"thread-spec="}, {"tmp="},
+          {"no-kill?", 'k'}, {"reboot"}, {"spread-job"}, {"thread-spec="}, {"tmp="},
           {"tres-per-task="}, {"uid="}}};
   table.honoured.insert(table.honoured.end(), own.honoured.begin(), own.honoured.end());
   table.ignored.insert(table.ignored.end(), own.ignored.begin(), own.ignored.end());
@@ -48,8 +49,9 @@ OptionTable sbatch_options() {
           {"array=", 'a', "ARRAY_INX"}, {"error=", 'e', "ERROR"}, {"export=", 0, "EXPORT"}, {"export-file="},
           {"input=", 'i', "INPUT"}, {"kill-on-invalid-dep="}, {"no-requeue", 0, "NO_REQUEUE"},
           {"open-mode=", 0, "OPEN_MODE"}, {"output=", 'o', "OUTPUT"}, {"parsable"}, {"requeue", 0, "REQUEUE"},
-          {"test-only"}, {"wait", 'W', "WAIT"}, {"workdir=", 0, "", "chdir"}, {"wrap="}},
-      .ignored = {{"get-user-env?"}, {"ignore-pbs"}},
+          {"test-only"}, {"wait", 'W', "WAIT"}, {"workdir=", 0, "", "chdir"}, {"wrap="},
+          {"ignore-pbs", 0, "IGNORE_PBS"}},
+      .ignored = {{"get-user-env?"}},
       .refused = {{"batch="}}});
 }
 
@@ -96,6 +98,10 @@ void add_defaults(Given& given, Given weaker) {
     for (const std::string_view option : rivals) weaker.erase(option);
   }
   given.fall_back_on(weaker);
+  // As a template leaves them.
+  for (const char* option : {"account", "array", "qos", "reservation"}) {
+    if (given.text(option).empty()) given.erase(option);
+  }
 }
 
 }  // namespace muster::slurm

@@ -12,6 +12,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "os/users.h"
+#include "slurm/exporting.h"
 #include "slurm/job_notes.h"
 #include "slurm/job_options.h"
 #include "slurm/job_placing.h"
@@ -149,6 +150,7 @@ Result<JobRequest> job_request(Tool& tool, const Given& given) {
                               .comment = given.text("comment"),
                               .dialect = Dialect::kSlurm,
                               .umask = client::own_umask(),
+                              .ulimit = propagated_ulimits(given),
                               .hold = given.has("hold")},
                      .size = std::move(*size)};
   JobSpec& spec = request.spec;

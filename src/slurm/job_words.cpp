@@ -96,6 +96,12 @@ bool has_ended(const JobRow& row) {
   return is_final(static_cast<JobState>(row.state)) || row.outcome != JobRow::kNone;
 }
 
+bool is_held(const JobRow& row) { return is(row.reason, ReasonCode::kHeld); }
+
+std::int64_t priority_of(const JobRow& row) {
+  return is_held(row) ? 0 : std::max<std::int64_t>(row.priority, 1);
+}
+
 std::string id_text(const JobRow& row) {
   if (!row.indices.empty()) return fmt::format("{}_[{}]", row.array, row.indices);
   const std::string job = to_text(row.ref());
@@ -148,7 +154,9 @@ std::string tres_of(const JobRow& row) {
 }
 
 std::string gpus_per_node_text(const JobRow& row) {
-  if (row.gpus == 0) return "N/A";
+  const bool is_asked_otherwise = (!row.note("gpus").empty() || !row.note("gpus-per-task").empty()) &&
+                                  row.note("gres").empty() && row.note("gpus-per-node").empty();
+  if (row.gpus == 0 || is_asked_otherwise) return "N/A";
   return fmt::format("gres:gpu:{}{}{}", row.gpu_type, row.gpu_type.empty() ? "" : ":",
                      to_text(MilliGpus{row.gpus / row.nodes}));
 }

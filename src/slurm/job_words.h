@@ -20,6 +20,9 @@ struct StateName {
 // Names or codes in any letter case, as names. `all` gives none.
 [[nodiscard]] Result<std::vector<std::string_view>> parse_states(std::span<const std::string> words);
 [[nodiscard]] bool has_ended(const JobRow& row);
+[[nodiscard]] bool is_held(const JobRow& row);
+// To Slurm's tools, 0 means that it is held, so any other has at least 1.
+[[nodiscard]] std::int64_t priority_of(const JobRow& row);
 
 // 12, 12_3 or 12_[4-9%2], and for a step .0 or .batch after that.
 [[nodiscard]] std::string id_text(const JobRow& row);

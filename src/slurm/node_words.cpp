@@ -8,6 +8,15 @@
 
 namespace muster::slurm {
 
+namespace {
+
+// `gpu` is the model that an import gives to cards for which Slurm had none.
+std::string gpu_gres_name(const api::Node& node) {
+  return node.gpu_type == "gpu" ? "gpu" : "gpu:" + node.gpu_type;
+}
+
+}  // namespace
+
 NodeStateName state_of(const api::Node& node) {
   switch (node.state) {
     case api::NodeState::kDown: return {"down", "down", "DOWN"};
@@ -32,7 +41,7 @@ std::string_view reason_of(const api::Node& node) {
 
 std::string gres_of(const api::Node& node) {
   std::vector<std::string> all;
-  if (node.gpus > Gpus{0}) all.push_back(fmt::format("gpu:{}:{}", node.gpu_type, node.gpus.count));
+  if (node.gpus > Gpus{0}) all.push_back(fmt::format("{}:{}", gpu_gres_name(node), node.gpus.count));
   for (const auto& [name, amount] : node.resources)
     all.push_back(fmt::format("{}:{}", name, to_text(amount)));
   return or_null(joined(all, ","));
@@ -41,7 +50,7 @@ std::string gres_of(const api::Node& node) {
 std::string used_gres_of(const api::Node& node) {
   return node.gpus == Gpus{0}
              ? "gpu:0"
-             : fmt::format("gpu:{}:{}(IDX:N/A)", node.gpu_type, to_text(node.gpus_allocated));
+             : fmt::format("{}:{}(IDX:N/A)", gpu_gres_name(node), to_text(node.gpus_allocated));
 }
 
 std::string features_text(const api::Node& node) { return or_null(joined(features_of(node), ",")); }

@@ -99,7 +99,7 @@ class Parser {
   Result<> accept(const Option& option, std::optional<std::string_view> value) {
     if (std::ranges::count(table_.refused, option.form, &Option::form) > 0) {
       return fail(ErrorCode::kInvalid, fmt::format("muster can't honour --{}", option.name()),
-                  "leave it out; docs/slurm.md says what there is instead");
+                  "leave it out; docs/slurm.md lists what is missing, and any way round it");
     }
     if (!value && needs_value(option)) {
       if (rest_.empty())

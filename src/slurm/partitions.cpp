@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/units.h"
 #include "model/limits.h"
 #include "model/text.h"
 
@@ -50,8 +51,13 @@ Result<> apply_partition(const api::Site& site, const std::string& name, JobChan
 }
 
 void apply_account(const api::Site& site, const std::string& name, JobChange& change) {
-  change.project = name;
-  if (!change.queue && has(site.queues, name)) change.queue = name;
+  // Slurm keeps accounts in lower case, however they are typed.
+  auto queue = std::ranges::find(site.queues, name, &api::Destination::name);
+  if (queue == site.queues.end())
+    queue = std::ranges::find_if(site.queues,
+                                 [&](const api::Destination& each) { return same_word(each.name, name); });
+  change.project = queue == site.queues.end() ? format::lower_case(name) : queue->name;
+  if (!change.queue && queue != site.queues.end()) change.queue = queue->name;
 }
 
 Result<int> priority_for(const Given& given, const api::Site& site) {

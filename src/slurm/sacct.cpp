@@ -69,6 +69,20 @@ Result<char> unit_of(const Given& given) {
   return std::string_view("KMGTP")[at];
 }
 
+using StepStatuses = std::map<std::int64_t, decltype(AccountedRow::worst_step)>;
+
+// By job. A job's row comes before its steps', so they take a listing of their own, if anyone asks.
+Result<StepStatuses> worst_steps(Tool& tool, const Given& given, api::RowQuery query) {
+  StepStatuses worst;
+  const std::string format = format::lower_case(format_of(given));
+  if (!format.contains("derived") && format != "all") return worst;
+  query.steps = true;
+  MUSTER_TRY(tool.each_row(std::move(query), [&](const JobRow& row) {
+    if (row.step != JobRow::kNone) worst[row.id] = std::max(worst[row.id], {row.exit_code, row.signal});
+  }));
+  return worst;
+}
+
 Result<> list(Tool& tool, const Given& given, const JobFilter& filter, const Printer<AccountedRow>& printer) {
   const Result<Window> window = window_of(given);
   MUSTER_TRY(window);
@@ -83,10 +97,14 @@ Result<> list(Tool& tool, const Given& given, const JobFilter& filter, const Pri
   if (query.jobs.empty() && query.users.empty() && !given.has("allusers") && !os::is_root())
     query.users = {site->user};
 
+  const Result<StepStatuses> worst = worst_steps(tool, given, query);
+  MUSTER_TRY(worst);
+
   if (!given.has("noheader")) printer.add_titles(tool.out());
   const auto print = [&](const JobRow& row) {
     if (row.step == JobRow::kNone || is_among(row, filter.named()))
-      printer.add(tool.out(), {row, site->slurm.cluster, *unit});
+      printer.add(tool.out(), {row, site->slurm.cluster, *unit,
+                               worst->contains(row.id) ? worst->at(row.id) : StepStatuses::mapped_type{}});
   };
   bool job_is_shown = false;
   return tool.each_row(query, [&](JobRow row) {

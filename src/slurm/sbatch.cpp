@@ -85,6 +85,7 @@ Result<JobSpec> batch_job(Tool& tool, const Given& given, Script script) {
   Result<Environment> exported = exported_environment(given, Bound::kForANewJob);
   MUSTER_TRY(exported);
   if (spec.array) request->variables.merge(array_variables(*spec.array));
+  request->variables["ENVIRONMENT"] = "BATCH";
   request->variables.merge(*exported);
   spec.env = SharedEnvironment(std::move(request->variables));
   return std::move(spec);
@@ -114,7 +115,13 @@ Result<int> sbatch(Tool& tool) {
   if (!directives) return tool.misused(directives.error());
   for (const std::string& warning : directives->warnings) tool.say("warning: " + warning);
   add_defaults(given, options_in_environment(table, "SBATCH_"));
+  const bool has_own_directives = !directives->options.empty();
   add_defaults(given, std::move(directives->options));
+  if (directives->foreign && !given.has("ignore-pbs")) {
+    // One that is written for several schedulers says the same to each.
+    if (!has_own_directives) return tool.misused(*directives->foreign);
+    tool.say("warning: " + directives->foreign->message);
+  }
   MUSTER_TRY(check_values(tool, given));
 
   Result<JobSpec> spec = batch_job(tool, given, std::move(*script));
@@ -122,10 +129,12 @@ Result<int> sbatch(Tool& tool) {
   if (!job)
     return fail(job.error().code, "Batch job submission failed: " + job.error().message, job.error().hint);
   if (given.has("test-only")) return 0;
+  const std::string cluster = given.has("clusters") ? tool.site().value_or(api::Site{}).slurm.cluster : "";
   if (given.has("parsable")) {
-    tool.out() = to_text(job->id) + "\n";
+    tool.out() = fmt::format("{}{}{}\n", to_text(job->id), cluster.empty() ? "" : ";", cluster);
   } else if (!given.has("quiet")) {
-    tool.out() = fmt::format("Submitted batch job {}\n", to_text(job->id));
+    tool.out() = fmt::format("Submitted batch job {}{}{}\n", to_text(job->id),
+                             cluster.empty() ? "" : " on cluster ", cluster);
   }
   tool.flush();
   return given.has("wait") ? await_status(tool, *job) : 0;

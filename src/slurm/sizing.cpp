@@ -179,6 +179,9 @@ Result<Size> read_size(const Given& given) {
                                      {"cpus-per-gpu", &size.cpus_per_gpu},
                                      {"mincpus", &size.least_cpus}})
     MUSTER_TRY(given.read_count(option, *into));
+  if (given.has("ntasks-per-socket") && !size.tasks && !size.tasks_per_node)
+    return fail(ErrorCode::kInvalid, "muster can't count tasks by --ntasks-per-socket",
+                "add --ntasks or --ntasks-per-node");
   if (size.tasks_per_gpu > GpuSet::kCapacity * 16)
     return fail(ErrorCode::kTooLarge, "--ntasks-per-gpu may be up to 1024");
   MUSTER_TRY(read_gpus(given, size));

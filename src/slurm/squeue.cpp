@@ -36,12 +36,9 @@ Result<Printer<JobRow>> printer_for(const Given& given) {
   std::string_view format = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
   if (given.has("long")) format = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
   if (given.has("start")) format = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
-  if (given.has("steps") && !given.has("format"))
-    return Printer<JobRow>::make(
-        squeue_fields(),
-        "StepID:.15 ,Name:.8 ,Partition:.9 ,UserName:.8 ,TimeUsed:.9 ,NodeList:", FormatKind::kNames);
-  return Printer<JobRow>::make(squeue_fields(), given.has("format") ? given.text("format") : format,
-                               FormatKind::kLetters);
+  if (given.has("steps")) format = "%.15i %.8j %.9P %.8u %.9M %N";
+  return Printer<JobRow>::make(given.has("steps") ? squeue_step_fields() : squeue_fields(),
+                               given.has("format") ? given.text("format") : format, FormatKind::kLetters);
 }
 
 // Makes for each row a text whose order is the one that was asked for.
@@ -93,7 +90,7 @@ class Sorter {
         add_number(out, row.step == kBatchStep ? INT64_MAX : row.step);
         break;
       case 'p':
-      case 'Q': add_number(out, row.priority); break;
+      case 'Q': add_number(out, is_held(row) ? INT64_MIN : row.priority); break;
       case 'l': add_number(out, limit); break;
       case 'L': add_number(out, limit - run_time_of(row).count()); break;
       case 'M': add_number(out, run_time_of(row).count()); break;

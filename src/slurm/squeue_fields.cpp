@@ -75,8 +75,8 @@ std::span<const Field<JobRow>> squeue_fields() {
       {{"OverSubscribe", 'h', "OVER_SUBSCRIBE"}, MUSTER_TEXT(row.exclusive != 0 ? "NO" : "OK")},
       {{"Partition", 'P', "PARTITION"}, MUSTER_TEXT(partition_of(row))},
       {{"PendingTime", 0, "PENDING_TIME"}, MUSTER_NUMBER(wait_of(row) / 1s)},
-      {{"Priority", 'p', "PRIORITY"}, MUSTER_NUMBER(row.priority)},
-      {{"PriorityLong", 'Q', "PRIORITY"}, MUSTER_NUMBER(row.priority)},
+      {{"Priority", 'p', "PRIORITY"}, MUSTER_NUMBER(priority_of(row))},
+      {{"PriorityLong", 'Q', "PRIORITY"}, MUSTER_NUMBER(priority_of(row))},
       {{"QOS", 'q', "QOS"}, MUSTER_TEXT(qos_of(row))},
       {{"Reason", 'r', "REASON"}, MUSTER_TEXT(reason_text(row))},
       {{"ReasonList", 'R', "NODELIST(REASON)"}, nodes_or_reason},
@@ -112,8 +112,33 @@ std::span<const Field<JobRow>> squeue_fields() {
       {{"WCKey", 'w', "WCKEY"}, MUSTER_TEXT(or_null(row.note("wckey")))},
       {{"WorkDir", 'Z', "WORK_DIR"}, MUSTER_TEXT(row.directory)},
   });
-  return kFields;
+  // One unknown name would fail a whole listing.
+  static constexpr auto kWithoutValue = std::to_array<std::string_view>({
+      "AllocNodes", "AllocSID", "AssocID", "BoardsPerNode", "BurstBuffer", "BurstBufferState", "Cluster",
+      "ClusterFeature", "Container", "CPUFreq", "DelayBoot", "DerivedEC", "HetJobID", "HetJobIDSet", "HetJobOffset",
+      "LastSchedEval", "MCSLabel", "MinTime", "Network", "NTPerBoard", "NTPerCore", "NTPerSocket", "Origin",
+      "OriginRaw", "PreemptTime", "Prefer", "Profile", "Reboot", "ReqSwitch", "ResizeTime", "ResvPort",
+      "SiblingsActive", "SiblingsActiveRaw", "SiblingsViable", "SiblingsViableRaw", "SPerBoard", "system_comment",
+      "tres-bind", "tres-freq", "tres-per-socket", "tres-per-step", "Wait4Switch",
+  });
+  static const std::vector<Field<JobRow>> kAll = [] {
+    std::vector all(kFields.begin(), kFields.end());
+    for (const std::string_view name : kWithoutValue) all.push_back({{.name = name}, MUSTER_TEXT("N/A")});
+    return all;
+  }();
+  return kAll;
 }
 // clang-format on
+
+std::span<const Field<JobRow>> squeue_step_fields() {
+  static const std::vector<Field<JobRow>> kAll = [] {
+    std::vector all(squeue_fields().begin(), squeue_fields().end());
+    for (Field<JobRow>& field : all) {
+      if (field.named.letter == 'i') field.named.title = "STEPID";
+    }
+    return all;
+  }();
+  return kAll;
+}
 
 }  // namespace muster::slurm

@@ -129,8 +129,13 @@ Result<int> run_in_job(Tool& tool, Given given, const JobRef& job, bool is_own_j
   if (is_own_job && !size->cpus_per_task)
     wider.cpus_per_task = kOneCpu * count_in("SLURM_CPUS_PER_TASK").value_or(1);
   Result<api::StartedStep> step = start(wider);
-  if (!step && step.error().code == ErrorCode::kNeverFits && wider.cpus_per_task != request.cpus_per_task)
+  const auto never_fits = [&] { return !step && step.error().code == ErrorCode::kNeverFits; };
+  if (never_fits() && wider.cpus_per_task != request.cpus_per_task) step = start(request);
+  // The nodes that it names are the least that it has.
+  if (never_fits() && is_own_job && !request.on_nodes.empty() && !given.has("nodes")) {
+    request.nodes = std::min(count_in("SLURM_JOB_NUM_NODES"), request.tasks);
     step = start(request);
+  }
   if (!step)
     return fail(step.error().code,
                 fmt::format("Unable to create step for job {}: {}", to_text(job), step.error().message),

@@ -11,7 +11,9 @@
 #include "format/units.h"
 #include "model/text.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "slurm/directives.h"
+#include "slurm/exporting.h"
 #include "slurm/job_options.h"
 #include "slurm/patterns.h"
 #include "slurm/values.h"
@@ -273,6 +275,9 @@ Result<> check_step_options(const Given& given) {
   if (given.words.empty()) return fail(ErrorCode::kInvalid, "No command given to execute");
   if (const std::string& mpi = given.text("mpi"); !mpi.empty() && mpi != "none" && !mpi.starts_with("pmix"))
     return fail(ErrorCode::kInvalid, "muster can't honour --mpi=" + mpi, "it has none and pmix");
+  if (!os::variable("SLURM_HOSTFILE").empty())
+    return fail(ErrorCode::kInvalid, "muster can't honour SLURM_HOSTFILE",
+                "unset it, and choose with --nodelist and --distribution");
   Distribution distribution;
   MUSTER_TRY(given.read("distribution", distribution, parse_distribution));
   StepPlan nothing;
@@ -293,6 +298,7 @@ Result<StepSetup> set_up_step(const Given& given, const Size& size, const api::S
   MUSTER_TRY(directory);
   plan.common.directory = std::move(*directory);
   plan.common.umask = client::own_umask();
+  plan.common.ulimit = propagated_ulimits(given);
   MUSTER_TRY(choose_programs(given, plan));
   MUSTER_TRY(bind_gpus(plan, given.text("gpu-bind"), size));
   if (given.text("mpi").starts_with("pmix")) client::serve_pmix(plan, step);

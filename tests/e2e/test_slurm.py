@@ -19,6 +19,42 @@ def test_sbatch_runs_a_script_once_with_its_options_and_variables(cluster):
     assert (cluster.folder / "logs/.._a.0001").read_text() == "a b n[1-2] 2,1 2 none\n"
 
 
+def test_a_script_has_the_variables_that_templates_count_on(cluster):
+    login = ["env", "-u", "TMPDIR", "HOSTNAME=login"]
+    line = "printenv TMPDIR HOSTNAME ENVIRONMENT SLURM_MEM_PER_CPU"
+    job = cluster.sbatch(line, "-W", "-c2", "-wn2", "-o", "out", "--qos=", "--array=", prefix=login)
+    per_cpu = cluster.job(job)["attempts"][0]["tasks"][0]["memory_bytes"] // 2 >> 20
+    assert (cluster.folder / "out").read_text().split() == ["/tmp", "n2", "BATCH", str(per_cpu)]
+
+
+def test_a_job_and_a_step_have_the_stack_limit_of_whoever_asked(cluster):
+    show = "bash -c 'ulimit -s'"
+    line = f"ulimit -s; ulimit -Ss 32768; srun {show}; srun --propagate=CORE {show} | grep -c 32768; true"
+    cluster.sbatch(line, "-W", "-o", "out", prefix=["prlimit", f"--stack={16 << 20}:"])
+    assert (cluster.folder / "out").read_text().split() == ["16384", "32768", "0"]
+    assert cluster.output_of("ulimit -s", "--ulimit=stack=12M") == "12288\n"
+    assert "not a limit" in cluster.refusal("submit", "--ulimit=heap=1G", "--", "true")
+
+
+def test_a_script_for_another_scheduler_is_not_run_without_what_it_asks_for(cluster):
+    script = "#!/bin/sh\n#PBS -l nodes=2\n"
+    assert "sbatch:2: muster can't honour #PBS" in cluster.refusal("sbatch", input=script + "true\n")
+    assert "warning" in cluster.run("sbatch", input=script + "#SBATCH -N2\ntrue\n").stderr
+    assert cluster.run("sbatch", "--ignore-pbs", input=script + "true\n").stderr == ""
+
+
+def test_listings_of_steps_priorities_and_derived_exit_codes(cluster):
+    job = cluster.sbatch(f"srun bash -c 'exit 5'; srun bash -c '{cluster.gate()}'", "-A", "MyLab")
+    held = cluster.sbatch("true", "-H", "-N2", "-G2")
+    assert cluster.words("squeue", "-h", "-A", "MYLAB", "-o", "%i %a %Q") == [f"{job} mylab 1"]
+    assert cluster.words("squeue", "-hj", held, "-O", "Priority,tres-per-node,HetJobID") == ["0 N/A N/A"]
+    assert cluster.words("squeue", "-s")[0] == "STEPID NAME PARTITION USER TIME NODELIST"
+    cluster.open_gate()
+    cluster.ended(job)
+    assert cluster.words("sacct", "-nXj", job, "-o", "ExitCode,DerivedExitCode") == ["0:0 5:0"]
+    assert cluster.words("sacctmgr", "-nP", "show", "qos", "format=name,maxwall,maxtrespu") == ["normal||"]
+
+
 def test_what_cannot_be_honoured_is_refused_by_name_and_queues_nothing(cluster):
     for option, words in [
         ("--tmp=1G", "can't honour --tmp"),
@@ -183,6 +219,21 @@ def test_srun_passes_streams_binds_gpus_and_gives_the_highest_status(cluster):
     assert cluster.ended(1)["exit_code"] == 3
 
 
+def test_kill_on_bad_exit_lets_the_other_tasks_clean_up(cluster):
+    (cluster.folder / "task").write_text(
+        "if [ $SLURM_PROCID = 1 ]; then trap 'echo saved; exit 0' TERM; touch ready; fi\n"
+        "until [ $SLURM_PROCID = 0 -a -e ready ]; do sleep 0.02; done; exit 3\n"
+    )
+    result = cluster.run("srun", "-n2", "-K", "bash", "task", check=False)
+    assert (result.returncode, result.stdout) == (3, "saved\n")
+
+
+def test_srun_takes_more_nodes_than_it_names_if_its_tasks_need_them(cluster):
+    cluster.sbatch("srun -w n2 printenv SLURMD_NODENAME | sort", "-W", "-N2", "-n2", "-o", "out")
+    assert (cluster.folder / "out").read_text() == "n1\nn2\n"
+    assert "SLURM_HOSTFILE" in cluster.refusal("srun", "true", env={"SLURM_HOSTFILE": "hosts"})
+
+
 def test_srun_carries_any_bytes_both_ways(cluster):
     data = bytes(range(256)) * 8192
     assert cluster.run("srun", "cat", input=data, text=False).stdout == data
@@ -247,6 +298,23 @@ def test_mpi_reduces_across_two_nodes(cluster, launch):
         "completed",
         [f"rank {rank} of 4: sum 6" for rank in range(4)],
     )
+
+
+def test_an_import_keeps_closed_partitions_closed_and_names_what_it_leaves(site):
+    (site.folder / "slurm.conf").write_text(
+        "Licenses=ansys@db:4\n"
+        "NodeName=a1 CPUs=8 Gres=gpu:2,shard:16\n"
+        "PartitionName=DEFAULT DefaultTime=01:00:00 Nodes=a1\n"
+        "PartitionName=debug MaxTime=30 DenyAccounts=guests\n"
+        "PartitionName=old State=DOWN\n"
+    )
+    result = site.run("import", "slurm", "slurm.conf")
+    assert [line.rpartition("slurm.conf:")[2] for line in result.stderr.splitlines()] == [
+        "2: Gres=shard:16",
+        "4: DenyAccounts=guests (check who may use this node set)",
+    ]
+    for line in ("ansys: 4", "default_time: 30m", "users: [root]"):
+        assert line in result.stdout
 
 
 def test_an_imported_cluster_takes_its_users_old_commands(site):

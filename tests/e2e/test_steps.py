@@ -86,7 +86,7 @@ def test_a_failed_task_stops_its_step_and_what_a_task_leaves_behind_is_killed(cl
         cluster.output_of(
             f"{step}; echo $?; ! pgrep --cgroup $(sed -n 's/^0:://p' /proc/self/cgroup) -x sleep", "-c2"
         )
-        == "137\n"
+        == "143\n"
     )
 
 

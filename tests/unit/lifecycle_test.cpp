@@ -153,6 +153,22 @@ TEST(Arrays, MakeElementsOnlyAsTheyAreDue) {
   EXPECT_EQ(world.job(array).array->cancelled, 1'000'000);
 }
 
+TEST(Arrays, ThatAreHeldCanBeTriedOnOneElement) {
+  World world(gpu_nodes(1));
+  const JobId array = world.submit("array: 1-3, hold: true");
+  ASSERT_TRUE(world.release({array, 2}));
+  ASSERT_EQ(world.processes().size(), 1);
+  EXPECT_EQ(world.job(world.processes()[0].job).ref(), (JobRef{array, 2}));
+  ASSERT_TRUE(world.hold({array, 3}, "root"));
+  ASSERT_TRUE(world.release({array}));
+  EXPECT_EQ(world.processes().size(), 2);
+  ASSERT_TRUE(world.release({array}, "root"));
+  EXPECT_EQ(world.processes().size(), 3);
+
+  const JobId vast = world.submit("array: 1-1000000, hold: true");
+  EXPECT_EQ(world.release({vast, 2}).error().code, ErrorCode::kConflict);
+}
+
 TEST(Arrays, KeepToTheirCapWithoutBlockingOthers) {
   World world(gpu_nodes(1));
   const JobId array = world.submit("array: '0-20:10%2'");
