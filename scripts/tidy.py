@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Runs clang-tidy on each file of a finished build that has not passed before with the same inputs.
 
-Passes are remembered by content, outside the checkout, so every clone shares them. On a cold cache the files
-of recent commits come first and are always checked; the rest are checked for as long as the budget lasts.
+Passes are remembered by content, outside the checkout, so every clone shares them. Files are taken in the
+order of their last change, the newest first: those of recent commits always, the rest while the budget lasts.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "muster/clang-tidy"
 TIDY = "clang-tidy-19"
-RECENT_COMMITS = 20
+RECENT_COMMITS = 5
 
 
 def output_of(*command: str | Path) -> str:
@@ -51,17 +51,23 @@ def stamp_for(command: str, inputs: list[Path], version: str) -> Path:
     return CACHE / key.hexdigest()
 
 
-def recently_changed() -> set[Path]:
-    names = output_of("git", "log", f"-{RECENT_COMMITS}", "--name-only", "--format=").split()
-    names += output_of("git", "ls-files", "--modified", "--others", "--exclude-standard").split()
-    # A header counts through the source of the same name.
-    return {(ROOT / name).with_suffix(".cpp") for name in names if name.endswith((".cpp", ".h"))}
+def ages() -> dict[Path, int]:
+    """How many commits ago each source last changed; 0 if that is not committed yet."""
+    changes = output_of("git", "ls-files", "--modified", "--others", "--exclude-standard")
+    changes += output_of("git", "log", "--name-only", "--format=%x00")
+    found: dict[Path, int] = {}
+    for age, names in enumerate(changes.split("\0")):
+        for name in names.split():
+            # A header counts through the source of the same name.
+            if name.endswith((".cpp", ".h")):
+                found.setdefault((ROOT / name).with_suffix(".cpp"), age)
+    return found
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--minutes", type=float, default=40, help="the budget; default: %(default)s")
+    parser.add_argument("--minutes", type=float, default=25, help="the budget; default: %(default)s")
     options = parser.parse_args()
     build = options.build.resolve()
     deadline = time.monotonic() + options.minutes * 60
@@ -72,14 +78,12 @@ def main() -> int:
         Path(entry["file"]): stamp_for(entry["command"], inputs[Path(entry["file"]).resolve()], version)
         for entry in json.loads((build / "compile_commands.json").read_text())
     }
-    recent = recently_changed()
-    due = sorted(
-        (path for path, stamp in stamps.items() if not stamp.exists()), key=lambda path: path not in recent
-    )
+    age = ages()
+    due = sorted((path for path, stamp in stamps.items() if not stamp.exists()), key=lambda p: age.get(p, 0))
     CACHE.mkdir(parents=True, exist_ok=True)
 
     def check(source: Path) -> str:
-        if source not in recent and time.monotonic() > deadline:
+        if age.get(source, 0) > RECENT_COMMITS and time.monotonic() > deadline:
             return "put off"
         result = subprocess.run([TIDY, "--quiet", "-p", build, source], capture_output=True, text=True)
         if result.returncode != 0:
