@@ -52,9 +52,10 @@ void cancel(const std::string& address, const Charge& charge) {
   sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   ::dup2(leash, STDIN_FILENO);
-  const int nowhere = ::open("/dev/null", O_WRONLY);
-  ::dup2(nowhere, STDOUT_FILENO);
-  ::dup2(nowhere, STDERR_FILENO);
+  if (const int nowhere = ::open("/dev/null", O_WRONLY); nowhere >= 0) {
+    ::dup2(nowhere, STDOUT_FILENO);
+    ::dup2(nowhere, STDERR_FILENO);
+  }
   ::closefrom(STDERR_FILENO + 1);
   Charge charge;
   while (::read(STDIN_FILENO, &charge, sizeof charge) > 0) {

@@ -71,7 +71,7 @@ class StepRun {
     std::visit(
         protocol::Overloaded{[&](protocol::StepOutput& output) {
                                if (!printer_.print(output) && !cancelling_)
-                                 cancel({.signal = static_cast<Signal>(SIGPIPE)});
+                                 cancel({.signal = Signal{SIGPIPE}});
                              },
                              [&](protocol::ProgramEnded& ended) { note_end(part, ended.task, ended.end); },
                              [&](protocol::InputTaken&) { note_input_taken(part); },

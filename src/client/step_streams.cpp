@@ -61,7 +61,8 @@ bool OutputPrinter::print(const protocol::StepOutput& output) {
 void OutputPrinter::finish(int task) {
   for (const OutputStream stream : {OutputStream::kStdout, OutputStream::kStderr}) {
     const auto rest = unfinished_.extract({task, stream});
-    if (rest && !rest.mapped().empty()) write(task, stream, rest.mapped() + (style_.label ? "\n" : ""));
+    if (rest && !rest.mapped().empty())
+      std::ignore = write(task, stream, rest.mapped() + (style_.label ? "\n" : ""));
   }
 }
 

@@ -47,7 +47,7 @@ class OutputPrinter {
   void finish(int task);
 
  private:
-  bool write(int task, OutputStream stream, std::string_view text) const;
+  [[nodiscard]] bool write(int task, OutputStream stream, std::string_view text) const;
 
   OutputStyle style_;
   std::map<std::pair<int, OutputStream>, std::string> unfinished_;

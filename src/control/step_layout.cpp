@@ -45,6 +45,13 @@ std::int64_t most_tasks_in(const Room& room, const StepRequest& request) {
   return most;
 }
 
+// The named ones first, then those with the most merit, then by rank.
+void put_best_first(std::vector<Room>& rooms, const auto& merit_of) {
+  std::ranges::sort(rooms, std::greater{}, [&](const Room& room) {
+    return std::tuple(room.is_named, merit_of(room), -room.free.rank);
+  });
+}
+
 // Those that it may use, the named ones first.
 std::vector<Room> rooms_for(const Attempt& attempt, const StepRequest& request, bool beside_others) {
   std::vector<Room> rooms;
@@ -71,7 +78,7 @@ std::vector<Room> rooms_for(const Attempt& attempt, const StepRequest& request, 
     return excluded.contains(room.task->node) || (only_named && !room.is_named);
   });
   for (Room& room : rooms) room.most_tasks = most_tasks_in(room, request);
-  std::ranges::stable_sort(rooms, std::greater{}, &Room::is_named);
+  put_best_first(rooms, [](const Room&) { return 0; });
   return rooms;
 }
 
@@ -101,15 +108,12 @@ std::optional<int> choose_nodes(std::vector<Room>& rooms, const StepRequest& req
   if (nodes == 0 || nodes > std::ssize(rooms) ||
       std::ranges::count(rooms, true, &Room::is_named) < std::min(named, nodes))
     return std::nullopt;
-  if (free_gpus_in(std::span(rooms).first(nodes)) < request.gpus) {
-    std::ranges::stable_sort(rooms, std::greater{}, [](const Room& room) {
-      return std::pair(room.is_named, room.free.gpus.size());
-    });
-  }
-  if (room_for_tasks(std::span(rooms).first(nodes)) < tasks) {
-    std::ranges::stable_sort(rooms, std::greater{},
-                             [](const Room& room) { return std::pair(room.is_named, room.most_tasks); });
-  }
+  const auto useful_gpus = [&](const Room& room) {
+    return std::min(room.free.gpus.size(), request.gpus.value_or(Gpus{0}));
+  };
+  if (free_gpus_in(std::span(rooms).first(nodes)) < request.gpus) put_best_first(rooms, useful_gpus);
+  if (room_for_tasks(std::span(rooms).first(nodes)) < tasks)
+    put_best_first(rooms, [&](const Room& room) { return std::pair(room.most_tasks, useful_gpus(room)); });
   rooms.resize(nodes);
   std::ranges::sort(rooms, {}, [](const Room& room) { return room.free.rank; });
   return room_for_tasks(rooms) >= tasks ? std::optional(tasks) : std::nullopt;

@@ -81,10 +81,10 @@ JobRow JobRows::common(const Job& job) {
 void JobRows::add_unstarted(const Listed& listed) {
   const Job& job = *listed.job;
   JobRow row = common(job);
-  if (listed.indices) {
+  if (!listed.indices.empty()) {
     row.id = row.array;
     row.index = JobRow::kNone;
-    row.indices = *listed.indices;
+    row.indices = listed.indices;
   }
   const std::string depends = open_dependencies(job);
   row.depends = depends;

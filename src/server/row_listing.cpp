@@ -52,7 +52,7 @@ Result<std::vector<JobPtr>> matching_jobs(const api::RowQuery& query, std::span<
   }
   if (!ended.empty() || named.size() > 1) {
     found.insert(found.begin(), ended.begin(), ended.end());
-    std::ranges::stable_sort(found, {}, &Job::id);
+    std::ranges::sort(found, {}, [](const JobPtr& job) { return std::pair(job->id, !job->ended()); });
     found.erase(std::ranges::unique(found, {}, &Job::id).begin(), found.end());
   }
   return found;
@@ -117,8 +117,7 @@ std::optional<Listed> unstarted_of(const Job& array, std::span<JobPtr> following
     first.end = array.end;
     first.cancelled_by = array.cancelled_by;
   }
-  return Listed{.job = std::make_shared<const Job>(std::move(first)),
-                .indices = std::make_unique<std::string>(format::array_text(indices))};
+  return Listed{.job = std::make_shared<const Job>(std::move(first)), .indices = format::array_text(indices)};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace muster::server {
 struct Listed {
   JobPtr job;
   // If it stands for an array's elements that have never started, `job` is the first of them.
-  std::unique_ptr<std::string> indices;
+  std::string indices;
   std::optional<ReasonCode> reason;
   ReasonDetail detail = ReasonDetail::kNone;
   std::optional<Instant> reserved_start;

@@ -188,6 +188,7 @@ Result<int> sacctmgr(Tool& tool) {
     std::map<std::string, int> levels = site->slurm.qos;
     levels.emplace("normal", 0);
     std::vector<Association> rows;
+    rows.reserve(levels.size());
     for (const auto& [name, priority] : levels)
       rows.push_back({.qos = name, .queue = {.name = name, .weight = {Quantity::kOne * priority}}});
     return list("Name,Priority", rows);

@@ -111,6 +111,17 @@ PastUsage usage_in(std::string_view minutes, Duration half_life) {
   return usage;
 }
 
+Result<> add_account(ConfLine& line, const std::string& parent, Config& config) {
+  Result<QueueConfig> queue = queue_for(line);
+  if (!queue) return line.blame(queue.error());
+  QueueConfig* above = find_queue(config.queues, parent);
+  if (above == nullptr && parent != "root")
+    return line.blame({.message = "its parent " + in_quotes(parent) + " is no account"});
+  if (find_queue(config.queues, queue->name) == nullptr)
+    (above == nullptr ? config.queues : above->queues).push_back(std::move(*queue));
+  return {};
+}
+
 }  // namespace
 
 Result<> import_accounts(std::span<ConfLine> dump, Config& config) {
@@ -130,13 +141,7 @@ Result<> import_accounts(std::span<ConfLine> dump, Config& config) {
       config.slurm.qos[line.take("QOS").value()] =
           static_cast<int>(std::min<std::int64_t>(priority, 1'000'000));
     } else if (line.is("Account")) {
-      Result<QueueConfig> queue = queue_for(line);
-      if (!queue) return line.blame(queue.error());
-      QueueConfig* above = find_queue(config.queues, parent);
-      if (above == nullptr && parent != "root")
-        return line.blame({.message = "its parent " + in_quotes(parent) + " is no account"});
-      if (find_queue(config.queues, queue->name) == nullptr)
-        (above == nullptr ? config.queues : above->queues).push_back(std::move(*queue));
+      MUSTER_TRY(add_account(line, parent, config));
     }
     // So that jobs may name them. Who may, and what they limit, is listed as left behind.
     for (const std::string& qos : list_in(ConfLine(line).take("QOS").value_or(""))) {

@@ -55,6 +55,7 @@ Result<> apply_reservation(Tool& tool, const std::string& name, JobSpec& spec) {
     names.push_back(booking.name);
     if (booking.name != name) continue;
     std::vector<std::string> nodes;
+    nodes.reserve(booking.parts.size());
     for (const Booking::Part& part : booking.parts) nodes.push_back(part.node);
     for (TaskGroup& group : spec.groups) MUSTER_TRY(confine(group, nodes));
     spec.begin = std::max(spec.begin.value_or(booking.start), booking.start);

@@ -146,11 +146,11 @@ std::int64_t tasks_of(const JobRow& row) {
 
 std::string exit_text(const JobRow& row) { return fmt::format("{}:{}", row.exit_code, row.signal); }
 std::string tres_of(const JobRow& row) {
-  const std::string all = tres_text({row.cpus}, {row.memory}, row.nodes, {row.gpus}, row.gpu_type);
-  if (row.step != JobRow::kNone) return all;
+  std::string all = tres_text({row.cpus}, {row.memory}, row.nodes, {row.gpus}, row.gpu_type);
   // As in a Slurm without weights, and where it has it.
-  return std::string(all).insert(std::min(all.find(",gres/"), all.size()),
-                                 fmt::format(",billing={}", cpus_of(row)));
+  if (row.step == JobRow::kNone)
+    all.insert(std::min(all.find(",gres/"), all.size()), fmt::format(",billing={}", cpus_of(row)));
+  return all;
 }
 
 std::string gpus_per_node_text(const JobRow& row) {

@@ -23,6 +23,7 @@ struct Line {
   const api::Destination* partition = nullptr;
   bool is_default = false;
   std::vector<const api::Node*> nodes;
+  std::size_t position = 0;  // Before the latest sort.
 
   [[nodiscard]] const api::Node& node() const { return *nodes.front(); }
 };
@@ -162,6 +163,14 @@ Result<> filter_nodes(const Given& given, std::vector<api::Node>& nodes) {
   return {};
 }
 
+// Equal ones keep their order.
+void reorder(std::vector<Line>& lines, const std::function<bool(const Line&, const Line&)>& precedes) {
+  for (std::size_t position = 0; Line & line : lines) line.position = position++;
+  std::ranges::sort(lines, [&](const Line& a, const Line& b) {
+    return precedes(a, b) || (!precedes(b, a) && a.position < b.position);
+  });
+}
+
 std::vector<Line> lines_of(const Given& given, const api::Site& site, std::span<const api::Node> nodes,
                            const Printer<Line>& printer) {
   const std::vector<std::string> wanted = given.list("partition");
@@ -183,7 +192,7 @@ std::vector<Line> lines_of(const Given& given, const api::Site& site, std::span<
   }
   for (Line& line : lines) std::ranges::sort(line.nodes);
   if (given.has("Node"))
-    std::ranges::stable_sort(lines, {}, [](const Line& line) { return line.nodes.front(); });
+    reorder(lines, [](const Line& a, const Line& b) { return a.nodes.front() < b.nodes.front(); });
   return lines;
 }
 
@@ -195,12 +204,10 @@ Result<> sort_lines(std::vector<Line>& lines, std::string_view keys) {
     if (key.starts_with('#')) continue;
     if (field == kFields.end())
       return fail(ErrorCode::kInvalid, "Invalid sort specification: " + in_quotes(key));
-    std::ranges::stable_sort(
-        lines,
-        [&](const std::string& a, const std::string& b) {
-          return key.starts_with('-') ? NameOrder{}(b, a) : NameOrder{}(a, b);
-        },
-        field->text);
+    const bool descends = key.starts_with('-');
+    reorder(lines, [&](const Line& a, const Line& b) {
+      return NameOrder{}(field->text(descends ? b : a), field->text(descends ? a : b));
+    });
   }
   return {};
 }

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <numeric>
 #include <thread>
 
 #include "format/units.h"
@@ -116,14 +115,14 @@ class Lines {
   }
 
   void write(std::string& out) const {
-    std::vector<std::size_t> order(ends_.size() - 1);
-    std::iota(order.begin(), order.end(), 0);
-    const auto key = [&](std::size_t at) {
-      return std::string_view(keys_).substr(ends_[at].key, ends_[at + 1].key - ends_[at].key);
-    };
-    std::ranges::stable_sort(order, {}, key);
+    std::vector<std::pair<std::string_view, std::size_t>> order;
+    order.reserve(ends_.size());
+    for (std::size_t at = 0; at + 1 < ends_.size(); ++at)
+      order.emplace_back(std::string_view(keys_).substr(ends_[at].key, ends_[at + 1].key - ends_[at].key),
+                         at);
+    if (!std::ranges::is_sorted(order)) std::ranges::sort(order);
     out.reserve(out.size() + lines_.size());
-    for (const std::size_t at : order)
+    for (const auto& [key, at] : order)
       out.append(lines_, ends_[at].line, ends_[at + 1].line - ends_[at].line);
   }
 

@@ -64,8 +64,7 @@ Instant instant_of(std::tm when) {
 std::tm local(Instant at) {
   const std::time_t seconds = at.time_since_epoch() / 1s;
   std::tm when{};
-  ::localtime_r(&seconds, &when);
-  return when;
+  return ::localtime_r(&seconds, &when) == nullptr ? std::tm{} : when;
 }
 
 Result<> add_dependencies(std::string_view text, std::vector<Dependency>& all) {
@@ -257,7 +256,7 @@ std::string long_duration(Duration duration) {
 
 std::string short_duration(Duration duration) {
   if (duration < 1s) return "0:00";
-  const std::string text = long_duration(duration);
+  std::string text = long_duration(duration);
   if (duration >= 10h) return text;
   if (duration >= 1h) return text.substr(1);
   return text.substr(duration >= 10min ? 3 : 4);

@@ -9,12 +9,14 @@ namespace {
 using enum JobState;
 
 TEST(Dependency, EachKindIsMetByItsOwnEnding) {
-  const struct {
+  struct Case {
     const char* kind;
     int exit_code;
     JobState then;
-  } cases[] = {{"completed", 0, kRunning}, {"completed", 1, kCancelled}, {"failed", 0, kCancelled},
-               {"failed", 1, kRunning},    {"ended", 0, kRunning},       {"ended", 1, kRunning}};
+  };
+  const std::vector<Case> cases = {{"completed", 0, kRunning}, {"completed", 1, kCancelled},
+                                   {"failed", 0, kCancelled},  {"failed", 1, kRunning},
+                                   {"ended", 0, kRunning},     {"ended", 1, kRunning}};
   for (const auto& each : cases) {
     SCOPED_TRACE(fmt::format("{} after exit {}", each.kind, each.exit_code));
     World world(gpu_nodes(1));
