@@ -18,6 +18,9 @@
 namespace muster::agent {
 namespace {
 
+// Such output needs no note, and making a file is a good part of what a short task costs.
+bool is_discarded(const NamedOutput& output) { return output.path == "/dev/null"; }
+
 std::int64_t size_of(const os::Fd& file) {
   return std::max<std::int64_t>(::lseek(file.get(), 0, SEEK_END), 0);
 }
@@ -68,6 +71,7 @@ Result<std::string> OutputFile::read(std::int64_t offset, std::int64_t most) con
 }
 
 os::Fd begin_span(const NamedOutput& output) {
+  if (is_discarded(output)) return {};
   return os::Fd(::open(output.span.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
 }
 
@@ -78,6 +82,7 @@ void note_start(int span, const os::Fd& file) {
 // In a process of its own, which can be killed where a thread could not.
 std::optional<OutputTail> close_span(const NamedOutput& output, std::string_view notice) {
   constexpr int kPatienceMs = 2000;
+  if (is_discarded(output)) return std::nullopt;
   Result<os::Pipe> pipe = os::make_pipe();
   const pid_t reader = pipe ? ::fork() : -1;
   if (reader < 0) return std::nullopt;
@@ -99,6 +104,7 @@ std::optional<OutputTail> close_span(const NamedOutput& output, std::string_view
 }
 
 Result<OutputFile> open_named(const NamedOutput& output) {
+  if (is_discarded(output)) return fail(ErrorCode::kConflict, "the job's output went to '/dev/null'");
   const std::string note = os::read_file(output.span).value_or("");
   const std::vector<std::string_view> span = format::split(note, '\n');
   if (span.empty()) return fail(ErrorCode::kNotFound, fmt::format("the task never opened '{}'", output.path));

@@ -94,6 +94,13 @@ def test_output_that_went_to_a_device_is_not_read_back(cluster):
     assert "not a plain file" in cluster.refusal("logs", 1)
 
 
+def test_output_that_is_thrown_away_leaves_nothing_on_the_node(cluster):
+    job = cluster.submit("echo gone; exit 3", "--output=/dev/null")
+    assert cluster.ended(job)["state"] == "failed"
+    assert "went to '/dev/null'" in cluster.refusal("logs", job)
+    assert not list(cluster.folder.rglob("*.span"))
+
+
 def test_the_end_of_the_output_outlives_its_node(cluster):
     job = cluster.submit("seq 100000; echo the real error; exit 1")
     node = cluster.ended(job)["attempts"][0]["tasks"][0]["node"]
