@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "client/step_connection.h"
+#include "format/units.h"
 #include "os/process.h"
 
 namespace muster::client {
@@ -67,12 +68,14 @@ class StepRun {
     part.connection->send(order);
   }
 
+  // When the reader has gone, as `head` does, the tasks end as they would in a pipeline.
+  void print(const protocol::StepOutput& output) {
+    if (!printer_.print(output) && !cancelling_) cancel({.signal = format::parse_signal("PIPE").value()});
+  }
+
   void hear(Part& part, protocol::Message message) {
     std::visit(
-        protocol::Overloaded{[&](protocol::StepOutput& output) {
-                               if (!printer_.print(output) && !cancelling_)
-                                 cancel({.signal = Signal{SIGPIPE}});
-                             },
+        protocol::Overloaded{[&](protocol::StepOutput& output) { print(output); },
                              [&](protocol::ProgramEnded& ended) { note_end(part, ended.task, ended.end); },
                              [&](protocol::InputTaken&) { note_input_taken(part); },
                              [&](protocol::Fence& fence) { join_fence(part, std::move(fence.bytes)); },
