@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 
 import pytest
 from harness import eventually
@@ -120,3 +121,8 @@ def test_a_job_is_warned_of_its_limit_and_can_be_signalled_and_requeued(cluster)
     cluster.await_lines("up", 2)
     cluster.run("update", job, "--time=9m")
     assert cluster.await_lines("got", 2) == ["1", "2"]
+
+
+def test_a_step_ends_as_in_a_pipeline_when_its_reader_goes(cluster):
+    cluster.sbatch("srun yes 2>/dev/null | head -n1; echo ${PIPESTATUS[0]}", "-W", "-o", "out")
+    assert (cluster.folder / "out").read_text().split() == ["y", str(128 + signal.SIGPIPE)]
