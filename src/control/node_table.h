@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <optional>
@@ -13,7 +15,7 @@ namespace muster::control {
 
 struct NodeState {
   NodePtr node;
-  std::set<TaskId> tasks;           // That hold resources here.
+  absl::btree_set<TaskId> tasks;    // That hold resources here.
   std::set<TaskId> stale;           // That the cluster has given up on, and that have yet to die.
   std::optional<Instant> check_at;  // While it is down, and has not been given up on.
 };

@@ -196,7 +196,7 @@ void node_connected(State& state, const std::string& name, NodeReport report,
   for (const TaskStatus& status : tasks) {
     if (status.end) node_reported_end(state, name, status.task, *status.end);
   }
-  for (const TaskId& task : std::set(state.nodes.at(name).tasks)) {
+  for (const TaskId& task : absl::btree_set<TaskId>(state.nodes.at(name).tasks)) {
     if (is_live(state, name, task)) resync(state, name, task, known.contains(task), restarted);
   }
 }
@@ -246,7 +246,7 @@ void give_up_on(State& state, const std::string& name, const std::string& what_h
   state.scheduler.set_node(slot.node, absence_of(*slot.node));
   state.check_bookings = true;
   const std::string message = fmt::format("node {} {}", name, what_happened);
-  for (const TaskId& task : std::set(slot.tasks)) {
+  for (const TaskId& task : absl::btree_set<TaskId>(slot.tasks)) {
     if (is_live(state, name, task))
       end_task(state, task, {.cause = Ending::kLost, .at = state.now, .message = message});
   }

@@ -80,6 +80,7 @@ void NodeIndex::remove(const std::string& name) {
   topology_.move(node.number, node.place, {});
   node.absence = Absence{.node = name, .state = "removed"};
   node.record.reset();
+  note_new_ends(node);
   reselect(node);
   by_name_.erase(name);
 }
@@ -163,29 +164,49 @@ void NodeIndex::file(NodeSlot& node) {
   Stock& stock = stocks_[node.kind];
   node.vacancy = vacancy_of(node.room, stock.kind);
   node.first_end = kSomeDay;
-  node.last_end = {};
+  node.last_end = node.last_end_on_gpus = {};
   for (const Occupant& occupant : node.occupants) {
     node.first_end = std::min(node.first_end, occupant.end);
     node.last_end = std::max(node.last_end, occupant.end);
+    if (occupant.use.cards().overlaps(stock.kind.usable))
+      node.last_end_on_gpus = std::max(node.last_end_on_gpus, occupant.end);
   }
-  if (!node.is_expected()) return;
-  if (!node.absence) stock.by_free.emplace(node.vacancy, node.number);
-  stock.by_last_end.emplace(node.last_end, node.held, node.number);
-  if (node.first_end != kSomeDay) stock.by_first_end.emplace(node.first_end, node.number);
+  note_new_ends(node);
+  if (node.absence) return;
+  stock.by_free.emplace(node.vacancy, node.number);
   file_as_idle(node, true);
 }
 
 void NodeIndex::unfile(const NodeSlot& node) {
-  if (!node.is_expected()) return;
-  Stock& stock = stocks_[node.kind];
-  stock.by_free.erase({node.vacancy, node.number});
-  stock.by_last_end.erase({node.last_end, node.held, node.number});
-  if (node.first_end != kSomeDay) stock.by_first_end.erase({node.first_end, node.number});
+  if (node.absence) return;
+  stocks_[node.kind].by_free.erase({node.vacancy, node.number});
   file_as_idle(node, false);
 }
 
+void NodeIndex::note_new_ends(NodeSlot& node) {
+  if (!std::exchange(node.is_misfiled, true)) misfiled_.push_back(&node);
+}
+
+void NodeIndex::sort_by_ends() {
+  for (NodeSlot* node : misfiled_) {
+    node->is_misfiled = false;
+    if (const std::optional<EndFiling> before = std::exchange(node->filed_by_end, std::nullopt)) {
+      Stock& stock = stocks_[before->kind];
+      stock.by_last_end.erase({before->last_end, before->held, node->number});
+      if (before->first_end != kSomeDay) stock.by_first_end.erase({before->first_end, node->number});
+    }
+    if (!node->is_expected()) continue;
+    Stock& stock = stocks_[node->kind];
+    stock.by_last_end.emplace(node->last_end, node->held, node->number);
+    if (node->first_end != kSomeDay) stock.by_first_end.emplace(node->first_end, node->number);
+    node->filed_by_end = {
+        .kind = node->kind, .first_end = node->first_end, .last_end = node->last_end, .held = node->held};
+  }
+  misfiled_.clear();
+}
+
 void NodeIndex::file_as_idle(const NodeSlot& node, bool is_idle) {
-  if (node.absence || !node.occupants.empty()) return;
+  if (!node.occupants.empty()) return;
   const int domain = node.place.back();
   Stock& stock = stocks_[node.kind];
   std::vector<int>& idle = stock.idle_in[domain];

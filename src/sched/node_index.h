@@ -62,6 +62,14 @@ struct Vacancy {
   friend auto operator<=>(const Vacancy&, const Vacancy&) = default;
 };
 
+// Where a node stands in the orders by end.
+struct EndFiling {
+  KindIndex kind = 0;
+  Instant first_end;
+  Instant last_end;
+  Resources held;
+};
+
 struct NodeSlot {
   std::string name;
   int number = 0;  // Breaks ties.
@@ -72,11 +80,14 @@ struct NodeSlot {
   Resources held;
   Instant first_end = kSomeDay;
   Instant last_end;
-  std::optional<Absence> absence;
+  Instant last_end_on_gpus;  // Of the occupants that have any of its usable ones.
   std::vector<Occupant> occupants;
   std::vector<Hold> holds;
   Topology::Place place;
+  std::optional<Absence> absence;
   NodePtr record;
+  std::optional<EndFiling> filed_by_end;
+  bool is_misfiled = false;
 
   [[nodiscard]] bool is_expected() const { return !absence || absence->is_brief; }
   [[nodiscard]] bool has_labels(const Labels& labels) const;
@@ -97,6 +108,7 @@ struct Stock {
   int expected = 0;  // Available, or only briefly away.
   int available = 0;
   absl::btree_set<std::pair<Vacancy, int>> by_free;
+  // As of the last NodeIndex::sort_by_ends.
   absl::btree_set<std::tuple<Instant, Resources, int>> by_last_end;  // And then by how little they hold.
   absl::btree_set<std::pair<Instant, int>> by_first_end;             // Only where an end is known.
   std::map<int, Absence> absent;
@@ -123,6 +135,9 @@ class NodeIndex {
   void occupy(NodeSlot& node, const Occupant& occupant);
   void vacate(NodeSlot& node, const Running* job);
   void set_end(NodeSlot& node, const Running* job, Instant end);
+  // Only planning reads the orders by end, and a node may change many times between plans. O(those that have
+  // changed × log nodes).
+  void sort_by_ends();
 
   // Null if there is none. A node keeps its address for good, and a kind its index.
   [[nodiscard]] NodeSlot* find(const std::string& name) const;
@@ -174,6 +189,7 @@ class NodeIndex {
 
   void file(NodeSlot& node);
   void unfile(const NodeSlot& node);
+  void note_new_ends(NodeSlot& node);
   void file_as_idle(const NodeSlot& node, bool is_idle);
   void count(const NodeSlot& node, int change);
   void reselect(const NodeSlot& node);
@@ -183,6 +199,7 @@ class NodeIndex {
   boost::unordered_flat_map<std::string, NodeSlot*> by_name_;
   std::map<NodeKind, KindIndex> kinds_;
   std::deque<Stock> stocks_;
+  std::vector<NodeSlot*> misfiled_;
   Resources capacity_;
   Topology topology_;
   std::map<NodeFilter, std::shared_ptr<Selection>> selections_;

@@ -26,6 +26,7 @@ bool is_available(Board& board, const Waiter& job) {
 Duration longest_on_freed(const Board& board, ShapeClass& shape) {
   Duration longest{};
   for (NodeSlot* node : board.freed) {
+    if (shape.least_gpus > std::max(node->vacancy.gpus, GpuShare{0})) continue;
     for (const Offer& offer : shape.storage) {
       if (!node->suits(offer) || node->absence || !has_place_for(node->room, offer)) continue;
       if (node->holds.empty()) return kForever;

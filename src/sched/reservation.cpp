@@ -21,6 +21,13 @@ struct Candidate {
   Instant first_ready;
   Instant ready;  // Not before the start that is being tried.
   bool is_new = true;
+
+  // Of those that are ready, the ones that the job had: backfill and later reservations were fitted around
+  // them. Then the ones that free up last, which leaves the others to be used meanwhile.
+  friend bool operator<(const Candidate& a, const Candidate& b) {
+    return std::tie(a.ready, a.is_new, b.first_ready, a.spot.node->vacancy, a.spot.node->number) <
+           std::tie(b.ready, b.is_new, a.first_ready, b.spot.node->vacancy, b.spot.node->number);
+  }
 };
 
 // How far a node, or a gang of them, is from being ready at some day.
@@ -84,6 +91,7 @@ class Planner {
   }
 
  private:
+  // Those that it had before come first. Some come more than once.
   [[nodiscard]] std::vector<NodeSlot*> likeliest(int group, const Offer& offer) const {
     const int tasks = job_.shape->tasks;
     std::vector<NodeSlot*> nodes = job_.reserved_before;
@@ -98,6 +106,7 @@ class Planner {
         if (taker(board_.nodes[std::get<int>(entry)]) == Next::kStop) break;
       }
     };
+    board_.nodes.sort_by_ends();
     const Stock& stock = board_.nodes.stocks()[offer.kind];
     take_from(stock.by_last_end, take);
     if (thorough_ || stock.expected <= tasks + kSpareCandidates) return nodes;
@@ -123,19 +132,18 @@ class Planner {
   }
 
   void gather(int group, const Offer& offer, std::vector<Candidate>& candidates) {
-    std::vector<NodeSlot*> nodes = likeliest(group, offer);
-    std::vector<NodeSlot*> before = job_.reserved_before;
-    std::ranges::sort(before);
-    std::ranges::sort(nodes, {}, &NodeSlot::number);
-    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    for (NodeSlot* node : nodes) {
+    const std::vector<NodeSlot*> nodes = likeliest(group, offer);
+    std::vector<bool> seen(board_.nodes.slots().size());
+    candidates.reserve(candidates.size() + nodes.size());
+    for (std::size_t at = 0; at < nodes.size(); ++at) {
+      NodeSlot* node = nodes[at];
+      if (seen[node->number]) continue;
+      seen[node->number] = true;
       if (!node->suits(offer) || !node->is_expected() || !fits_beside_its_leader(*node, offer)) continue;
       Spot spot{.node = node, .group = group, .offer = &offer};
       const Instant ready = hasten(spot, board_.now, view_);
-      candidates.push_back({.spot = spot,
-                            .first_ready = ready,
-                            .ready = ready,
-                            .is_new = !std::ranges::binary_search(before, node)});
+      candidates.push_back(
+          {.spot = spot, .first_ready = ready, .ready = ready, .is_new = at >= job_.reserved_before.size()});
     }
   }
 
@@ -152,18 +160,12 @@ class Planner {
       if (candidate.ready < tried)
         candidate.ready = candidate.spot.node->holds.empty() ? tried : hasten(candidate.spot, tried, view_);
     }
-    // Of those that are ready, the ones that it had: backfill and later reservations were fitted around
-    // them. Then the ones that free up last, which leaves the others to be used meanwhile.
-    const auto order = [](const Candidate& candidate) {
-      return std::tuple(candidate.ready, candidate.is_new, -candidate.first_ready.time_since_epoch(),
-                        candidate.spot.node->vacancy, candidate.spot.node->number);
-    };
     // Usually the first few make the gang.
     const auto first_few = open.begin() + std::min<std::ptrdiff_t>(rules.nodes, std::ssize(open));
-    std::ranges::partial_sort(open, first_few, {}, order);
+    std::ranges::partial_sort(open, first_few, std::less{});
     Gathering gathering(rules);
     for (auto next = open.begin(); next != open.end(); ++next) {
-      if (next == first_few) std::ranges::sort(next, open.end(), {}, order);
+      if (next == first_few) std::ranges::sort(next, open.end(), std::less{});
       if (!gathering.add(*next->spot.node, *next->spot.offer)) continue;
       promise.start = std::max(promise.start, next->ready);
       for (const int member : gathering.gang()) promise.spots.push_back(open[member].spot);

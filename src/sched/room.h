@@ -23,6 +23,8 @@ struct Use {
   Amounts amounts;  // With only the GPUs that it has whole,
   GpuSet gpus;      // which are these, once they have been chosen.
   Piece piece;
+
+  [[nodiscard]] GpuSet cards() const { return piece.empty() ? gpus : GpuSet::only(piece.card); }
 };
 
 // By how much a node falls short.

@@ -181,6 +181,8 @@ void Shapes::update_offers(ShapeClass& shape) {
         shape.offers[group].push_back(&shape.storage.emplace_back(std::move(*offer)));
     }
   }
+  if (!shape.storage.empty())
+    shape.least_gpus = std::ranges::min_element(shape.storage, {}, &Offer::gpus)->gpus();
   std::ranges::sort(shape.choosiest_first, std::greater{}, [&](int index) {
     const GroupShape& group = shape.shape->groups[index];
     const std::vector<const Offer*>& offers = shape.offers[index];

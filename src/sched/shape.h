@@ -71,6 +71,7 @@ struct ShapeClass {
   bool is_particular = false;    // About nodes of one kind: by their names, labels or domains.
   std::deque<Offer> storage;
   Offers offers;
+  GpuShare least_gpus;  // That any of the offers takes.
   std::size_t kinds_seen = 0;
   int users = 0;
   struct Length {

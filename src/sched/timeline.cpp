@@ -5,6 +5,9 @@
 namespace muster::sched {
 namespace {
 
+// An occupant that is overdue is about to end, but has not.
+Instant not_past(Instant end, Instant now) { return std::max(end, now + 1ms); }
+
 // Free room over time, as steps. Intervals are half-open, so one job may start at the instant another ends.
 class Steps {
  public:
@@ -52,8 +55,7 @@ class Steps {
     return buffer;
   }
 
-  // One that is overdue is about to end, but has not.
-  [[nodiscard]] Instant end_of(const Occupant& occupant) const { return std::max(occupant.end, now_ + 1ms); }
+  [[nodiscard]] Instant end_of(const Occupant& occupant) const { return not_past(occupant.end, now_); }
 
   void add(const Change& change) {
     if (change.at <= now_) {
@@ -85,10 +87,19 @@ bool is_free(const Spot& spot, const Viewpoint& view) {
              : room_on(*spot.node, view).holds(spot.offer->demand, spot.piece);
 }
 
+// Then the node's occupants need not be looked at. It is so for most tasks of gangs.
+bool waits_for_all(const Spot& spot, const Viewpoint& view) {
+  const NodeSlot& node = *spot.node;
+  const Gpus wanted = spot.offer->demand.basic().gpus;
+  return view.absent == Viewpoint::Absent::kNobody && wanted > Gpus{0} &&
+         wanted == node.traits->capacity.basic().gpus && node.last_end_on_gpus == node.last_end;
+}
+
 Instant earliest_at(const Spot& spot, Instant from, const Viewpoint& view) {
   if (!has_holds(*spot.node, view)) {
     if (is_free(spot, view)) return from;
     if (spot.node->first_end == kSomeDay) return kSomeDay;
+    if (waits_for_all(spot, view)) return std::max(from, not_past(spot.node->last_end, view.now));
   }
   Steps steps(*spot.node, view);
   for (Instant start = from;; steps.advance()) {

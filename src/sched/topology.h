@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <map>
 #include <optional>
 #include <string>
@@ -24,7 +25,7 @@ class Topology {
     std::vector<int> nodes;
   };
   // A domain for each level, the widest first.
-  using Place = std::vector<int>;
+  using Place = boost::container::small_vector<int, 4>;
 
   // Without levels it has one, that of NVLink, which counts from when a node has its label.
   explicit Topology(std::vector<std::string> levels);
