@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "model/error.h"
+#include "model/prefetch.h"
 
 namespace muster::control {
 namespace {
 
 constexpr int kBits = 5;
+constexpr std::size_t kAhead = 4;
 constexpr std::size_t kWidth = std::size_t{1} << kBits;
 
 std::size_t digit(std::uint64_t key, int level) { return (key >> (kBits * level)) % kWidth; }
@@ -107,6 +109,9 @@ JobPtr JobTable::first_from(const Branch& branch, int level, std::uint64_t key) 
   for (std::size_t i = digit(key, level); i < kWidth; ++i, key = 0) {
     const std::shared_ptr<void>& child = branch.slots[i].child;
     if (!child) continue;
+    // Whoever asks is going through them in order.
+    if (level == 0 && i + kAhead < kWidth)
+      prefetch(static_cast<const Job*>(branch.slots[i + kAhead].child.get()));
     if (level == 0) return std::static_pointer_cast<const Job>(child);
     if (JobPtr found = first_from(*static_cast<const Branch*>(child.get()), level - 1, key)) return found;
   }

@@ -6,6 +6,7 @@
 
 #include "format/ranges.h"
 #include "model/limits.h"
+#include "model/prefetch.h"
 #include "server/job_row.h"
 
 namespace muster::server {
@@ -18,6 +19,17 @@ bool allows(const auto& wanted, const auto& actual) {
 }
 bool is_wanted(const api::RowQuery& query, const Job& job) {
   return allows(query.users, job.owner.name) && allows(query.names, job.spec->name);
+}
+
+// Each pointer is followed only when what holds it has had time to arrive.
+void prefetch_after(const Listed& current, std::span<const Listed> all) {
+  const std::span<const Listed> rest = all.subspan(&current - all.data());
+  if (rest.size() <= 12) return;
+  prefetch(rest[12].job.get());
+  prefetch(rest[8].job->spec.get());
+  const JobSpec& near = *rest[4].job->spec;
+  prefetch(near.groups.data());
+  if (!near.notes.empty()) prefetch(&*near.notes.begin());
 }
 
 JobId last_id_of(const Job& job) { return job.array ? element_id(job, job.spec->array->size() - 1) : job.id; }
@@ -141,6 +153,7 @@ Result<std::vector<Listed>> find_listed(const api::RowQuery& query, std::span<co
 
 void explain_listed(std::span<Listed> listed, const control::Cluster& cluster, Instant now) {
   for (Listed& each : listed) {
+    prefetch_after(each, listed);
     const std::optional<Reason> reason = cluster.reason(*each.job, now);
     if (!reason) continue;
     each.reason = reason->code;
@@ -153,6 +166,7 @@ Result<std::string> write_listed(std::span<const Listed> listed, const api::RowQ
                                  const control::Actor& reader, store::Store& store) {
   JobRows rows(reader);
   for (const Listed& each : listed) {
+    prefetch_after(each, listed);
     const Job& job = *each.job;
     const auto attempts = static_cast<int>(job.attempts.size());
     Result<std::vector<EndedStep>> steps;

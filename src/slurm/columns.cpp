@@ -11,6 +11,10 @@ namespace {
 constexpr std::size_t kWidest = 10'000;
 constexpr std::size_t kUsualWidth = 20;
 
+char visible(char letter) {
+  return static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
+}
+
 // Takes [.]WIDTH off the front.
 void take_width(std::string_view& text, Column& column) {
   column.to_the_right = text.starts_with('.');
@@ -109,8 +113,8 @@ Result<std::vector<Column>> parse_columns(std::string_view format, FormatKind ki
 }
 
 void append_visible(std::string& line, std::string_view text) {
-  for (const char letter : text)
-    line += static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
+  line += text;
+  std::ranges::transform(text, line.end() - std::ssize(text), visible);
 }
 
 LineStyle LineStyle::for_accounting(const Given& given) {
@@ -132,10 +136,11 @@ void LineStyle::append(std::string& line, const Column& column, std::string_view
   while (length > 0 && length < text.size() && (static_cast<unsigned char>(text[length]) & 0xc0U) == 0x80U)
     --length;
   const std::size_t padding = column.width - length - (is_marked ? 1 : 0);
-  if (column.to_the_right) line.append(padding, ' ');
-  append_visible(line, text.substr(0, length));
-  if (is_marked) line += '+';
-  if (!column.to_the_right) line.append(padding, ' ');
+  line.append(column.width, ' ');
+  const auto start =
+      line.end() - static_cast<std::ptrdiff_t>(column.width - (column.to_the_right ? padding : 0));
+  const auto end = std::ranges::transform(text.substr(0, length), start, visible).out;
+  if (is_marked) *end = '+';
 }
 
 }  // namespace muster::slurm
