@@ -41,6 +41,17 @@ jobs:
   EXPECT_EQ(play.start("ahead"), 1h);
 }
 
+TEST(Backfill, AJobForAllOfANodesGpusWaitsOnlyForThoseThatHaveSome) {
+  const Play play(gpu_nodes(1) + kFifo + R"(
+jobs:
+- {name: on_gpus, gpus: 4, cpus: 1, memory: 1G, time: 1h, runtime: 1h}
+- {name: on_cpus, cpus: 1, memory: 1G, time: 5h, runtime: 5h}
+- {name: ahead, gpus: 8, cpus: 1, memory: 1G, time: 1h, runtime: 1h}
+- {name: behind, gpus: 4, cpus: 1, memory: 1G, time: 2h, runtime: 2h})");
+  EXPECT_EQ(play.start("ahead"), 1h);
+  EXPECT_EQ(play.start("behind"), 2h);
+}
+
 TEST(Backfill, ProtectsAsManyJobsAsTheDepthSays) {
   const std::string jobs = R"(
 jobs:
