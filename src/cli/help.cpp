@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "cli/terminal.h"
 #include "format/units.h"
@@ -26,15 +27,18 @@ std::string term_for(const Flag& flag) {
 
 std::string overview(std::span<const Command> commands, std::string_view family) {
   constexpr std::size_t kNameWidth = 18;
-  std::string text =
-      "muster queues, places and runs work on GPU clusters.\n\nUsage: muster COMMAND [FLAGS]\n";
-  std::string_view section;
+  std::vector<std::pair<std::string_view, std::string>> sections;  // In the order of their first commands.
   for (const Command& command : commands) {
     if (command.section.empty() || (!family.empty() && !command.name.starts_with(fmt::format("{} ", family))))
       continue;
-    if (std::exchange(section, command.section) != command.section) text += fmt::format("\n{}:\n", section);
-    text += entry(command.name, kNameWidth, command.summary);
+    auto section = std::ranges::find(sections, command.section, [](const auto& each) { return each.first; });
+    if (section == sections.end()) section = sections.emplace(section, command.section, "");
+    section->second += entry(command.name, kNameWidth, command.summary);
   }
+
+  std::string text =
+      "muster queues, places and runs work on GPU clusters.\n\nUsage: muster COMMAND [FLAGS]\n";
+  for (const auto& [heading, entries] : sections) text += fmt::format("\n{}:\n{}", heading, entries);
   return text + "\n`muster COMMAND --help` gives its flags and examples.\n";
 }
 

@@ -171,6 +171,12 @@ def test_every_command_has_help_with_examples_and_json(site):
         assert "--json" in text or command in ("up", "server", "agent", *relays)
 
 
+def test_help_lists_each_section_once(site):
+    headings = [line for line in site.run("--help").stdout.splitlines() if line.endswith(":")]
+    assert {"Jobs:", "Setting up:"} <= set(headings)
+    assert len(headings) == len(set(headings))
+
+
 def test_json_is_all_that_is_printed_when_it_is_asked_for(cluster):
     job = json.loads(cluster.run("submit", "--json", "--hold", "echo", "hi").stdout)["id"]
     for command in ("hold", "release", "wait", "cancel"):
