@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "control/arrays.h"
+#include "control/blame.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
@@ -42,58 +44,44 @@ void release_attempt(State& state, const Job& job) {
   state.scheduler.release(job.id);
   state.ports.release(attempt.master_address, attempt.master_port);
   for (const Timer& timer : timers_of(job)) state.timers.erase(timer);
-  for (int rank = 0; const Task& task : attempt.tasks)
-    state.nodes.at(task.node).tasks.erase(task_id(job, rank++));
+  for (int rank = 0; const Task& task : attempt.tasks) {
+    NodeState& slot = state.nodes.at(task.node);
+    slot.tasks.erase(task_id(job, rank++));
+    if (slot.node->drain && slot.tasks.empty()) state.rolls.to_tend.insert(task.node);
+  }
   if (job.element) count_running(state, job, -1);
 }
 
 Outcome outcome_for(Ending cause) {
-  switch (cause) {
-    case Ending::kLost:
-    case Ending::kMigRefused:
-    case Ending::kNodeFault: return Outcome::kNodeFailed;
-    case Ending::kTimedOut: return Outcome::kTimeout;
-    default: return Outcome::kFailed;
-  }
+  if (is_hardwares_fault(cause)) return Outcome::kNodeFailed;
+  return cause == Ending::kTimedOut ? Outcome::kTimeout : Outcome::kFailed;
 }
 
-// Requires: every task has ended.
-void judge(Attempt& attempt, const JobSpec& spec) {
-  const auto first_where = [&](auto test, bool with_program = false) -> std::optional<int> {
-    for (int rank = 0; rank < std::ssize(attempt.tasks); ++rank) {
-      if ((!with_program || spec.has_program_on(rank)) && test(*attempt.tasks[rank].end)) return rank;
-    }
-    return std::nullopt;
-  };
-  attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
-
-  // The server may learn late of tasks that had ended by themselves, before they were told to stop.
-  const auto interrupted = [](const TaskEnd& end) {
-    return end.cause == Ending::kStopped || end.cause == Ending::kTimedOut;
-  };
-  const bool was_cut_short = attempt.outcome == Outcome::kTimeout || is_displacement(attempt.outcome);
-  if (was_cut_short && spec.runs_on != RunsOn::kNone && !first_where(interrupted, /*with_program=*/true)) {
-    attempt.failed_rank =
-        first_where([](const TaskEnd& end) { return !end.succeeded(); }, /*with_program=*/true);
-    attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
-  }
-  // The program only hears that a step has failed. The step's node knows why.
-  const auto starved = first_where([](const TaskEnd& end) { return end.cause == Ending::kOutOfMemory; });
-  if (attempt.outcome == Outcome::kFailed && spec.runs_on != RunsOn::kAll && starved)
-    attempt.failed_rank = starved;
-  // Ranks fail when a peer's node dies, long before that node is declared lost.
-  const auto lost =
-      first_where([](const TaskEnd& end) { return outcome_for(end.cause) == Outcome::kNodeFailed; });
-  if ((attempt.outcome == Outcome::kFailed || is_displacement(attempt.outcome)) && lost) {
-    attempt.outcome = Outcome::kNodeFailed;
-    attempt.failed_rank = lost;
-  }
+// Whether its last so many attempts all pass the test.
+template <class Test>
+bool keeps_on(const Job& job, std::size_t times, Test test) {
+  return job.attempts.size() >= times && std::ranges::all_of(std::span(job.attempts).last(times), test);
 }
 
-std::string failure_message(const Attempt& attempt) {
-  const Task& task = attempt.deciding_task();
-  if (attempt.tasks.size() == 1) return task.end->message;
-  return fmt::format("rank {} on {}: {}", attempt.failed_rank.value_or(0), task.node, task.end->message);
+// A job that stalls each time without saving anything would hold its GPUs for ever.
+bool restarts_after_stall(const Job& job) {
+  constexpr std::size_t kStallsInVain = 3;
+  const auto was_in_vain = [](const Attempt& attempt) {
+    return attempt.was_stopped_for_stalling() && !attempt.saved;
+  };
+  return job.spec->stall_action() == OnStall::kRestart && job.spec->may_run_again() &&
+         !keeps_on(job, kStallsInVain, was_in_vain);
+}
+
+// The checks before a job see who it is. If they refuse it everywhere, it would drain node after node.
+void hold_if_always_refused(Job& job) {
+  constexpr std::size_t kRefusals = 3;
+  const auto was_refused = [](const Attempt& attempt) {
+    return attempt.deciding_task().end->cause == Ending::kCheckFailed;
+  };
+  if (!job.hold && keeps_on(job, kRefusals, was_refused))
+    job.hold = Hold{
+        .by = fmt::format("muster, since a check has failed before each of its last {} attempts", kRefusals)};
 }
 
 void requeue(State& state, Job& job, std::optional<Duration> delay) {
@@ -134,11 +122,15 @@ void finish_attempt(State& state, Job& job) {
   if (const auto since = std::exchange(attempt.suspended, std::nullopt))
     attempt.suspended_for += std::max<Duration>(end - *since, 0s);
 
+  keep_score(state, job);
+  hold_if_always_refused(job);
+  const bool has_stalled = attempt.outcome == Outcome::kFailed && attempt.was_stopped_for_stalling();
+
   if (job.cancelling) {
     end_job(state, job.id, JobState::kCancelled, end);
   } else if (attempt.outcome == Outcome::kCompleted) {
     end_job(state, job.id, JobState::kCompleted, end);
-  } else if (attempt.outcome == Outcome::kRequeued) {
+  } else if (attempt.outcome == Outcome::kRequeued || (has_stalled && restarts_after_stall(job))) {
     requeue(state, job, std::nullopt);
   } else if (attempt.outcome == Outcome::kNodeFailed || is_displacement(attempt.outcome)) {
     if (!job.spec->may_run_again()) {
@@ -152,7 +144,7 @@ void finish_attempt(State& state, Job& job) {
   } else if (attempt.outcome == Outcome::kTimeout) {
     job.message = fmt::format("reached its time limit of {}", to_text(job.spec->time.value_or(Duration{})));
     end_job(state, job.id, JobState::kTimeout, end);
-  } else if (++job.failures <= job.spec->retries) {
+  } else if (!has_stalled && ++job.failures <= job.spec->retries) {
     requeue(state, job, backoff(job.spec->retry_delay, job.failures));
   } else {
     job.message = failure_message(attempt);
@@ -188,13 +180,27 @@ void start_attempt(State& state, sched::Start start) {
 }
 
 Stop usual_stop(const Job& job, Outcome outcome) {
-  return {.outcome = outcome, .signal = job.spec->stop_signal, .grace = job.spec->stop_grace()};
+  const bool is_planned =
+      is_displacement(outcome) || outcome == Outcome::kRequeued || outcome == Outcome::kTimeout;
+  return {.outcome = outcome,
+          .signal = job.spec->stop_signal,
+          .grace = job.spec->stop_grace(),
+          .saves_first = is_planned && job.spec->checkpoint_signal};
+}
+
+StopTask order_for(const Stop& stop) {
+  return {.signal = stop.signal, .grace = stop.grace, .saves_first = stop.saves_first};
+}
+
+void note_halt(Attempt& attempt, Instant at) {
+  attempt.halted = std::max(attempt.start, std::min(attempt.halted.value_or(at), at));
 }
 
 void displace(State& state, JobId id, Displacement why) {
   Job& job = state.edit(id);
   if (take_back(state, job)) return;
-  const Outcome outcome = why.claim == Claim::kMove ? Outcome::kMoved : Outcome::kPreempted;
+  const bool is_move = why.claim == Claim::kMove || why.claim == Claim::kHealth;
+  const Outcome outcome = is_move ? Outcome::kMoved : Outcome::kPreempted;
   job.attempts.back().displaced = std::move(why);
   stop_attempt(state, id, usual_stop(job, outcome));
 }
@@ -226,8 +232,9 @@ void stop_attempt(State& state, JobId id, const Stop& stop) {
   const Outcome outcome = attempt.stop.value_or(stop).outcome;
   attempt.stop = stop;
   attempt.stop->outcome = outcome;
+  note_halt(attempt, state.now);
   state.scheduler.note_stop(job);
-  order_all(state, job, StopTask{.signal = stop.signal, .grace = stop.grace});
+  order_all(state, job, order_for(stop));
 }
 
 void retime(State& state, JobId id, const std::function<void(Job&)>& change) {
@@ -274,6 +281,7 @@ void end_task(State& state, const TaskId& task, TaskEnd end) {
   const TaskEnd& recorded = attempt.tasks[task.rank].end.emplace(std::move(end));
   if (!recorded.succeeded() && !attempt.stop) {
     attempt.failed_rank = task.rank;
+    note_halt(attempt, recorded.at);
     stop_attempt(state, job.id, usual_stop(job, outcome_for(recorded.cause)));
   } else if (job.spec->runs_on != RunsOn::kAll && !attempt.stop) {
     stop_attempt(state, job.id, {.outcome = Outcome::kCompleted, .signal = Signal::kKill});

@@ -17,6 +17,9 @@ void stop_attempt(State& state, JobId id, const Stop& stop);
 
 // With the job's own signal and grace.
 [[nodiscard]] Stop usual_stop(const Job& job, Outcome outcome);
+[[nodiscard]] StopTask order_for(const Stop& stop);
+// It has done no useful work since then, or since an earlier time that is on record.
+void note_halt(Attempt& attempt, Instant at);
 // Stops it to make room. It runs again afterwards, unless it may not.
 void displace(State& state, JobId id, Displacement why);
 // The booking whose room it has been using is about to begin.

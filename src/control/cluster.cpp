@@ -4,14 +4,17 @@
 
 #include <algorithm>
 
+#include "control/absence.h"
 #include "control/attempts.h"
 #include "control/bookings.h"
+#include "control/gpu_faults.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
 #include "control/reasons.h"
 #include "control/rebuild.h"
 #include "control/running_jobs.h"
 #include "control/submission.h"
+#include "control/upkeep.h"
 #include "control/waiting.h"
 #include "model/config_doubts.h"
 #include "model/text.h"
@@ -21,7 +24,7 @@ namespace {
 
 constexpr Duration kStoreLearnedEvery = 1min;
 
-// The span of one command: it runs at `now`, and leaves no end of a job unpropagated.
+// The span of one command: it runs at `now`, and leaves nothing that follows from it undone.
 class Turn {
  public:
   Turn(State& state, Instant now) : state_(state) {
@@ -30,7 +33,10 @@ class Turn {
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
-  ~Turn() { settle(state_); }
+  ~Turn() {
+    settle(state_);
+    tend_nodes(state_);
+  }
 
  private:
   State& state_;
@@ -48,6 +54,7 @@ std::unique_ptr<State> empty_state(const std::shared_ptr<const Policy>& policy,
 void fire(State& state, const Timer& timer) {
   switch (timer.kind) {
     case Timer::Kind::kNodeGrace: check_absent_node(state, timer.name); break;
+    case Timer::Kind::kStuckTasks: write_off_stuck_tasks(state, timer.name); break;
     case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
@@ -151,6 +158,11 @@ Result<JobId> Cluster::checkpointed(const JobRef& job, const Actor& actor, Insta
   return control::checkpointed(*state_, job, actor);
 }
 
+void Cluster::note_stall(JobId job, int attempt, std::optional<Stall> stall, Instant now) {
+  const Turn turn(*state_, now);
+  control::note_stall(*state_, job, attempt, stall);
+}
+
 Result<JobId> Cluster::signal(const JobRef& job, const Actor& actor, const SignalOrder& order, Instant now) {
   const Turn turn(*state_, now);
   return control::signal(*state_, job, actor, order);
@@ -211,6 +223,11 @@ void Cluster::task_ended(const std::string& node, const TaskId& task, TaskEnd en
   node_reported_end(*state_, node, task, std::move(end));
 }
 
+void Cluster::node_health_changed(const std::string& name, NodeHealth health, Instant now) {
+  const Turn turn(*state_, now);
+  control::node_health_changed(*state_, name, std::move(health));
+}
+
 Result<> Cluster::drain(const std::string& node, std::string reason, const Actor& actor, Instant now) {
   const Turn turn(*state_, now);
   return control::drain(*state_, node, std::move(reason), actor);
@@ -224,6 +241,21 @@ Result<> Cluster::resume(const std::string& node, const Actor& actor, Instant no
 Result<> Cluster::remove_node(const std::string& node, const Actor& actor, Instant now) {
   const Turn turn(*state_, now);
   return control::remove_node(*state_, node, actor);
+}
+
+Result<> Cluster::clear_health(const std::string& node, const Actor& actor, Instant now) {
+  const Turn turn(*state_, now);
+  return control::clear_health(*state_, node, actor);
+}
+
+Result<> Cluster::declare_lost(const std::string& node, const Actor& actor, Instant now) {
+  const Turn turn(*state_, now);
+  return control::declare_lost(*state_, node, actor);
+}
+
+Result<> Cluster::reboot(const RebootOrder& order, const Actor& actor, Instant now) {
+  const Turn turn(*state_, now);
+  return order_reboots(*state_, order, actor);
 }
 
 Result<> Cluster::reconfigure(Config config, Instant now) {

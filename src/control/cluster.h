@@ -61,6 +61,9 @@ class Cluster {
   // The job has just saved its work.
   Result<JobId> checkpointed(const JobRef& job, const Actor& actor, Instant now);
 
+  // That attempt has stalled, or no longer has. One that has reached its limit is stopped.
+  void note_stall(JobId job, int attempt, std::optional<Stall> stall, Instant now);
+
   // These take a job that runs, or an array for those of its elements that do.
   Result<JobId> signal(const JobRef& job, const Actor& actor, const SignalOrder& order, Instant now);
   // It is stopped, and waits again in its old place.
@@ -87,9 +90,17 @@ class Cluster {
   void node_failed(const std::string& name, Instant now);
   void task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now);
 
+  // Jobs on a GPU that has failed are stopped, and run again. A failed check drains the node.
+  void node_health_changed(const std::string& name, NodeHealth health, Instant now);
   Result<> drain(const std::string& node, std::string reason, const Actor& actor, Instant now);
   Result<> resume(const std::string& node, const Actor& actor, Instant now);
   Result<> remove_node(const std::string& node, const Actor& actor, Instant now);
+  // Forgets the evidence against its GPUs.
+  Result<> clear_health(const std::string& node, const Actor& actor, Instant now);
+  // As node_failed, on an administrator's word. It must be down.
+  Result<> declare_lost(const std::string& node, const Actor& actor, Instant now);
+  // A few at a time, each is drained, rebooted once it is empty, and back when its checks pass.
+  Result<> reboot(const RebootOrder& order, const Actor& actor, Instant now);
 
   // These three cost O(nodes and jobs). Jobs that run already are never stopped for them.
   // Refused if a job that has not ended would lose its queue.

@@ -39,6 +39,12 @@ struct CancelOptions {
   std::optional<Uid> by;
 };
 
+struct RebootOrder {
+  std::vector<std::string> nodes;
+  int at_once = 1;
+  std::string reason;
+};
+
 struct StepRef {
   int step = 0;
   std::optional<int> attempt;  // If absent, the latest.
@@ -53,6 +59,7 @@ struct StartTask {};
 struct StopTask {
   Signal signal = Signal::kTerminate;
   Duration grace{};
+  bool saves_first = false;
 };
 struct ForgetTask {};  // Its end is on record, so the node need not keep it.
 

@@ -144,6 +144,9 @@ Result<JobId> checkpointed(State& state, const JobRef& ref, const Actor& actor) 
   Job& job = state.edit((*found)->id);
   job.attempts.back().saved = state.now;
   state.scheduler.note_save(job);
+  // It need not wait for the stop signal any longer.
+  if (std::optional<Stop>& stop = job.attempts.back().stop; stop && std::exchange(stop->saves_first, false))
+    order_all(state, job, order_for(*stop));
   return job.id;
 }
 

@@ -18,6 +18,7 @@ struct NodeState {
   absl::btree_set<TaskId> tasks;    // That hold resources here.
   std::set<TaskId> stale;           // That the cluster has given up on, and that have yet to die.
   std::optional<Instant> check_at;  // While it is down, and has not been given up on.
+  std::optional<Instant> stuck_at;  // When the tasks on its failed GPUs should be long gone.
 };
 
 // Nodes in the order of their names, and by name in O(1). An entry keeps its address until it is erased.

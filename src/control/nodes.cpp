@@ -5,7 +5,10 @@
 #include <memory>
 #include <utility>
 
+#include "control/absence.h"
 #include "control/attempts.h"
+#include "control/gpu_faults.h"
+#include "control/upkeep.h"
 #include "model/text.h"
 
 namespace muster::control {
@@ -19,6 +22,12 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
   }
   if (!node.mig_fault.empty())
     warnings.push_back("it makes no MIG instances until `muster node resume`: " + node.mig_fault);
+  for (const FailedCheck& check : node.drain ? std::span<const FailedCheck>() : node.report.health.failing) {
+    const bool is_waived = std::ranges::count(node.waived, check.name) > 0;
+    warnings.push_back(fmt::format(
+        "check '{}' fails, but {}", check.name,
+        is_waived ? "an administrator has resumed it" : "max_drained lets no more nodes be drained"));
+  }
   const Hardware& hardware = node.hardware;
   for (int index = 0; index < std::ssize(hardware.cards); ++index) {
     if (hardware.cards[index].fault.empty() && !hardware.working_gpus().contains(index))
@@ -46,6 +55,8 @@ void derive(const State& state, Node& node) {
   taints.insert(report.taints.begin(), report.taints.end());
   node.taints.assign(taints.begin(), taints.end());
   node.pins_cpus = declared.pin_cpus.value_or(true) && node.hardware.cpus <= report.pinnable;
+  if (report.health.cleared < node.cleared) node.report.health.gpus.clear();
+  node.ailing_gpus = report.health.gpus_at_least(GpuGrade::kDegrading) & node.hardware.working_gpus();
   node.warnings = warnings_about(state.config(), node);
   node.address = declared.address.empty() ? report.declared_address : declared.address;
   if (!node.address.empty()) return;
@@ -59,50 +70,9 @@ void derive(const State& state, Node& node) {
   }
 }
 
-// After a restart of the server or of an agent, a node is back within seconds. Were its room not still
-// reserved meanwhile, the jobs behind a large one would take the rest.
-constexpr Duration kBriefAbsence = 15s;
-
-std::optional<sched::Absence> absence_of(const Node& node, bool is_awaited = false) {
-  if (node.presence != Presence::kUp) {
-    return sched::Absence{.node = node.name,
-                          .state = node.presence == Presence::kDown ? "down" : "recovering",
-                          .since = node.since,
-                          .is_brief = is_awaited && !node.drain};
-  }
-  if (node.drain) return sched::Absence{.node = node.name, .state = "drained", .since = node.drain->since};
-  return std::nullopt;
-}
-
-// Every change to a node goes through here, which keeps the scheduler's picture of it true.
-void put(State& state, Node node) {
-  derive(state, node);
-  NodeState& slot = state.nodes[node.name];
-  const bool is_awaited = slot.check_at && state.now < node.since + kBriefAbsence;
-  slot.node = std::make_shared<const Node>(std::move(node));
-  state.scheduler.set_node(slot.node, absence_of(*slot.node, is_awaited));
-  state.changed_nodes.insert(slot.node->name);
-  state.check_bookings = true;
-}
-
-void set_grace_timer(State& state, const std::string& name, std::optional<Instant> at) {
-  const auto timer = [&](Instant when) {
-    return Timer{.at = when, .kind = Timer::Kind::kNodeGrace, .name = name};
-  };
-  if (const auto before = std::exchange(state.nodes[name].check_at, at)) state.timers.erase(timer(*before));
-  if (at) state.timers.insert(timer(*at));
-}
-
-void put_with_presence(State& state, Node node, Presence presence) {
-  node.presence = presence;
-  node.since = state.now;
-  const Instant first_check = state.now + std::min(kBriefAbsence, state.config().node_grace);
-  set_grace_timer(state, node.name, presence == Presence::kDown ? std::optional(first_check) : std::nullopt);
-  put(state, std::move(node));
-}
-
 void erase_node(State& state, const std::string& name) {
-  set_grace_timer(state, name, std::nullopt);
+  await_node(state, name, std::nullopt);
+  strike_off_rolls(state, name);
   state.scheduler.remove_node(name);
   state.changed_nodes.insert(name);
   state.check_bookings = true;
@@ -127,9 +97,7 @@ void resync(State& state, const std::string& name, const TaskId& task, bool agen
             bool node_restarted) {
   const std::optional<Stop> stop = state.job(task.job).attempts.back().stop;
   if (agent_has_it) {
-    if (stop)
-      state.effects.push_back(
-          {.node = name, .task = task, .order = StopTask{.signal = stop->signal, .grace = stop->grace}});
+    if (stop) state.effects.push_back({.node = name, .task = task, .order = order_for(*stop)});
   } else if (node_restarted) {
     end_task(state, task,
              {.cause = Ending::kLost, .at = state.now, .message = fmt::format("node {} restarted", name)});
@@ -143,21 +111,39 @@ void resync(State& state, const std::string& name, const TaskId& task, bool agen
   if (!stop && is_live(state, name, task)) repeat_orders(state, name, task);
 }
 
-Result<> check_may_change(const State& state, const std::string& name, const Actor& actor) {
-  if (!actor.admin) {
-    return fail(ErrorCode::kForbidden, "only an administrator may change a node",
-                "run this as root on the server, or as a user listed under `admins`");
-  }
-  return check_exists(state, name);
+}  // namespace
+
+void amend(State& state, Node node) {
+  derive(state, node);
+  NodeState& slot = state.nodes[node.name];
+  slot.node = std::make_shared<const Node>(std::move(node));
+  state.changed_nodes.insert(slot.node->name);
+  enrol(state, *slot.node);
 }
 
-}  // namespace
+void put(State& state, Node node) {
+  const NodeState& slot = state.nodes[node.name];
+  amend(state, std::move(node));
+  state.scheduler.set_node(slot.node, absence_of(state, slot));
+  state.check_bookings = true;
+}
+
+void put_with_presence(State& state, Node node, Presence presence) {
+  note_outage(state);
+  node.presence = presence;
+  node.since = state.now;
+  node.is_lost = false;
+  await_node(state, node.name,
+             presence == Presence::kDown ? std::optional(first_check(state)) : std::nullopt);
+  put(state, std::move(node));
+}
 
 void restore_node(State& state, Node node) { put_with_presence(state, std::move(node), Presence::kDown); }
 
 void copy_node(State& state, const NodePtr& node) {
-  state.nodes[node->name].node = node;
-  state.scheduler.set_node(node, absence_of(*node));
+  NodeState& slot = state.nodes[node->name];
+  slot.node = node;
+  state.scheduler.set_node(node, absence_of(state, slot));
 }
 
 void configure_nodes(State& state) {
@@ -199,6 +185,7 @@ void node_connected(State& state, const std::string& name, NodeReport report,
   for (const TaskId& task : absl::btree_set<TaskId>(state.nodes.at(name).tasks)) {
     if (is_live(state, name, task)) resync(state, name, task, known.contains(task), restarted);
   }
+  stop_work_on_failed_gpus(state, name);
 }
 
 void node_disconnected(State& state, const std::string& name) {
@@ -218,7 +205,8 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
     Node node = *slot.node;
     node.drain = Drain{.reason = fmt::format("job {}: {}", to_text(task.job), end.message),
                        .by = "muster",
-                       .since = state.now};
+                       .since = state.now,
+                       .cause = Drain::Cause::kFault};
     put(state, std::move(node));
   }
   if (end.cause == Ending::kMigRefused) {
@@ -226,30 +214,8 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
     node.mig_fault = end.message;
     put(state, std::move(node));
   }
+  blame_failed_gpu(*slot.node, *state.job(task.job).find_task(task), end);
   end_task(state, task, std::move(end));
-}
-
-void check_absent_node(State& state, const std::string& name) {
-  const Node& node = *state.nodes.at(name).node;
-  const Instant give_up_at = node.since + state.config().node_grace;
-  if (state.now >= give_up_at) {
-    give_up_on(state, name, "was silent for " + rounded(state.config().node_grace));
-    return;
-  }
-  set_grace_timer(state, name, give_up_at);
-  state.scheduler.set_node(state.nodes.at(name).node, absence_of(node));
-}
-
-void give_up_on(State& state, const std::string& name, const std::string& what_happened) {
-  const NodeState& slot = state.nodes.at(name);
-  set_grace_timer(state, name, std::nullopt);
-  state.scheduler.set_node(slot.node, absence_of(*slot.node));
-  state.check_bookings = true;
-  const std::string message = fmt::format("node {} {}", name, what_happened);
-  for (const TaskId& task : absl::btree_set<TaskId>(slot.tasks)) {
-    if (is_live(state, name, task))
-      end_task(state, task, {.cause = Ending::kLost, .at = state.now, .message = message});
-  }
 }
 
 Result<> drain(State& state, const std::string& name, std::string reason, const Actor& actor) {
@@ -265,8 +231,15 @@ Result<> drain(State& state, const std::string& name, std::string reason, const 
 Result<> resume(State& state, const std::string& name, const Actor& actor) {
   MUSTER_TRY(check_may_change(state, name, actor));
   Node node = *state.nodes.at(name).node;
+  if (node.drain && node.drain->cause == Drain::Cause::kCheck) {
+    node.waived.clear();
+    for (const FailedCheck& check : node.report.health.failing) node.waived.push_back(check.name);
+  }
   node.drain.reset();
   node.mig_fault.clear();
+  node.strikes.clear();
+  node.reboot.reset();
+  node.chore.reset();
   put(state, std::move(node));
   return {};
 }
@@ -285,11 +258,19 @@ Result<> remove_node(State& state, const std::string& name, const Actor& actor) 
   if (!slot.tasks.empty()) {
     return fail(ErrorCode::kConflict,
                 fmt::format("node {} still holds job {}", name, to_text(slot.tasks.begin()->job)),
-                fmt::format("its jobs are requeued once it has been down for {}",
+                fmt::format("its jobs are requeued once it has been down for {}, or by `muster node lost`",
                             to_text(state.config().node_grace)));
   }
   erase_node(state, name);
   return {};
+}
+
+Result<> check_may_change(const State& state, const std::string& name, const Actor& actor) {
+  if (!actor.admin) {
+    return fail(ErrorCode::kForbidden, "only an administrator may change a node",
+                "run this as root on the server, or as a user listed under `admins`");
+  }
+  return check_exists(state, name);
 }
 
 Result<> check_exists(const State& state, const std::string& name) {

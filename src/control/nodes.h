@@ -21,15 +21,18 @@ void node_connected(State& state, const std::string& name, NodeReport report,
 void node_disconnected(State& state, const std::string& name);
 void node_reported_end(State& state, const std::string& name, const TaskId& task, TaskEnd end);
 
-// When its absence is no longer brief, and again when its grace is over.
-void check_absent_node(State& state, const std::string& name);
-// Its tasks are lost, and their jobs run again. `what_happened` follows the node's name.
-void give_up_on(State& state, const std::string& name, const std::string& what_happened);
+// Every change to a node goes through one of these. The first keeps the scheduler's picture of it true; the
+// second is for what has no bearing on that, and costs no new plan.
+void put(State& state, Node node);
+void amend(State& state, Node node);
+void put_with_presence(State& state, Node node, Presence presence);
 
 [[nodiscard]] Result<> drain(State& state, const std::string& name, std::string reason, const Actor& actor);
 [[nodiscard]] Result<> resume(State& state, const std::string& name, const Actor& actor);
 [[nodiscard]] Result<> remove_node(State& state, const std::string& name, const Actor& actor);
 
 [[nodiscard]] Result<> check_exists(const State& state, const std::string& name);
+
+[[nodiscard]] Result<> check_may_change(const State& state, const std::string& name, const Actor& actor);
 
 }  // namespace muster::control

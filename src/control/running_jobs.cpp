@@ -198,4 +198,13 @@ Result<JobId> cancel_step(State& state, const JobRef& ref, const Actor& actor, c
   return id;
 }
 
+void note_stall(State& state, JobId id, int attempt, std::optional<Stall> stall) {
+  const Job* found = state.jobs.find(id);
+  const Attempt* live = found == nullptr ? nullptr : found->live_attempt();
+  if (live == nullptr || live->stop || std::ssize(found->attempts) != attempt) return;
+  Job& job = state.edit(id);
+  job.attempts.back().stall = stall;
+  if (stall && stall->stopped) stop_attempt(state, id, usual_stop(job, Outcome::kFailed));
+}
+
 }  // namespace muster::control

@@ -19,4 +19,6 @@ namespace muster::control {
 [[nodiscard]] Result<JobId> cancel_step(State& state, const JobRef& ref, const Actor& actor,
                                         const StepRef& step, const CancelOptions& options);
 
+void note_stall(State& state, JobId id, int attempt, std::optional<Stall> stall);
+
 }  // namespace muster::control

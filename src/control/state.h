@@ -28,7 +28,8 @@ struct Timer {
     kLeaveBooking,
     kBookingOver,
     kBegin,
-    kRelax
+    kRelax,
+    kStuckTasks
   };
 
   Instant at;
@@ -43,6 +44,19 @@ struct ArrayRun {
   std::set<JobId> live;         // Elements that were made and have not ended.
   std::set<JobId> ready;        // Those of them that wait for nothing but their turn.
   std::optional<JobId> queued;  // The one that stands in the scheduler's line for them all.
+};
+
+// Nodes by what is being done about them, so that no rule has to look at them all.
+struct Rolls {
+  using Names = std::set<std::string, NameOrder>;
+
+  Names connected;
+  Names awaited;  // They have joined, are down, and have not been given up on.
+  Names drained;  // Automatically.
+  Names spared;   // They would be too, but for the cap.
+  Names to_reboot;
+  Names rebooting;
+  Names to_tend;
 };
 
 struct State {
@@ -64,7 +78,10 @@ struct State {
   std::map<JobId, ArrayRun> arrays;
   std::map<std::string, std::int64_t> live_in_queue;
   boost::unordered_flat_map<std::string, boost::unordered_flat_set<JobId>>
-      live_of_user;             // An array counts once.
+      live_of_user;  // An array counts once.
+  Rolls rolls;
+  Instant started = now;
+  Instant last_outage;          // When most nodes were last away.
   bool check_bookings = false;  // A node has changed.
   std::map<Uid, SharedEnvironment> last_environments;
   std::deque<JobId> just_started;  // Whose dependents have yet to hear of it.

@@ -26,6 +26,7 @@ Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings
   if (const auto reading = std::ranges::find(readings, card.uuid, &GpuReading::uuid);
       reading != readings.end()) {
     view.utilization = reading->utilization;
+    view.temperature = reading->temperature;
     if (reading->memory_used) view.memory_used_bytes = reading->memory_used->count;
   }
   return view;
@@ -69,10 +70,17 @@ Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskI
             .gpu_memory_bytes = hardware.gpu_memory.count,
             .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty(),
             .gpu_links = hardware.gpu_links,
+            .gpu_health = node.report.health.gpus,
+            .failing_checks = node.report.health.failing,
+            .awaits_reboot = node.reboot.has_value(),
+            .is_lost = node.is_lost,
             .resources = hardware.resources,
             .warnings = node.warnings};
   for (int index = 0; const GpuCard& card : hardware.cards)
     view.cards.push_back(view_of(card, index++, readings));
+  for (Gpu& card : view.cards) {
+    if (const GpuHealth* health = node.report.health.find_gpu(card.index)) card.score = health->score;
+  }
   for (const TaskId& task : tasks) view.jobs.push_back(task.job);
   return view;
 }
@@ -95,7 +103,8 @@ const Record& record_of(Tag<api::Gpu>) {
        field<&T::memory_bytes>("memory_bytes"), field<&T::pci>("pci"), field<&T::numa_node>("numa_node"),
        field<&T::fault>("fault", "Why no job gets it, if so"),
        field<&T::utilization>("utilization", "Percent, at the last heartbeat"),
-       field<&T::memory_used_bytes>("memory_used_bytes"),
+       field<&T::memory_used_bytes>("memory_used_bytes"), field<&T::temperature>("temperature", "Celsius"),
+       field<&T::score>("score", "Of its health, from 100 down to 0"),
        field<&T::nic>("nic", "The nearest network card for RDMA"),
        field<&T::mig_instances>("mig_instances", "Those that an administrator made")}};
   return kRecord;
@@ -126,7 +135,7 @@ const Record& record_of(Tag<api::Node>) {
        field<&T::memory_bytes>("memory_bytes"),
        field<&T::memory_allocated_bytes>("memory_allocated_bytes"),
        field<&T::numa>("numa"),
-       field<&T::gpus>("gpus", "That jobs can get"),
+       field<&T::gpus>("gpus", "That jobs can get, while they are healthy"),
        field<&T::gpus_allocated>("gpus_allocated"),
        field<&T::gpus_stranded>("gpus_stranded", "Free, but of no use to the jobs that usually come"),
        field<&T::share_limit>("share_limit", "What keeps a job within its share of a GPU"),
@@ -137,6 +146,10 @@ const Record& record_of(Tag<api::Node>) {
        field<&T::gpus_declared>("gpus_declared", "Its GPUs are declared, not found"),
        field<&T::gpu_links>("gpu_links", "NVLink islands"),
        field<&T::cards>("cards", "The GPUs that were found"),
+       field<&T::gpu_health>("gpu_health", "Of those with any evidence against them"),
+       field<&T::failing_checks>("failing_checks"),
+       field<&T::awaits_reboot>("awaits_reboot", "It is in a rolling reboot"),
+       field<&T::is_lost>("is_lost", "It is down, and its jobs have been given up"),
        field<&T::resources>("resources", "The named ones"),
        field<&T::node_sets>("node_sets"),
        field<&T::jobs>("jobs", "That hold resources here"),
@@ -163,6 +176,16 @@ const Record& record_of(Tag<api::NodeQuery>) {
 const Record& record_of(Tag<api::DrainRequest>) {
   static const Record kRecord{"DrainRequest",
                               {field<&api::DrainRequest::reason>("reason", "Shown beside the node")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::RebootRequest>) {
+  using T = api::RebootRequest;
+  static const Record kRecord{
+      "RebootRequest",
+      {field<&T::nodes>("nodes"),
+       field<&T::at_once>("at_once", "How many may be out of service for it; default: 1"),
+       field<&T::reason>("reason", "Shown beside each node")}};
   return kRecord;
 }
 
@@ -220,7 +243,9 @@ const Record& record_of(Tag<api::Status>) {
       {field<&T::version>("version"), field<&T::address>("address", "Where the server takes TCP"),
        field<&T::user>("user", "Who the server takes the caller for"), field<&T::admin>("admin"),
        field<&T::job>("job", "If the caller has only this job's token"),
-       field<&T::storage_error>("storage_error", "Why writes are refused, if they are")}};
+       field<&T::storage_error>("storage_error", "Why writes are refused, if they are"),
+       field<&T::store>("store", "SQLite or PostgreSQL"),
+       field<&T::epoch>("epoch", "Rises each time that a server takes the lead")}};
   return kRecord;
 }
 

@@ -27,6 +27,8 @@ struct Gpu {
   std::string fault;
   std::optional<int> utilization;
   std::optional<std::int64_t> memory_used_bytes;
+  std::optional<int> temperature;
+  int score = GpuHealth::kFullScore;
   std::string nic;
   std::vector<MigInstance> mig_instances;
 };
@@ -62,6 +64,10 @@ struct Node {
   bool gpus_declared = false;
   GpuIslands gpu_links;
   std::vector<Gpu> cards;
+  std::vector<GpuHealth> gpu_health;
+  std::vector<FailedCheck> failing_checks;
+  bool awaits_reboot = false;
+  bool is_lost = false;
   Quantities resources;
   std::vector<std::string> node_sets;
   std::vector<JobId> jobs;
@@ -79,6 +85,12 @@ struct NodeQuery {
 };
 
 struct DrainRequest {
+  std::string reason;
+};
+
+struct RebootRequest {
+  HostList nodes;
+  int at_once = 1;
   std::string reason;
 };
 
@@ -120,6 +132,8 @@ struct Status {
   bool admin = false;
   std::optional<JobId> job;
   std::string storage_error;
+  std::string store;
+  std::int64_t epoch = 0;
 };
 
 struct Reloaded {
@@ -148,6 +162,7 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<api::NodePage>);
 [[nodiscard]] const Record& record_of(Tag<api::NodeQuery>);
 [[nodiscard]] const Record& record_of(Tag<api::DrainRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::RebootRequest>);
 [[nodiscard]] const Record& record_of(Tag<api::QueueList>);
 [[nodiscard]] const Record& record_of(Tag<api::Reservation>);
 [[nodiscard]] const Record& record_of(Tag<api::ReservationList>);

@@ -1,6 +1,7 @@
 #include "format/api_jobs.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace muster::api {
@@ -26,12 +27,27 @@ Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
   return view;
 }
 
+std::optional<Blame> blame_for(const muster::Attempt& attempt) {
+  const bool has_failed = attempt.outcome == Outcome::kFailed || attempt.outcome == Outcome::kNodeFailed;
+  if (!has_failed || !attempt.failed_rank) return std::nullopt;
+  const muster::Task& task = attempt.deciding_task();
+  const bool has_one_gpu = task.gpus.size() == Gpus{1} && !is_hardwares_fault(task.end->cause);
+  return Blame{.culprit = attempt.outcome == Outcome::kNodeFailed ? Culprit::kHardware : Culprit::kProgram,
+               .rank = *attempt.failed_rank,
+               .node = task.node,
+               .gpu = has_one_gpu ? task.gpus.first() : task.end->gpu,
+               .xid = task.end->xid,
+               .text = task.end->message};
+}
+
 Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
   Attempt view{.start = attempt.start,
                .end = attempt.end,
                .outcome = attempt.outcome,
                .stopping = attempt.stop && !attempt.outcome,
                .failed_rank = attempt.failed_rank,
+               .blame = blame_for(attempt),
+               .stall = attempt.stall,
                .displaced = attempt.displaced,
                .saved = attempt.saved,
                .master_addr = attempt.master_address,
@@ -89,6 +105,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   if (view.attempts.empty()) return view;
 
   const Attempt& last = view.attempts.back();
+  view.goodput = goodput_of(job);
   view.start = view.attempts.front().start;
   if (job.state == JobState::kPending) return view;
   view.gpus = {};
@@ -122,6 +139,35 @@ const Record& record_of(Tag<api::Task>) {
   return kRecord;
 }
 
+Names names_of(Tag<api::Culprit>) {
+  using namespace std::string_view_literals;
+  static constexpr std::array kNames{"program"sv, "hardware"sv};
+  return kNames;
+}
+
+const Record& record_of(Tag<api::Blame>) {
+  using T = api::Blame;
+  static const Record kRecord{
+      "Blame",
+      {field<&T::culprit>("culprit"), field<&T::rank>("rank", "That failed first"), field<&T::node>("node"),
+       field<&T::gpu>("gpu", "Its index on that node, if it is known"),
+       field<&T::xid>("xid", "The driver's number for the error"), field<&T::text>("text"),
+       field<&T::last_lines>("last_lines",
+                             "Of that rank; only for one job, to its owner or an administrator")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Goodput>) {
+  using T = Goodput;
+  static const Record kRecord{
+      "Goodput",
+      {field<&T::kept>("kept", "GPU seconds"),
+       field<&T::lost>("lost", "GPU seconds, by what they were lost to"),
+       field<&T::is_estimate>("is_estimate",
+                              "The job does not say when it saves, so its interval is taken for true")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<api::Attempt>) {
   using T = api::Attempt;
   static const Record kRecord{
@@ -130,6 +176,7 @@ const Record& record_of(Tag<api::Attempt>) {
        field<&T::outcome>("outcome"),
        field<&T::stopping>("stopping", "It has been told to stop, and has yet to"),
        field<&T::failed_rank>("failed_rank", "The rank that failed first"),
+       field<&T::blame>("blame", "Once it has failed"), field<&T::stall>("stall", "If it is silent or idle"),
        field<&T::displaced>("displaced", "For whom it was told to stop, and why"),
        field<&T::saved>("saved", "When it last said that it had saved its work"),
        field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
@@ -184,6 +231,7 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::advice>("advice", "Changes with which it would start sooner; only where they are asked for"),
        field<&T::warnings>("warnings", "Only in the answer to a submission"),
        field<&T::attempts>("attempts"),
+       field<&T::goodput>("goodput", "Of the attempts that have ended"),
        field<&T::array>("array", "Only for an array itself"),
        field<&T::spec>("spec", "Only for one job, to its owner or an administrator; never with `env`")}};
   return kRecord;

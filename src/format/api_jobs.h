@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "format/records.h"
+#include "model/goodput.h"
 #include "model/job.h"
 
 // Jobs as the REST API shows them, and the requests about them. The server writes these, the client reads
@@ -32,12 +33,27 @@ struct Task {
   [[nodiscard]] MilliGpus gpu_amount() const { return gpu_share.value_or(as_milli(gpus.size())); }
 };
 
+enum class Culprit : std::uint8_t { kProgram, kHardware };
+
+// Where an attempt's failure began.
+struct Blame {
+  Culprit culprit = Culprit::kProgram;
+  int rank = 0;
+  std::string node;
+  std::optional<int> gpu;
+  std::optional<int> xid;
+  std::string text;
+  std::optional<std::string> last_lines;
+};
+
 struct Attempt {
   Instant start;
   std::optional<Instant> end;
   std::optional<Outcome> outcome;
   bool stopping = false;
   std::optional<int> failed_rank;
+  std::optional<Blame> blame;
+  std::optional<Stall> stall;
   std::optional<Displacement> displaced;
   std::optional<Instant> saved;
   std::string master_addr;
@@ -88,6 +104,7 @@ struct Job {
   std::vector<Advice> advice;
   std::vector<std::string> warnings;
   std::vector<Attempt> attempts;
+  std::optional<Goodput> goodput;
   std::optional<ArrayCounts> array;
   std::optional<JobSpec> spec;
 

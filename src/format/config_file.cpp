@@ -73,10 +73,30 @@ Result<> check_depth(int depth) {
   return fail(ErrorCode::kInvalid, fmt::format("{} is not from 1 to {}", depth, limits::kReservationDepth));
 }
 
+Result<> check_database(const std::string& url) {
+  if (url.empty() || url.starts_with("postgresql://") || url.starts_with("postgres://")) return {};
+  return fail(ErrorCode::kInvalid, "this is not a URL of PostgreSQL",
+              "write it like postgresql://muster@db.example.org/muster, or leave it out for SQLite");
+}
+
+Result<> check_folder(const std::string& path) {
+  if (path.empty() || (path.starts_with('/') && !path.contains('\0'))) return {};
+  return fail(ErrorCode::kInvalid, in_quotes(path) + " is not an absolute path");
+}
+
+Result<> check_receivers(const std::vector<AlertReceiver>& receivers) {
+  if (receivers.size() <= limits::kAlertReceivers) return {};
+  return fail(ErrorCode::kTooLarge, fmt::format("beyond the limit of {} receivers", limits::kAlertReceivers));
+}
+
 void check_config(Reader& reader, const Value& value, void* record) {
   const auto& config = *static_cast<const Config*>(record);
   report(reader, value, "listen", check_address(config.listen));
   report(reader, value, "advertise", check_address(config.advertise));
+  report(reader, value, "database", check_database(config.database));
+  for (const std::string& server : config.servers) report(reader, value, "servers", check_address(server));
+  report(reader, value, "checkpoint_root", check_folder(config.checkpoint_root));
+  report(reader, value, "alerts", check_receivers(config.alerts));
   report_contradictions(reader, value, config);
   report(reader, value, "reservation_depth", check_depth(config.reservation_depth));
   report(reader, value, "usage_half_life", at_least(config.usage_half_life, 1s));
@@ -104,6 +124,8 @@ const Record& record_of(Tag<Config>) {
   static const Record kRecord{"Config",
                               {field<&T::listen>("listen"),
                                field<&T::advertise>("advertise"),
+                               field<&T::database>("database"),
+                               field<&T::servers>("servers"),
                                field<&T::admins>("admins"),
                                field<&T::topology>("topology"),
                                field<&T::topology_file>("topology_file"),
@@ -121,6 +143,10 @@ const Record& record_of(Tag<Config>) {
                                field<&T::ports>("ports"),
                                field<&T::keep_ended>("keep_ended"),
                                field<&T::node_grace>("node_grace"),
+                               field<&T::outage_grace>("outage_grace"),
+                               field<&T::health>("health"),
+                               field<&T::alerts>("alerts"),
+                               field<&T::checkpoint_root>("checkpoint_root"),
                                field<&T::suspend_hook>("suspend_hook"),
                                field<&T::slurm>("slurm"),
                                field<&T::first_job_id>("first_job_id"),

@@ -28,7 +28,7 @@ Names names_of(Tag<Outcome>) {
 Names names_of(Tag<Ending>) {
   static constexpr std::array kNames{"exited"sv,         "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
                                      "not_started"sv,    "unsupervised"sv, "node_fault"sv, "lost"sv,
-                                     "over_gpu_share"sv, "mig_refused"sv};
+                                     "over_gpu_share"sv, "mig_refused"sv,  "gpu_fault"sv,  "check_failed"sv};
   return kNames;
 }
 
@@ -40,8 +40,8 @@ Names names_of(Tag<ReasonCode>) {
 }
 
 Names names_of(Tag<Claim>) {
-  static constexpr std::array kNames{"filling"sv,      "priority"sv,    "reclaim"sv,   "rebalance"sv,
-                                     "time_sharing"sv, "reservation"sv, "defragment"sv};
+  static constexpr std::array kNames{"filling"sv,      "priority"sv,    "reclaim"sv,    "rebalance"sv,
+                                     "time_sharing"sv, "reservation"sv, "defragment"sv, "health"sv};
   return kNames;
 }
 
@@ -76,6 +76,16 @@ Names names_of(Tag<Dialect>) {
   return kNames;
 }
 
+Names names_of(Tag<OnStall>) {
+  static constexpr std::array kNames{"warn"sv, "restart"sv, "stop"sv};
+  return kNames;
+}
+
+Names names_of(Tag<Stall::Kind>) {
+  static constexpr std::array kNames{"silent"sv, "idle"sv};
+  return kNames;
+}
+
 const Record& record_of(Tag<Error>) {
   static const Record kRecord{"Error",
                               {field<&Error::code>("code"), field<&Error::message>("message", "The cause"),
@@ -103,7 +113,7 @@ const Record& record_of(Tag<TaskEnd>) {
       "TaskEnd",
       {field<&T::cause>("cause"), field<&T::at>("at"), field<&T::exit_code>("exit_code"),
        field<&T::signal>("signal"), field<&T::message>("message"), field<&T::peak_memory>("peak_memory"),
-       field<&T::cpu_ms>("cpu_ms")}};
+       field<&T::cpu_ms>("cpu_ms"), field<&T::gpu>("gpu"), field<&T::xid>("xid")}};
   return kRecord;
 }
 
@@ -143,24 +153,45 @@ const Record& record_of(Tag<Task>) {
 }
 
 const Record& record_of(Tag<Stop>) {
+  static const Record kRecord{"Stop",
+                              {field<&Stop::outcome>("outcome"), field<&Stop::signal>("signal"),
+                               field<&Stop::grace>("grace"), field<&Stop::saves_first>("saves_first")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Stall>) {
+  using T = Stall;
   static const Record kRecord{
-      "Stop",
-      {field<&Stop::outcome>("outcome"), field<&Stop::signal>("signal"), field<&Stop::grace>("grace")}};
+      "Stall",
+      {field<&T::kind>("kind"), field<&T::since>("since"),
+       field<&T::stopped>("stopped", "For reaching its limit; until then, this is a warning")}};
   return kRecord;
 }
 
 const Record& record_of(Tag<Attempt>) {
   using T = Attempt;
-  static const Record kRecord{
-      "StoredAttempt",
-      {field<&T::start>("start"), field<&T::end>("end"), field<&T::outcome>("outcome"),
-       field<&T::stop>("stop"), field<&T::failed_rank>("failed_rank"), field<&T::displaced>("displaced"),
-       field<&T::fills>("fills"), field<&T::leave_by>("leave_by"), field<&T::saved>("saved"),
-       field<&T::master_address>("master_address"), field<&T::master_port>("master_port"),
-       field<&T::tasks>("tasks"), field<&T::extent>("extent"), field<&T::steps>("steps"),
-       field<&T::steps_started>("steps_started"), field<&T::result>("result"),
-       field<&T::suspended>("suspended"), field<&T::suspended_for>("suspended_for"),
-       field<&T::retimed>("retimed")}};
+  static const Record kRecord{"StoredAttempt",
+                              {field<&T::start>("start"),
+                               field<&T::end>("end"),
+                               field<&T::outcome>("outcome"),
+                               field<&T::stop>("stop"),
+                               field<&T::failed_rank>("failed_rank"),
+                               field<&T::displaced>("displaced"),
+                               field<&T::fills>("fills"),
+                               field<&T::leave_by>("leave_by"),
+                               field<&T::saved>("saved"),
+                               field<&T::master_address>("master_address"),
+                               field<&T::master_port>("master_port"),
+                               field<&T::tasks>("tasks"),
+                               field<&T::extent>("extent"),
+                               field<&T::steps>("steps"),
+                               field<&T::steps_started>("steps_started"),
+                               field<&T::result>("result"),
+                               field<&T::suspended>("suspended"),
+                               field<&T::suspended_for>("suspended_for"),
+                               field<&T::retimed>("retimed"),
+                               field<&T::halted>("halted"),
+                               field<&T::stall>("stall")}};
   return kRecord;
 }
 

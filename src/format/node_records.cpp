@@ -82,20 +82,48 @@ const Record& record_of(Tag<NodeReport>) {
        field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::taints>("taints"),
        field<&T::pinnable>("pinnable"), field<&T::address>("address"),
        field<&T::declared_address>("declared_address"), field<&T::interfaces>("interfaces"),
-       field<&T::only_user>("only_user"), field<&T::warnings>("warnings")}};
+       field<&T::only_user>("only_user"), field<&T::warnings>("warnings"), field<&T::health>("health")}};
   return kRecord;
 }
 
+Names names_of(Tag<Drain::Cause>) {
+  using namespace std::string_view_literals;
+  static constexpr std::array kNames{"admin"sv, "check"sv, "quarantine"sv, "fault"sv, "reboot"sv};
+  return kNames;
+}
+
 const Record& record_of(Tag<Drain>) {
+  using T = Drain;
   static const Record kRecord{
-      "Drain", {field<&Drain::reason>("reason"), field<&Drain::by>("by"), field<&Drain::since>("since")}};
+      "Drain",
+      {field<&T::reason>("reason"), field<&T::by>("by"), field<&T::since>("since"), field<&T::cause>("cause"),
+       field<&T::hook>("hook", "How its repair or reboot is going")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Strike>) {
+  using T = Strike;
+  static const Record kRecord{
+      "Strike", {field<&T::submission>("submission"), field<&T::user>("user"), field<&T::at>("at")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Reboot>) {
+  using T = Reboot;
+  static const Record kRecord{
+      "Reboot",
+      {field<&T::reason>("reason"), field<&T::by>("by"), field<&T::at_once>("at_once"),
+       field<&T::has_turn>("has_turn"), field<&T::from_boot>("from_boot")}};
   return kRecord;
 }
 
 const Record& record_of(Tag<Node>) {
-  static const Record kRecord{"StoredNode",
-                              {field<&Node::name>("name"), field<&Node::report>("report"),
-                               field<&Node::drain>("drain"), field<&Node::mig_fault>("mig_fault")}};
+  using T = Node;
+  static const Record kRecord{
+      "StoredNode",
+      {field<&T::name>("name"), field<&T::report>("report"), field<&T::drain>("drain"),
+       field<&T::mig_fault>("mig_fault"), field<&T::waived>("waived"), field<&T::strikes>("strikes"),
+       field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::cleared>("cleared")}};
   return kRecord;
 }
 

@@ -40,7 +40,8 @@ const Record& record_of(Tag<QueueRules>) {
       {field<&T::order>("order"), field<&T::priority_preemption>("priority_preemption"),
        field<&T::time_sharing>("time_sharing"), field<&T::min_runtime>("min_runtime"),
        field<&T::ageing>("ageing"), field<&T::default_time>("default_time"), field<&T::max_time>("max_time"),
-       field<&T::grace>("grace"), field<&T::max_grace>("max_grace")}};
+       field<&T::grace>("grace"), field<&T::max_grace>("max_grace"), field<&T::max_silence>("max_silence"),
+       field<&T::max_idle>("max_idle")}};
   return kRecord;
 }
 

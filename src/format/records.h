@@ -30,6 +30,7 @@ namespace muster::format {
 [[nodiscard]] Names names_of(Tag<SignalTarget>);
 [[nodiscard]] Names names_of(Tag<RunsOn>);
 [[nodiscard]] Names names_of(Tag<Dialect>);
+[[nodiscard]] Names names_of(Tag<OnStall>);
 
 // policy_records.cpp
 [[nodiscard]] const Record& record_of(Tag<UserLimit>);
@@ -57,6 +58,7 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<Reason>);
 [[nodiscard]] const Record& record_of(Tag<Displacement>);
 [[nodiscard]] const Record& record_of(Tag<Extent>);
+[[nodiscard]] const Record& record_of(Tag<Stall>);
 [[nodiscard]] const Record& record_of(Tag<Job>);
 
 // step_records.cpp
@@ -71,5 +73,18 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<NodeReport>);
 [[nodiscard]] const Record& record_of(Tag<Drain>);
 [[nodiscard]] const Record& record_of(Tag<Node>);
+
+// health_records.cpp
+[[nodiscard]] Names names_of(Tag<GpuGrade>);
+[[nodiscard]] Names names_of(Tag<AlertKind>);
+[[nodiscard]] const Record& record_of(Tag<Evidence>);
+[[nodiscard]] const Record& record_of(Tag<GpuHealth>);
+[[nodiscard]] const Record& record_of(Tag<FailedCheck>);
+[[nodiscard]] const Record& record_of(Tag<Chore>);
+[[nodiscard]] const Record& record_of(Tag<ChoreResult>);
+[[nodiscard]] const Record& record_of(Tag<NodeHealth>);
+[[nodiscard]] const Record& record_of(Tag<Check>);
+[[nodiscard]] const Record& record_of(Tag<HealthRules>);
+[[nodiscard]] const Record& record_of(Tag<AlertReceiver>);
 
 }  // namespace muster::format

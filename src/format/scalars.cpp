@@ -12,6 +12,7 @@
 #include "format/ranges.h"
 #include "format/units.h"
 #include "model/config.h"
+#include "model/limits.h"
 #include "model/text.h"
 
 namespace muster::format {
@@ -134,6 +135,20 @@ Scalar<PortRange> scalar(Tag<PortRange>) {
           [](const PortRange& range) { return fmt::format("{}-{}", range.first, range.last); }};
 }
 
+Result<NodeCount> parse_node_count(std::string_view text) {
+  const bool is_percentage = text.ends_with('%');
+  const auto count = parse_integer(trimmed(text.substr(0, text.size() - (is_percentage ? 1 : 0))), 0,
+                                   is_percentage ? 100 : limits::kNodes);
+  if (count) return NodeCount{.count = static_cast<int>(*count), .is_percentage = is_percentage};
+  return fail(ErrorCode::kInvalid, in_quotes(text) + " is not a number of nodes", "write it like 4 or 20%");
+}
+
+Scalar<NodeCount> scalar(Tag<NodeCount>) {
+  return {parse_node_count, [](const NodeCount& nodes) {
+            return fmt::format("{}{}", nodes.count, nodes.is_percentage ? "%" : "");
+          }};
+}
+
 using Words = Codec<std::vector<std::string>>;
 
 }  // namespace
@@ -186,6 +201,7 @@ template struct Codec<Ulimits>;
 template struct Codec<ArraySpec>;
 template struct Codec<DeclaredGpus>;
 template struct Codec<PortRange>;
+template struct Codec<NodeCount>;
 template struct Codec<Dependency>;
 
 void Codec<SharedEnvironment>::read(Reader& reader, const Value& value, SharedEnvironment& into) {

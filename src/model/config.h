@@ -8,6 +8,7 @@
 #include "model/learned.h"
 #include "model/node.h"
 #include "model/time.h"
+#include "model/upkeep.h"
 
 namespace muster {
 
@@ -50,6 +51,8 @@ struct QueueRules {
   std::optional<Duration> max_time;
   std::optional<Duration> grace;
   std::optional<Duration> max_grace;
+  std::optional<Duration> max_silence;
+  std::optional<Duration> max_idle;
 };
 
 struct QueueConfig {
@@ -88,6 +91,8 @@ struct SlurmWords {
 struct Config {
   std::string listen;
   std::string advertise;
+  std::string database;              // PostgreSQL's URL. If empty, SQLite in the state folder.
+  std::vector<std::string> servers;  // The addresses of all that share it.
   std::vector<std::string> admins;
   std::vector<std::string> topology;
   std::string topology_file;
@@ -106,6 +111,10 @@ struct Config {
   PortRange ports;
   Duration keep_ended = 24h * 30;
   Duration node_grace = 5min;
+  Duration outage_grace = 1h;  // Instead, while most nodes are away.
+  HealthRules health;
+  std::vector<AlertReceiver> alerts;
+  std::string checkpoint_root;
   std::string suspend_hook;
   SlurmWords slurm;
 

@@ -171,6 +171,8 @@ class Checker {
         report(fmt::format("both '{}' and '{}' are the default queue of {}", first->second, own.name, user));
     }
     check_times(queue.rules.default_time, queue.rules.max_time);
+    if (own.rules.max_silence.value_or(1s) < 1s || own.rules.max_idle.value_or(1s) < 1s)
+      report(fmt::format("the max_silence and max_idle of queue '{}' must be at least 1s", own.name));
     if (const std::optional<Duration> above = queue.parent->rules.max_time;
         above && own.rules.max_time > above) {
       report(fmt::format("queue '{}' has a max_time of {}, above the {} of '{}'", own.name,

@@ -2,9 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "model/text.h"
+
 namespace muster {
+
+std::string Stall::text(Instant now) const {
+  return (kind == Kind::kSilent ? "it has written nothing for " : "its GPUs have been idle for ") +
+         rounded(std::max<Duration>(now - since, 0s));
+}
 
 JobRef Job::ref() const {
   return element ? JobRef{.id = element->array, .index = element->index} : JobRef{.id = id};

@@ -75,7 +75,16 @@ struct Extent {
 };
 
 // By which right an attempt was stopped for another job.
-enum class Claim : std::uint8_t { kFilling, kPriority, kReclaim, kRebalance, kTimeSharing, kBooking, kMove };
+enum class Claim : std::uint8_t {
+  kFilling,
+  kPriority,
+  kReclaim,
+  kRebalance,
+  kTimeSharing,
+  kBooking,
+  kMove,
+  kHealth
+};
 
 struct Displacement {
   Claim claim = Claim::kPriority;
@@ -88,6 +97,19 @@ struct Stop {
   Outcome outcome = Outcome::kCancelled;
   Signal signal = Signal::kTerminate;
   Duration grace{};
+  bool saves_first = false;  // The job's checkpoint_signal comes ahead of that one.
+};
+
+// All ranks have written nothing, or left their GPUs idle, for half of the job's limit on that or more.
+struct Stall {
+  enum class Kind : std::uint8_t { kSilent, kIdle };
+
+  Kind kind = Kind::kSilent;
+  Instant since;
+  bool stopped = false;  // For reaching the limit.
+
+  // "it has written nothing for 5m".
+  [[nodiscard]] std::string text(Instant now) const;
 };
 
 struct Attempt {
@@ -95,6 +117,8 @@ struct Attempt {
   std::optional<Instant> end;
   std::optional<Outcome> outcome;
   std::optional<Stop> stop;
+  std::optional<Instant> halted;  // When its work ended, if that was cut short.
+  std::optional<Stall> stall;
   std::optional<int> failed_rank;  // The first to fail.
   std::optional<Displacement> displaced;
   std::vector<JobId> fills;         // It runs in room that is held for these jobs.
@@ -111,6 +135,7 @@ struct Attempt {
   Duration suspended_for{};          // Before that.
   bool retimed = false;              // Its nodes were told another limit at its start.
 
+  [[nodiscard]] bool was_stopped_for_stalling() const { return stall && stall->stopped; }
   // The task whose status stands for the attempt: the one that failed first, else rank 0.
   [[nodiscard]] const Task& deciding_task() const { return tasks[failed_rank.value_or(0)]; }
 };

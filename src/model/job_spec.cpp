@@ -126,7 +126,7 @@ Result<> check_paths(const JobSpec& spec) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("directory {} is not an absolute path", in_quotes(spec.directory)));
   }
-  for (const std::string& pattern : {spec.output, spec.error, spec.input}) {
+  for (const std::string& pattern : {spec.output, spec.error, spec.input, spec.checkpoint_dir}) {
     MUSTER_TRY(check_text("an output path", pattern, limits::kPathBytes));
     MUSTER_TRY(expand_output_path(pattern, {}));
     if (pattern.starts_with('~')) {
@@ -242,6 +242,9 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
   }
   if (spec.checkpoint == Duration{0})
     return fail(ErrorCode::kInvalid, "checkpoint is 0s", "give the interval at which the job saves");
+  if (spec.max_silence.value_or(1s) < 1s || spec.max_idle.value_or(1s) < 1s)
+    return fail(ErrorCode::kInvalid, "max_silence and max_idle must be at least 1s",
+                "leave them out for no limit");
   if (spec.priority < -limits::kPriority || spec.priority > limits::kPriority) {
     return fail(ErrorCode::kInvalid, fmt::format("priority is {0}, but must be from -{1} to {1}",
                                                  spec.priority, limits::kPriority));

@@ -44,6 +44,9 @@ enum class RunsOn : std::uint8_t { kAll, kFirst, kNone };
 // Whose variables a job gets, beside muster's own.
 enum class Dialect : std::uint8_t { kTorchrun, kSlurm };
 
+// What becomes of a job that has been silent or idle for too long.
+enum class OnStall : std::uint8_t { kWarn, kRestart, kStop };
+
 // Named texts that programs keep with a job.
 using Notes = std::map<std::string, std::string>;
 
@@ -109,6 +112,11 @@ struct JobSpec {
   std::optional<Duration> max_wait;
   std::optional<bool> preemptible;  // Unless it says no.
   std::optional<Duration> checkpoint;
+  std::optional<Signal> checkpoint_signal;  // Comes before the stop signal, if the stop is planned.
+  std::string checkpoint_dir;
+  std::optional<Duration> max_silence;
+  std::optional<Duration> max_idle;
+  std::optional<OnStall> on_stall;
   bool interactive = false;
   bool run_once = false;
   int retries = 0;
@@ -123,6 +131,9 @@ struct JobSpec {
 
   [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
   [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
+  [[nodiscard]] OnStall stall_action() const {
+    return on_stall.value_or(checkpoint ? OnStall::kRestart : OnStall::kStop);
+  }
   // It can be stopped at any time and lose nothing.
   [[nodiscard]] bool is_resumable() const { return checkpoint && is_preemptible() && may_run_again(); }
   [[nodiscard]] bool may_run_again() const { return !interactive && !run_once && runs_on != RunsOn::kNone; }

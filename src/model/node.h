@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/error.h"
+#include "model/health.h"
 #include "model/ids.h"
 #include "model/mig.h"
 #include "model/resources.h"
@@ -50,6 +51,7 @@ struct GpuReading {
   std::string uuid;
   std::optional<int> utilization;  // Percent.
   std::optional<Bytes> memory_used;
+  std::optional<int> temperature;  // Celsius.
 };
 
 struct GpuProcess {
@@ -123,12 +125,41 @@ struct NodeReport {
   std::map<std::string, std::string> interfaces;  // Name to address.
   std::optional<Uid> only_user;                   // An agent without root runs jobs for its own user alone.
   std::vector<std::string> warnings;              // What it can't enforce or find.
+  NodeHealth health;
 };
 
 struct Drain {
+  enum class Cause : std::uint8_t {
+    kAdmin,
+    kCheck,  // It ends when all checks pass.
+    kQuarantine,
+    kFault,  // The node could not start a task.
+    kReboot,
+  };
+
   std::string reason;
   std::string by;
   Instant since;
+  Cause cause = Cause::kAdmin;
+  std::string hook;  // How the repair or the reboot is going, once that has been ordered.
+
+  [[nodiscard]] bool is_automatic() const { return cause != Cause::kAdmin && cause != Cause::kReboot; }
+};
+
+// A job has failed on a node, for no reason that is known to be its own.
+struct Strike {
+  JobId submission{};
+  Uid user{};
+  Instant at;
+};
+
+// A node's part in a rolling reboot.
+struct Reboot {
+  std::string reason;
+  std::string by;
+  int at_once = 1;
+  bool has_turn = false;
+  std::optional<std::string> from_boot;  // Once it has been told to.
 };
 
 enum class Presence : std::uint8_t {
@@ -141,15 +172,22 @@ struct Node {
   std::string name;
   NodeReport report;
   std::optional<Drain> drain;
-  std::string mig_fault;  // Why its GPUs are not partitioned on demand until it is resumed.
+  std::string mig_fault;            // Why its GPUs are not partitioned on demand until it is resumed.
+  std::vector<std::string> waived;  // Checks that an administrator has overruled, until they pass.
+  std::vector<Strike> strikes;
+  std::optional<Reboot> reboot;
+  std::optional<Chore> chore;
+  Instant cleared;  // Evidence against its GPUs from before this does not count.
 
   // Not stored: these follow from the connection and the configuration.
   Presence presence = Presence::kDown;
+  bool is_lost = false;  // Down, and given up on.
   Instant since;
   Hardware hardware;
   Labels labels;
   std::vector<std::string> taints;  // In order.
   bool pins_cpus = false;
+  GpuSet ailing_gpus;  // They take no new work.
   std::string address;
   std::vector<std::string> warnings;
 };

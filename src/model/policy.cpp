@@ -22,6 +22,8 @@ QueueRules inheriting(QueueRules own, const QueueRules& above) {
   inherit(own.max_time, above.max_time);
   inherit(own.grace, above.grace);
   inherit(own.max_grace, above.max_grace);
+  inherit(own.max_silence, above.max_silence);
+  inherit(own.max_idle, above.max_idle);
   return own;
 }
 

@@ -20,7 +20,15 @@ enum class Ending : std::uint8_t {
   kLost,          // The node restarted or fell silent.
   kOverGpuShare,  // It took more of a shared GPU's memory than was its own.
   kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
+  kGpuFault,
+  kCheckFailed,  // One of the site's, before the task could start.
 };
+
+// Such an end costs the job no retry.
+[[nodiscard]] constexpr bool is_hardwares_fault(Ending cause) {
+  return cause == Ending::kNodeFault || cause == Ending::kLost || cause == Ending::kMigRefused ||
+         cause == Ending::kGpuFault || cause == Ending::kCheckFailed;
+}
 
 struct TaskEnd {
   Ending cause = Ending::kExited;
@@ -30,6 +38,8 @@ struct TaskEnd {
   std::string message;
   std::optional<Bytes> peak_memory;
   std::int64_t cpu_ms = 0;  // No Duration: over many cores, it can pass the limit on those.
+  std::optional<int> gpu;   // On which something went wrong, whoever is to blame,
+  std::optional<int> xid;   // and the driver's number for that.
 
   [[nodiscard]] bool succeeded() const { return cause == Ending::kExited && exit_code == 0; }
 };

@@ -55,6 +55,17 @@ Result<> settle_grace(JobSpec& spec, const Queue& queue) {
               "an administrator can raise its max_grace");
 }
 
+// A queue's limit is the default, and the most that a job may ask for.
+Result<> settle_stalling(JobSpec& spec, const Queue& queue) {
+  const QueueRules& rules = queue.rules;
+  if (rules.max_silence) spec.max_silence = std::min(spec.max_silence.value_or(kForever), *rules.max_silence);
+  if (rules.max_idle) spec.max_idle = std::min(spec.max_idle.value_or(kForever), *rules.max_idle);
+  if (spec.on_stall != OnStall::kWarn || (!rules.max_silence && !rules.max_idle)) return {};
+  return fail(ErrorCode::kForbidden,
+              fmt::format("queue '{}' lets no job stay once it has stalled", queue.name()),
+              "choose restart or stop for on_stall");
+}
+
 Result<> check_resources(const Policy& policy, const Quantities& resources) {
   for (const auto& [name, amount] : resources) {
     const std::optional<Quantity> sample = policy.sample_of(name);
@@ -139,6 +150,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   MUSTER_TRY(set);
   MUSTER_TRY(settle_time(spec, **queue, *set));
   MUSTER_TRY(settle_grace(spec, **queue));
+  MUSTER_TRY(settle_stalling(spec, **queue));
   for (TaskGroup& group : spec.groups) {
     MUSTER_TRY(check_resources(*board.policy, group.resources));
     MUSTER_TRY(check_names(board, group));

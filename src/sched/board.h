@@ -48,7 +48,8 @@ struct Board {
   std::map<JobId, std::set<JobId>> followers;    // Waiting jobs that are to be near it, or apart from it.
   std::map<JobId, std::set<JobId>> shunned_by;   // Running jobs that are to be apart from it.
   std::map<JobId, Landing> landings;
-  std::set<JobId> moving;  // Those that are stopping for that. After a restart they have no landings.
+  std::set<JobId> endangered;  // Running jobs that have an ailing GPU, and could leave it.
+  std::set<JobId> moving;      // Those that are stopping for that. After a restart they have no landings.
 
   std::vector<Waiter*> promised;       // By turn.
   std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.

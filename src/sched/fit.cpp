@@ -111,8 +111,10 @@ bool enough_one_by_one(NodeIndex& nodes, const GangRules& rules, const std::vect
   Gathering gathering(rules);
   std::vector<const NodeSlot*> seen;
   const auto completes = [&](const NodeSlot& node) {
-    const auto offer = std::ranges::find(offers, node.kind, &Offer::kind);
-    if (offer == offers.end() || !counts(node, counting) || used.contains(&node) || !node.suits(**offer))
+    const KindIndex kind = counting == Counting::kAll ? node.sound_kind : node.kind;
+    const auto offer = std::ranges::find(offers, kind, &Offer::kind);
+    if (offer == offers.end() || !counts(node, counting) || used.contains(&node) ||
+        !node.is_selected_for(**offer))
       return false;
     seen.push_back(&node);
     return gathering.add(node, **offer);

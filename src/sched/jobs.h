@@ -67,6 +67,7 @@ struct Landing {
   ShapeClass* shape = nullptr;
   std::vector<Spot> spots;
   std::vector<JobId> after;  // Those that are moved with it, and may have yet to leave.
+  std::vector<JobId> fills;  // Those to whom it goes on yielding.
 };
 
 struct Running {

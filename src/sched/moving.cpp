@@ -1,5 +1,7 @@
 #include "sched/moving.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "sched/fit.h"
@@ -73,8 +75,7 @@ std::optional<JobId> land_victims(Board& board, const Waiter& job, const Evictio
 }
 
 // Away from its old nodes, since its claimant has yet to claim those again.
-void land_again(Board& board, const Running& running) {
-  const Probe mover(board, running);
+std::optional<std::vector<Spot>> room_elsewhere(Board& board, const Waiter& mover, const Running& running) {
   for (NodeSlot* node : running.nodes) {
     node->holds.push_back({.turn = Hold::kClaimsTurn,
                            .use = {.amounts = node->traits->capacity},
@@ -82,15 +83,71 @@ void land_again(Board& board, const Running& running) {
                            .until = kSomeDay});
   }
   std::optional<std::vector<Spot>> spots =
-      best_room(board, offers_for(board, *mover, running), {.job = *mover, .now = board.now});
+      best_room(board, offers_for(board, mover, running), {.job = mover, .now = board.now});
   for (NodeSlot* node : running.nodes) node->holds.pop_back();
-  if (!spots) return;
+  return spots;
+}
+
+// As if it had left already, and came before every reservation.
+std::optional<std::vector<Spot>> room_without(Board& board, const Waiter& mover, const Running& running) {
+  std::vector<Occupant> places;
+  for (NodeSlot* node : running.nodes) {
+    places.push_back(*std::ranges::find(node->occupants, &running, &Occupant::job));
+    board.nodes.vacate(*node, &running);
+  }
+  const Offers offers = offers_for(board, mover, running);
+  const Viewpoint view{.job = mover, .now = board.now, .turn = 0};
+  std::optional<std::vector<Spot>> spots;
+  if (find_room(board.nodes, offers, view, mover.length).whole()) spots = best_room(board, offers, view);
+  for (std::size_t rank = 0; rank < places.size(); ++rank)
+    board.nodes.occupy(*running.nodes[rank], places[rank]);
+  return spots;
+}
+
+// Returns whether there was room.
+bool land_alone(Board& board, const Running& running) {
+  const Probe mover(board, running);
+  const bool is_rescue = board.endangered.contains(running.id);
+  std::optional<std::vector<Spot>> spots =
+      (is_rescue ? room_without : room_elsewhere)(board, *mover, running);
+  if (!spots) return false;
   hold_at(*spots, running.id, board.now);
   ++mover->shape->users;
-  board.landings[running.id] = {.shape = mover->shape, .spots = std::move(*spots)};
+  board.landings[running.id] = {.shape = mover->shape,
+                                .spots = std::move(*spots),
+                                .fills = is_rescue ? running.yields_to : std::vector<JobId>()};
+  return true;
+}
+
+// Nothing if its GPUs are all healthy again.
+std::optional<std::string> danger_to(const Running& running) {
+  for (const NodeSlot* node : running.nodes) {
+    const GpuSet cards = std::ranges::find(node->occupants, &running, &Occupant::job)->use.cards();
+    if (const GpuSet ailing = cards & node->record->ailing_gpus; ailing != GpuSet{})
+      return fmt::format("on {}, {}", node->name,
+                         node->record->report.health.find_gpu(ailing.first())->summary());
+  }
+  return std::nullopt;
 }
 
 }  // namespace
+
+void note_endangered(Board& board, const NodeSlot& node) {
+  for (const Occupant& occupant : node.occupants) {
+    if (occupant.use.cards().overlaps(node.record->ailing_gpus) && occupant.job->spec->is_resumable())
+      board.endangered.insert(occupant.job->id);
+  }
+}
+
+std::optional<Evict> try_rescue(Board& board, JobId id) {
+  if (!board.endangered.contains(id) || board.stopping.contains(id) || board.followers.contains(id))
+    return std::nullopt;
+  const Running& running = board.running.at(id);
+  std::optional<std::string> danger = danger_to(running);
+  if (!danger) board.endangered.erase(id);
+  if (!danger || !land_alone(board, running)) return std::nullopt;
+  return Evict{.victims = {{.job = id, .why = {.claim = Claim::kHealth, .text = std::move(*danger)}}}};
+}
 
 std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
   std::map<JobId, bool> known;
@@ -121,7 +178,7 @@ std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
 
 void claim_landings(Board& board) {
   for (const JobId id : board.moving) {
-    if (!board.landings.contains(id)) land_again(board, board.running.at(id));
+    if (!board.landings.contains(id)) land_alone(board, board.running.at(id));
   }
   std::erase_if(board.landings, [&](const auto& entry) {
     const auto& [id, landing] = entry;
@@ -136,7 +193,8 @@ void claim_landings(Board& board) {
                     .from = board.now,
                     .spots = landing.spots,
                     .charge = charge_of(mover->second, landing.spots),
-                    .victims = landing.after});
+                    .victims = landing.after,
+                    .fills = landing.fills});
     }
     Shapes::release(*landing.shape);
     return true;

@@ -12,6 +12,11 @@ namespace muster::sched {
 // Requires: no limit stops it.
 [[nodiscard]] std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise);
 
+// Notes the jobs there that have an ailing GPU and would lose nothing by leaving it.
+void note_endangered(Board& board, const NodeSlot& node);
+// If that job has somewhere to go at once, keeps that room for it. A gang may stay on its sound nodes.
+[[nodiscard]] std::optional<Evict> try_rescue(Board& board, JobId id);
+
 // Gives each job that has left its old place a claim on its new one, or frees that if the job is gone. Finds
 // a new place for each that has lost it to a restart.
 void claim_landings(Board& board);

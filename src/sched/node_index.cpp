@@ -1,5 +1,7 @@
 #include "sched/node_index.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "model/error.h"
@@ -18,6 +20,15 @@ bool passes(const NodeSlot& node, const NodeFilter& filter) {
 std::uint64_t scrambled(std::uint64_t bits) {
   bits = (bits ^ (bits >> 31)) * 0x9E3779B97F4A7C15U;
   return (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9U;
+}
+
+// Requires: some GPU of it is ailing.
+Absence shortfall_of(const Node& node) {
+  const GpuHealth& gpu = *node.report.health.find_gpu(node.ailing_gpus.first());
+  return {.node = node.name,
+          .state = fmt::format("short of its {} GPU {}",
+                               gpu.grade == GpuGrade::kFailed ? "failed" : "degrading", gpu.index),
+          .since = gpu.since};
 }
 
 Vacancy vacancy_of(const Room& room, const NodeKind& kind) {
@@ -48,7 +59,14 @@ bool has_place_for(const Room& room, const Offer& offer) {
                              [&](const Piece& piece) { return room.holds(offer.demand, piece); });
 }
 
-NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& kind, std::optional<Absence> absence) {
+KindIndex NodeIndex::index_of(const NodeKind& kind) {
+  const auto [known, added] = kinds_.try_emplace(kind, stocks_.size());
+  if (added) stocks_.push_back({.kind = kind});
+  return known->second;
+}
+
+NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& sound, const NodeKind& kind,
+                         std::optional<Absence> absence) {
   NodeSlot*& node = by_name_[record->name];
   if (node == nullptr) {
     node = &slots_.emplace_back(record->name, static_cast<int>(slots_.size()));
@@ -56,9 +74,8 @@ NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& kind, std::optional<Abs
     unfile(*node);
     count(*node, -1);
   }
-  const auto [known, added] = kinds_.try_emplace(kind, stocks_.size());
-  if (added) stocks_.push_back({.kind = kind});
-  node->kind = known->second;
+  node->sound_kind = index_of(sound);
+  node->kind = &kind == &sound ? node->sound_kind : index_of(kind);
   node->traits = &stocks_[node->kind].kind;
   node->absence = std::move(absence);
   node->room = Room(kind.capacity, kind.usable);
@@ -146,17 +163,18 @@ void NodeIndex::reselect(const NodeSlot& node) {
 
 void NodeIndex::count(const NodeSlot& node, int change) {
   Stock& stock = stocks_[node.kind];
-  stock.total += change;
-  Resources each = stock.kind.capacity.basic();
-  each.gpus = stock.kind.working.size();
-  capacity_ = change > 0 ? capacity_ + each : capacity_ - each;
   if (node.is_expected()) stock.expected += change;
-  if (!node.absence) {
-    stock.available += change;
-  } else if (change > 0) {
-    stock.absent.emplace(node.number, *node.absence);
-  } else {
-    stock.absent.erase(node.number);
+  if (!node.absence) stock.available += change;
+
+  Stock& sound = stocks_[node.sound_kind];
+  sound.total += change;
+  Resources each = sound.kind.capacity.basic();
+  each.gpus = sound.kind.working.size();
+  capacity_ = change > 0 ? capacity_ + each : capacity_ - each;
+  if (change < 0) {
+    sound.absent.erase(node.number);
+  } else if (node.absence || node.kind != node.sound_kind) {
+    sound.absent.emplace(node.number, node.absence ? *node.absence : shortfall_of(*node.record));
   }
 }
 

@@ -75,6 +75,7 @@ struct NodeSlot {
   int number = 0;  // Breaks ties.
   KindIndex kind = 0;
   const NodeKind* traits = nullptr;  // Of that kind.
+  KindIndex sound_kind = 0;          // Were none of its GPUs ailing.
   Room room;
   Vacancy vacancy;
   Resources held;
@@ -92,8 +93,12 @@ struct NodeSlot {
   [[nodiscard]] bool is_expected() const { return !absence || absence->is_brief; }
   [[nodiscard]] bool has_labels(const Labels& labels) const;
   // Whether the offer is for this node, whatever it has free.
-  [[nodiscard]] bool suits(const Offer& offer) const {
-    return offer.kind == kind && (!offer.selection || offer.selection->has[number]);
+  [[nodiscard]] bool suits(const Offer& offer) const { return offer.kind == kind && is_selected_for(offer); }
+  [[nodiscard]] bool would_suit(const Offer& offer) const {
+    return offer.kind == sound_kind && is_selected_for(offer);
+  }
+  [[nodiscard]] bool is_selected_for(const Offer& offer) const {
+    return !offer.selection || offer.selection->has[number];
   }
 };
 
@@ -104,7 +109,7 @@ struct NodeSlot {
 // those that are expected.
 struct Stock {
   NodeKind kind;
-  int total = 0;
+  int total = 0;     // Here and in `absent`, a node counts for its sound kind.
   int expected = 0;  // Available, or only briefly away.
   int available = 0;
   absl::btree_set<std::pair<Vacancy, int>> by_free;
@@ -128,7 +133,7 @@ class NodeIndex {
   explicit NodeIndex(std::vector<std::string> levels) : topology_(std::move(levels)) {}
 
   // Adds a node or changes it. What its tasks hold stays held, even if the node has shrunk beneath them.
-  NodeSlot& set(NodePtr record, const NodeKind& kind, std::optional<Absence> absence);
+  NodeSlot& set(NodePtr record, const NodeKind& sound, const NodeKind& kind, std::optional<Absence> absence);
   // Requires: nothing runs there.
   void remove(const std::string& name);
 
@@ -187,6 +192,7 @@ class NodeIndex {
  private:
   static constexpr std::size_t kFewSelected = 256;
 
+  [[nodiscard]] KindIndex index_of(const NodeKind& kind);
   void file(NodeSlot& node);
   void unfile(const NodeSlot& node);
   void note_new_ends(NodeSlot& node);

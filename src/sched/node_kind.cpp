@@ -38,16 +38,18 @@ GpuSet from_fewest(const std::vector<GpuSet>& groups, GpuSet free, Gpus count, W
 
 }  // namespace
 
-NodeKind kind_of(const Node& node, const Amounts& capacity, std::uint64_t sets) {
+NodeKind kind_of(const Node& node, const Amounts& capacity, std::uint64_t sets, GpuSet without) {
   const Hardware& hardware = node.hardware;
   NodeKind kind{.capacity = capacity,
                 .gpu_type = hardware.gpu_type,
                 .gpu_memory = hardware.gpu_memory,
-                .usable = hardware.usable_gpus(),
-                .working = hardware.working_gpus(),
+                .usable = hardware.usable_gpus() - without,
+                .working = hardware.working_gpus() - without,
+                .ailing = (hardware.working_gpus() & without).size(),
                 .taints = node.taints,
                 .only_user = node.report.only_user,
                 .sets = sets};
+  kind.capacity.of[0] = kind.usable.size().count;
   for (const std::vector<int>& island : hardware.gpu_links) {
     kind.islands.emplace_back();
     for (const int card : island) {

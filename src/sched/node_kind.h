@@ -23,6 +23,7 @@ struct NodeKind {
   Bytes gpu_memory;
   GpuSet usable;                // Whole, or shared.
   GpuSet working;               // With those that are good only for MIG.
+  Gpus ailing;                  // Left out of both. They keep their share of the CPUs and memory.
   std::vector<GpuSet> islands;  // None if all are in one, or each is alone.
   std::vector<GpuSet> sockets;  // By NUMA node; likewise.
   std::vector<Instance> instances;
@@ -36,7 +37,8 @@ struct NodeKind {
 
 using KindIndex = std::size_t;
 
-[[nodiscard]] NodeKind kind_of(const Node& node, const Amounts& capacity, std::uint64_t sets);
+[[nodiscard]] NodeKind kind_of(const Node& node, const Amounts& capacity, std::uint64_t sets,
+                               GpuSet without = {});
 
 // That many of the free cards: from as few islands as can be, and the fullest that will do; within those,
 // the same by NUMA node. Requires: there are that many.

@@ -50,6 +50,7 @@ Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
       board.line.add(*job);
     }
     reservations_left_ = board.policy->config().reservation_depth;
+    endangered_.assign(board.endangered.begin(), board.endangered.end());
     board.wake_at = kSomeDay;
   }
   if (plans || board.freed.size() > kFewFreedNodes) {
@@ -61,6 +62,12 @@ Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
 }
 
 std::optional<Decision> Pass::step() {
+  // Ahead of those that wait: if its GPU failed, it would be back among them, and in its old place.
+  if (!endangered_.empty()) {
+    std::optional<Evict> rescue = try_rescue(board_, endangered_.front());
+    endangered_.pop_front();
+    return rescue ? Decision(std::move(*rescue)) : Decision();
+  }
   Waiter* job = next_job();
   if (job == nullptr) {
     finish();

@@ -44,6 +44,7 @@ class Pass {
   Board& board_;
   bool plans_;
   Stage stage_ = Stage::kPromised;
+  std::deque<JobId> endangered_;
   std::deque<JobId> promised_;
   int reservations_left_ = 0;
   bool reach_is_stale_ = true;

@@ -130,7 +130,7 @@ Allowance::Allowance(Board& board, const Viewpoint& view, bool ever) : job_(view
   Offers allowed(job_.shape->offers.size());
   for (std::size_t group = 0; group < allowed.size(); ++group) {
     for (const Offer* offer : job_.shape->offers[group]) {
-      if (board.nodes.stocks()[offer->kind].total == 0) continue;
+      if (const Stock& stock = board.nodes.stocks()[offer->kind]; stock.total + stock.expected == 0) continue;
       const std::optional<Shortage> shortage =
           shortage_for(board, charge_with(job_, group, *offer), view, ever);
       if (!shortage) {

@@ -111,7 +111,7 @@ std::optional<std::string> domains_on_offer(Board& board, const ShapeClass& shap
     Gathering gathering(rules);
     for (const NodeSlot& node : board.nodes.slots()) {
       for (const Offer* offer : shape.offers[group]) {
-        if (node.record && node.suits(*offer)) gathering.add(node, *offer);
+        if (node.record && node.would_suit(*offer)) gathering.add(node, *offer);
       }
     }
     const int most = gathering.most_usable();

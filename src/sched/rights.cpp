@@ -21,12 +21,14 @@ constexpr double kGangCaution = 6;
 constexpr Duration kTimeSlice = 10min;
 constexpr int kRunThatRepaysAWait = 4;  // Times its length.
 
-// A queue that is guaranteed none of what the job holds has borrowed it all.
-bool is_borrowing(const Account& queue, const Charge& held) {
+// A queue that is guaranteed none of what the job holds has borrowed it all. For the present, what it has
+// only claimed does not count, since it may never get that.
+bool is_borrowing(const Account& queue, const Charge& held, Outlook outlook) {
   bool named = false;
   for (const auto& [dimension, guaranteed] : queue.guarantee) {
     if (held[dimension] == 0) continue;
-    if (queue.settled(dimension) > guaranteed) return true;
+    const std::int64_t unsure = outlook == Outlook::kPresent ? queue.claimed[dimension] : 0;
+    if (queue.settled(dimension) - unsure > guaranteed) return true;
     named = true;
   }
   return !named;
@@ -126,7 +128,7 @@ double unsaved_work(const Running& job, Instant now) {
 }
 
 Rights::Rights(Board& board, const Waiter& job, Charge charge, Outlook outlook)
-    : board_(board), job_(job), charge_(std::move(charge)) {
+    : board_(board), job_(job), charge_(std::move(charge)), outlook_(outlook) {
   for (const Account* queue : job.path->queues) {
     guaranteed_.push_back(fits_guarantee(*queue, charge_, outlook));
     const double even = board.policy->config().rebalance && queue->parent != nullptr ? even_share(*queue) : 0;
@@ -216,7 +218,7 @@ bool Rights::would_win_back(const Running& filler) const {
   if (&leaf == &job_.path->leaf())
     return leaf.queue->rules.priority_preemption.value_or(false) && filler.spec->priority > job_.priority;
   const auto [depth, theirs] = parting_from(leaf);
-  return !guaranteed_[depth] && !is_borrowing(*theirs, filler.charge);
+  return !guaranteed_[depth] && !is_borrowing(*theirs, filler.charge, Outlook::kOnceSettled);
 }
 
 std::optional<Claim> Rights::within_leaf(Running& victim) const {
@@ -235,8 +237,8 @@ std::optional<Claim> Rights::across_branches(const Running& victim) const {
   const auto [depth, theirs] = parting_from(victim.path->leaf());
   if (!guaranteed_[depth] && even_shares_[depth] == 0) return std::nullopt;
   const std::span<Account* const> their_side = std::span(victim.path->queues).subspan(depth);
-  if (!std::ranges::all_of(their_side,
-                           [&](const Account* queue) { return is_borrowing(*queue, victim.charge); }))
+  if (!std::ranges::all_of(
+          their_side, [&](const Account* queue) { return is_borrowing(*queue, victim.charge, outlook_); }))
     return std::nullopt;
   if (guaranteed_[depth]) return Claim::kReclaim;
 

@@ -49,6 +49,7 @@ class Rights {
   Board& board_;
   const Waiter& job_;
   Charge charge_;
+  Outlook outlook_;
   Movable movable_;
   std::vector<bool> guaranteed_;     // For each queue of its path, whether it fits in that one's guarantee.
   std::vector<double> even_shares_;  // With `rebalance`, for each that is below its own; else 0.

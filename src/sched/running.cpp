@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sched/moving.h"
+
 namespace muster::sched {
 namespace {
 
@@ -66,6 +68,7 @@ void add_running(Board& board, const Job& job) {
     const Use use = use_of(board, task, spec.groups[task.group]);
     board.nodes.occupy(node, {.job = &running, .use = use, .end = running.end});
     running.charge.add(board.shapes.charge_on(*node.traits, use.amounts, use.piece.share));
+    if (node.kind != node.sound_kind) note_endangered(board, node);
   }
   charge(board, running, +1);
   file_by_end(running);
@@ -102,6 +105,7 @@ void remove_running(Board& board, JobId id) {
   unfile_by_end(running);
   running.path->leaf().evictable.erase(eviction_key(running));
   board.moving.erase(id);
+  board.endangered.erase(id);
   if (board.stopping.erase(id) > 0) {
     for (Account* account : running.path->all) account->leaving.add(running.charge, -1);
   }

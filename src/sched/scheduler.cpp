@@ -6,6 +6,7 @@
 #include "sched/affinity.h"
 #include "sched/explain.h"
 #include "sched/fit.h"
+#include "sched/moving.h"
 #include "sched/pass.h"
 #include "sched/queue_report.h"
 #include "sched/rights.h"
@@ -130,11 +131,16 @@ void Scheduler::set_node(const NodePtr& node, std::optional<Absence> absence) {
   const Amounts capacity = board.shapes.with_named(
       {.gpus = hardware.usable_gpus().size(), .cpus = hardware.cpus, .memory = hardware.memory},
       hardware.resources);
-  const NodeKind kind = kind_of(*node, capacity, board.policy->sets_of(node->name));
+  const std::uint64_t sets = board.policy->sets_of(node->name);
+  const NodeKind sound = kind_of(*node, capacity, sets);
+  std::optional<NodeKind> ailing;
+  if (node->ailing_gpus != GpuSet{}) ailing = kind_of(*node, capacity, sets, node->ailing_gpus);
   const std::size_t kinds = board.nodes.stocks().size();
   const NodeSlot* before = board.nodes.find(node->name);
   const bool has_moved = before == nullptr || before->record->labels != node->labels;
-  parts_->add_booking_holds(board.nodes.set(node, kind, std::move(absence)));
+  NodeSlot& slot = board.nodes.set(node, sound, ailing ? *ailing : sound, std::move(absence));
+  parts_->add_booking_holds(slot);
+  note_endangered(board, slot);
   if (board.nodes.stocks().size() > kinds) board.shapes.update_offers();
   if (has_moved) note_new_domains(board);
 }
@@ -247,7 +253,8 @@ bool Scheduler::awake() const {
 
 std::optional<Instant> Scheduler::next_wake() const {
   const Board& board = parts_->board;
-  return board.wake_at == kSomeDay || board.waiting.empty() ? std::nullopt : std::optional(board.wake_at);
+  const bool has_work = !board.waiting.empty() || !board.endangered.empty();
+  return board.wake_at == kSomeDay || !has_work ? std::nullopt : std::optional(board.wake_at);
 }
 
 Decision Scheduler::try_next() {

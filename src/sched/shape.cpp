@@ -82,7 +82,7 @@ Resources basic_demand(const NodeKind& kind, const GroupShape& group, GpuShare g
   constexpr std::int64_t kToMillionths = 1000;
   const std::int64_t part = gpus.count / kToMillionths;
   const std::int64_t whole =
-      kWholeGpu.count / kToMillionths * std::max<std::int64_t>(kind.working.size().count, 1);
+      kWholeGpu.count / kToMillionths * std::max<std::int64_t>((kind.working.size() + kind.ailing).count, 1);
   return {.gpus = whole_gpus(group.gpus_per_node),
           .cpus = group.cpus.value_or(std::max(MilliCpus{1}, capacity.cpus * std::min(part, whole) / whole)),
           .memory = group.memory.value_or(memory_share(capacity.memory, std::min(part, whole), whole))};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "format/config_file.h"
@@ -53,8 +54,10 @@ class References {
  public:
   References(Reader& reader, const Scenario& scenario) : reader_(reader), scenario_(scenario) {
     for (const ScenarioJob& job : scenario.jobs) jobs_.emplace(job.spec.name, &job);
-    for (const NodeEntry& entry : scenario.config.nodes)
-      nodes_.insert(entry.names.names.begin(), entry.names.names.end());
+    for (const NodeEntry& entry : scenario.config.nodes) {
+      for (const std::string& name : entry.names.names)
+        nodes_[name] = entry.declared.gpus.value_or(DeclaredGpus{}).count;
+    }
   }
 
   void check(const Value& document) {
@@ -90,15 +93,23 @@ class References {
     if (event.action == Event::Action::kCancel) {
       find_job(where, event.job);
     } else if (!nodes_.contains(event.node)) {
+      const auto names = std::views::keys(nodes_);
       reader_.problem(where, {.message = "there is no node " + in_quotes(event.node),
-                              .hint = suggest(event.node, std::vector(nodes_.begin(), nodes_.end()))});
+                              .hint = suggest(event.node, std::vector(names.begin(), names.end()))});
+    } else if (event.gpu ? event.action == Event::Action::kDrain : event.action == Event::Action::kDegrade) {
+      reader_.problem(where, {.message = "`degrade` needs a `gpu`, and `drain` takes none"});
+    } else if (const Gpus gpus = nodes_.at(event.node);
+               event.gpu && (event.gpu < 0 || event.gpu >= gpus.count)) {
+      reader_.problem(where, {.message = fmt::format("there is no GPU {} on {}, which has {}", *event.gpu,
+                                                     event.node, gpus.count),
+                              .hint = "they are numbered from 0"});
     }
   }
 
   Reader& reader_;
   const Scenario& scenario_;
   std::multimap<std::string_view, const ScenarioJob*> jobs_;
-  std::set<std::string> nodes_;
+  std::map<std::string, Gpus> nodes_;
 };
 
 void check_scenario(Reader& reader, const Value& value, void* record) {
@@ -121,7 +132,7 @@ void check_scenario(Reader& reader, const Value& value, void* record) {
 
 format::Names names_of(Tag<Event::Action>) {
   using namespace std::string_view_literals;
-  static constexpr std::array kNames{"fail"sv, "recover"sv, "drain"sv, "cancel"sv};
+  static constexpr std::array kNames{"fail"sv, "recover"sv, "drain"sv, "cancel"sv, "degrade"sv};
   return kNames;
 }
 
@@ -129,7 +140,7 @@ const Record& record_of(Tag<Event>) {
   static const Record kRecord{
       "Event",
       {field<&Event::at>("at").as_required(), field<&Event::action>("action").as_required(),
-       field<&Event::node>("node"), field<&Event::job>("job")}};
+       field<&Event::node>("node"), field<&Event::gpu>("gpu"), field<&Event::job>("job")}};
   return kRecord;
 }
 

@@ -23,11 +23,12 @@ struct ScenarioJob {
 };
 
 struct Event {
-  enum class Action : std::uint8_t { kFail, kRecover, kDrain, kCancel };
+  enum class Action : std::uint8_t { kFail, kRecover, kDrain, kCancel, kDegrade };
 
   Duration at{};
   Action action = Action::kFail;
   std::string node;
+  std::optional<int> gpu;  // If absent, it is about the whole node.
   std::string job;
 };
 

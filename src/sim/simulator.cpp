@@ -35,6 +35,12 @@ Duration progress_of(const Job& job) {
   return done;
 }
 
+// A scenario's exit codes are its jobs' own, and nobody is there to resume a node.
+Config without_quarantine(Config config) {
+  config.health.quarantine.failures = 0;
+  return config;
+}
+
 // The indices of `items`, by time and then by their order.
 template <class Item>
 std::vector<std::size_t> in_time_order(const std::vector<Item>& items, Duration Item::* time) {
@@ -87,7 +93,7 @@ class Simulator {
         arrivals_(in_time_order(scenario.jobs, &ScenarioJob::submit)),
         events_(in_time_order(scenario.events, &Event::at)),
         records_(scenario.jobs.size()),
-        virtual_(control::Cluster(scenario.config, {}, Instant{}), Instant{},
+        virtual_(control::Cluster(without_quarantine(scenario.config), {}, Instant{}), Instant{},
                  {.fate_of = std::bind_front(&Simulator::fate_of, this),
                   .on_change = std::bind_front(&Simulator::note, this)}) {
     for (std::size_t position = 0; position < arrivals_.size(); ++position) {
@@ -163,12 +169,19 @@ class Simulator {
   }
 
   void apply_to_node(const Event& event) {
-    if (event.action == Event::Action::kFail) virtual_.fail_node(event.node);
-    if (event.action == Event::Action::kDrain)
+    using enum Event::Action;
+    if (event.gpu) {
+      const GpuGrade ill = event.action == kFail ? GpuGrade::kFailed : GpuGrade::kDegrading;
+      virtual_.grade_gpu(event.node, *event.gpu, event.action == kRecover ? GpuGrade::kHealthy : ill);
+    } else if (event.action == kFail) {
+      virtual_.fail_node(event.node);
+    } else if (event.action == kDrain) {
       std::ignore = cluster().drain(event.node, "", administrator(), virtual_.now());
-    if (event.action != Event::Action::kRecover) return;
-    if (cluster().find_node(event.node)->presence == Presence::kDown) connect(event.node);
-    std::ignore = cluster().resume(event.node, administrator(), virtual_.now());
+    } else {
+      if (cluster().find_node(event.node)->presence == Presence::kDown) connect(event.node);
+      cluster().node_health_changed(event.node, {}, virtual_.now());
+      std::ignore = cluster().resume(event.node, administrator(), virtual_.now());
+    }
   }
 
   control::Submission submission_of(const ScenarioJob& job) {

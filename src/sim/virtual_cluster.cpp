@@ -39,6 +39,20 @@ void VirtualCluster::fail_node(const std::string& name) {
   }
 }
 
+void VirtualCluster::grade_gpu(const std::string& name, int index, GpuGrade grade) {
+  const control::NodeStatus status = cluster_.node(name).value();
+  NodeHealth health = status.node->report.health;
+  std::erase_if(health.gpus, [&](const GpuHealth& gpu) { return gpu.index == index; });
+  if (grade != GpuGrade::kHealthy)
+    health.gpus.push_back({.index = index, .grade = grade, .score = 0, .since = now_});
+  cluster_.node_health_changed(name, std::move(health), now_);
+  for (const TaskId& task : grade == GpuGrade::kFailed ? status.tasks : std::vector<TaskId>()) {
+    if (!cluster_.find(task.job)->find_task(task)->gpus.contains(index)) continue;
+    ends_[task.job].cause = Ending::kStopped;
+    end_attempt(task.job);
+  }
+}
+
 std::int64_t VirtualCluster::decide() {
   constexpr int kWorkAtOnce = 16;
   std::int64_t work = 0;

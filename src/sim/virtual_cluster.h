@@ -36,6 +36,8 @@ class VirtualCluster {
   void advance_to(Instant time);
   // Every attempt that has a task there ends at once, on all its nodes.
   void fail_node(const std::string& name);
+  // As the node's agent would report it. A GPU that fails ends its attempts at once too.
+  void grade_gpu(const std::string& name, int index, GpuGrade grade);
   // Until nothing more happens at this instant. Returns a count of the work that it took.
   std::int64_t decide();
 

@@ -197,7 +197,13 @@ void Audit::check_eviction(const Job& victim) const {
       claim == Claim::kMove) {
     EXPECT_TRUE(victim.spec->is_resumable());
   }
-  if (claim == Claim::kBooking) return;
+  if (claim == Claim::kHealth) {
+    EXPECT_TRUE(victim.spec->is_resumable());
+    EXPECT_TRUE(std::ranges::any_of(attempt.tasks, [&](const Task& task) {
+      return task.gpus.overlaps(cluster_.find_node(task.node)->ailing_gpus);
+    }));
+  }
+  if (claim == Claim::kBooking || claim == Claim::kHealth) return;
   EXPECT_GE(now_ - attempt.start, theirs.rules.min_runtime.value_or(0s));
 
   const Job& claimant = jobs_.at(attempt.displaced->by.value());

@@ -65,6 +65,7 @@ class Chaos {
       if (roll < 88) world.connect(node);
     } else if (roll < 95) {
       std::ignore = roll < 92 ? world.drain(node) : world.resume(node);
+      if (roll % 2 == 0) world.report(pick(world.node_names()), some_health());
     } else if (roll < 98) {
       world.reboot(node);
     } else {
@@ -80,6 +81,7 @@ class Chaos {
     for (const std::string& node : world.node_names()) {
       world.disconnect(node);
       world.connect(node);
+      world.report(node, {});
       ASSERT_TRUE(world.resume(node));
     }
     for (const auto& [id, job] : std::map(world.jobs())) std::ignore = world.release({id}, "root");
@@ -103,6 +105,13 @@ class Chaos {
   template <class List>
   List::value_type pick(const List& list) {
     return list[below(list.size())];
+  }
+
+  NodeHealth some_health() {
+    NodeHealth health{.gpus = {{.index = static_cast<int>(below(4)),
+                                .grade = below(4) == 0 ? GpuGrade::kFailed : GpuGrade::kDegrading}}};
+    if (below(4) == 0) health.failing = {{.name = "disk"}};
+    return below(4) == 0 ? NodeHealth{} : health;
   }
 
   JobRef some_ref() {
@@ -185,7 +194,7 @@ TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
       }
     }
   }
-  EXPECT_EQ(claims.size(), 7) << "the histories must reach every kind of eviction";
+  EXPECT_EQ(claims.size(), 8) << "the histories must reach every kind of eviction";
 }
 
 TEST(Chaos, TheSameInputGivesTheSameDecisions) {

@@ -155,6 +155,13 @@ void World::pass(Duration time) {
   }
 }
 
+void World::report(const std::string& node, NodeHealth health) {
+  Machine& machine = machines_.at(node);
+  machine.health = std::move(health);
+  if (machine.connected) cluster_.node_health_changed(node, machine.health, now_);
+  settle();
+}
+
 void World::disconnect(const std::string& node) {
   machines_.at(node).connected = false;
   cluster_.node_disconnected(node, now_);
@@ -171,7 +178,8 @@ void World::connect(const std::string& node) {
                     .boot_id = std::to_string(machine.boots),
                     .hardware = {.cpus = kOneCpu * 4, .memory = kGibibyte * 16},
                     .address = node + ".test",
-                    .interfaces = {{"ib0", node + ".fabric"}}};
+                    .interfaces = {{"ib0", node + ".fabric"}},
+                    .health = machine.health};
   cluster_.node_connected(node, std::move(report), tasks, now_);
   settle();
 }

@@ -41,6 +41,8 @@ class World {
   // All the ranks of its latest attempt that still run.
   void exit_all(JobId job, int code = 0);
   void pass(Duration time);
+  // As its agent would, now and on each connection.
+  void report(const std::string& node, NodeHealth health);
   void disconnect(const std::string& node);
   void connect(const std::string& node);
   void reboot(const std::string& node);
@@ -67,6 +69,7 @@ class World {
   struct Machine {
     bool connected = false;
     int boots = 0;
+    NodeHealth health;
     std::map<TaskId, std::optional<TaskEnd>> tasks;
   };
 
