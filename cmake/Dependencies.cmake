@@ -1,5 +1,5 @@
 # Every command is a process start, and each shared library slows it. Only libc is linked dynamically.
-# OpenSSL, whose security updates must reach us, is loaded when it is needed, as are NVML, hwloc and PMIx.
+# OpenSSL, whose security updates must reach us, is loaded when it is needed, as are NVML, hwloc, PMIx and libpq.
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
@@ -15,6 +15,7 @@ foreach(part throw_delegate raw_logging_internal)
 endforeach()
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 find_path(PMIX_INCLUDE_DIR pmix_server.h HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include REQUIRED)
+find_path(POSTGRES_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 
 add_library(fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <utility>
 
 namespace muster::store {
 namespace {
@@ -11,7 +12,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 2> kMigrations{
+constexpr std::array<std::string_view, 3> kSqliteSteps{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -76,37 +77,124 @@ UPDATE jobs
 SET record = json_set(record, '$.waiting_for',
                       (SELECT json_group_array(json_object('job', value)) FROM json_each(record, '$.waiting_for')))
 WHERE json_array_length(record, '$.waiting_for') > 0;
+)sql",
+    "-- Records may name faults of GPUs and failed checks, which an earlier muster could not read."};
+
+// Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
+constexpr std::array<std::string_view, 3> kPostgresSteps{"", "", R"sql(
+CREATE SCHEMA IF NOT EXISTS muster;
+CREATE TABLE format (version bigint NOT NULL);
+INSERT INTO format VALUES (0);
+
+-- SQLite's words.
+CREATE DOMAIN blob AS bytea;
+CREATE FUNCTION instr(whole bytea, part bytea) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT position(part IN whole)';
+
+CREATE TABLE settings (name bytea PRIMARY KEY, value bytea NOT NULL);
+CREATE TABLE specs (
+  id bigint PRIMARY KEY, uid bigint NOT NULL, retry_key bytea, "user" bytea NOT NULL, queue bytea NOT NULL,
+  name bytea NOT NULL, outline bytea NOT NULL, spec bytea NOT NULL
+);
+CREATE UNIQUE INDEX specs_by_retry_key ON specs (uid, retry_key) WHERE retry_key IS NOT NULL;
+CREATE TABLE jobs (id bigint PRIMARY KEY, spec bigint NOT NULL, state bytea NOT NULL, ended_ms bigint, record bytea NOT NULL);
+CREATE INDEX jobs_by_end ON jobs (ended_ms);
+CREATE TABLE tails (
+  job bigint, attempt bigint, rank bigint, stream bytea, start bigint NOT NULL, text bytea NOT NULL,
+  PRIMARY KEY (job, attempt, rank, stream)
+);
+CREATE TABLE steps (job bigint, attempt bigint, number bigint, record bytea NOT NULL, PRIMARY KEY (job, attempt, number));
+CREATE TABLE nodes (name bytea PRIMARY KEY, record bytea NOT NULL);
+CREATE TABLE bookings (name bytea PRIMARY KEY, record bytea NOT NULL, rowid bigserial);
+CREATE TABLE usage (queue bytea, "user" bytea, record bytea NOT NULL, rowid bigserial, PRIMARY KEY (queue, "user"));
+CREATE TABLE run_times ("user" bytea PRIMARY KEY, record bytea NOT NULL);
+CREATE TABLE tokens (
+  id bytea PRIMARY KEY, hash bytea NOT NULL, "user" bytea NOT NULL, note bytea NOT NULL, created_ms bigint NOT NULL
+);
+
+-- One row. The epoch is a key, so that a writer's lock on it holds up a change of leader, but no renewal.
+CREATE TABLE leader (epoch bigint PRIMARY KEY, holder bytea NOT NULL, address bytea NOT NULL, good_until timestamptz NOT NULL);
+INSERT INTO leader VALUES (0, '', '', 'epoch');
+
+-- Begins each of a leader's transactions, and names it so that a successor can end it.
+CREATE FUNCTION must_lead(own bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM set_config('application_name', 'muster leader ' || own, true);
+  PERFORM FROM leader WHERE epoch = own FOR KEY SHARE;
+  IF NOT FOUND THEN RAISE 'this server no longer leads' USING ERRCODE = 'MU001'; END IF;
+END $$;
 )sql"};
 
-}  // namespace
+Result<std::int64_t> postgres_version(Database& database) {
+  const auto tables = database.integer("SELECT count(*) FROM pg_tables WHERE schemaname = 'muster'");
+  MUSTER_TRY(tables);
+  if (*tables == 0) return 0;
+  const auto stored = database.integer("SELECT version FROM format");
+  if (!stored && stored.error().code == ErrorCode::kUnavailable) return std::unexpected(stored.error());
+  return stored.value_or(std::nullopt).value_or(-1);
+}
 
-std::span<const std::string_view> migrations() { return kMigrations; }
-
-Result<> migrate(Database& database, std::span<const std::string_view> steps) {
+Result<std::int64_t> sqlite_version(Database& database) {
   const auto application = database.integer("PRAGMA application_id");
   MUSTER_TRY(application);
   const auto stored = database.integer("PRAGMA user_version");
   MUSTER_TRY(stored);
   const auto tables = database.integer("SELECT count(*) FROM sqlite_schema");
   MUSTER_TRY(tables);
+  return *application != kApplicationId && *tables != 0 ? -1 : stored->value_or(0);
+}
 
-  const std::int64_t version = stored->value_or(0);
-  if (version < 0 || (*application != kApplicationId && *tables != 0)) {
-    return fail(ErrorCode::kStorage, fmt::format("'{}' is a database, but not muster's", database.path()),
-                "choose another folder with --state");
+}  // namespace
+
+std::span<const std::string_view> migrations(const Database& database) {
+  static_assert(kSqliteSteps.size() == kPostgresSteps.size());
+  return database.is_postgres() ? kPostgresSteps : kSqliteSteps;
+}
+
+Result<std::int64_t> format_of(Database& database, std::size_t latest) {
+  Result<std::int64_t> version =
+      database.is_postgres() ? postgres_version(database) : sqlite_version(database);
+  MUSTER_TRY(version);
+  if (*version < 0) {
+    return fail(ErrorCode::kStorage, fmt::format("'{}' is a database, but not muster's", database.name()),
+                database.is_postgres() ? "choose one without a schema named muster"
+                                       : "choose another folder with --state");
   }
-  if (version > std::ssize(steps)) {
+  if (std::cmp_greater(*version, latest)) {
     return fail(ErrorCode::kStorage,
                 fmt::format("the store '{}' has format {}, and this muster knows formats up to {}",
-                            database.path(), version, steps.size()),
+                            database.name(), *version, latest),
                 "it was left as it is; run the newer muster that wrote it");
   }
-  if (version == std::ssize(steps)) return {};
+  return version;
+}
+
+Result<> check_intact(Database& database) {
+  if (database.is_postgres()) return {};
+  return database.run("PRAGMA quick_check(1)", {}, [&](const Row& row) -> Result<> {
+    const std::string_view finding = row.text(0);
+    if (finding == "ok") return {};
+    return fail(ErrorCode::kStorage,
+                fmt::format("the store '{}' is damaged: {}", database.name(),
+                            finding.substr(finding.rfind('\n') + 1)),
+                kLeftDamaged);
+  });
+}
+
+Result<> migrate(Database& database, std::span<const std::string_view> steps) {
+  const Result<std::int64_t> before = format_of(database, steps.size());
+  MUSTER_TRY(before);
+  if (*before == std::ssize(steps)) return {};
   return database.transaction([&]() -> Result<> {
-    for (const std::string_view step : steps.subspan(version))
+    // Two servers may start at once.
+    if (database.is_postgres()) MUSTER_TRY(database.run("SELECT pg_advisory_xact_lock(?)", {kApplicationId}));
+    const Result<std::int64_t> version = format_of(database, steps.size());
+    MUSTER_TRY(version);
+    for (const std::string_view step : steps.subspan(*version))
       MUSTER_TRY(database.run_script(std::string(step)));
-    return database.run_script(
-        fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, steps.size()));
+    return database.run_script(database.is_postgres()
+                                   ? fmt::format("UPDATE format SET version = {}", steps.size())
+                                   : fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                                 kApplicationId, steps.size()));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "format/records.h"
+#include "format/units.h"
 #include "store/rows.h"
 #include "store/store.h"
 
@@ -18,7 +19,16 @@ Result<T> restored(const Row& row, int column, std::string_view what) {
   return fail(
       ErrorCode::kStorage,
       fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), value.error().message),
-      "restore the store from a backup");
+      kLeftDamaged);
+}
+
+// 0 if it is not set.
+Result<JobId> job_id_in(const Settings& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  const auto id = found == settings.end() ? 0 : format::parse_integer(found->second, 0, INT64_MAX);
+  if (id) return static_cast<JobId>(*id);
+  return fail(ErrorCode::kStorage, fmt::format("the store's {} is damaged: {}", name, id.error().message),
+              kLeftDamaged);
 }
 
 // Reads rows of (name, record).
@@ -65,16 +75,17 @@ class JobRows {
 
 }  // namespace
 
-Result<Store> Store::open_for_reading(const std::string& path) {
-  Result<Database> database = Database::open(path);
+Result<Store> Store::open_for_reading(const std::string& location, Duration patience) {
+  const bool is_file = !is_postgres_url(location);
+  Result<DatabasePtr> database = is_file ? open_sqlite(location) : open_postgres(location, patience);
   MUSTER_TRY(database);
-  MUSTER_TRY(database->run_script("PRAGMA query_only = ON; SELECT count(*) FROM settings"));
+  if (is_file) MUSTER_TRY((*database)->run_script("PRAGMA query_only = ON; SELECT count(*) FROM settings"));
   return Store(std::move(*database));
 }
 
 Result<Settings> Store::settings() {
   Settings settings;
-  MUSTER_TRY(database_.run("SELECT name, value FROM settings", {}, [&](const Row& row) -> Result<> {
+  MUSTER_TRY(database_->run("SELECT name, value FROM settings", {}, [&](const Row& row) -> Result<> {
     settings.emplace(row.text(0), row.text(1));
     return {};
   }));
@@ -82,50 +93,52 @@ Result<Settings> Store::settings() {
 }
 
 Result<SavedCluster> Store::load() {
-  const auto next_job = database_.integer("SELECT value FROM settings WHERE name = 'next_job'");
+  Result<Settings> stored = settings();
+  MUSTER_TRY(stored);
+  const Result<JobId> next_job = job_id_in(*stored, "next_job");
   MUSTER_TRY(next_job);
-  JobRows rows;
-  MUSTER_TRY(database_.run(
-      "SELECT jobs.id, record, specs.id, specs.spec FROM jobs LEFT JOIN specs ON specs.id = jobs.spec"
-      " WHERE ended_ms IS NULL ORDER BY jobs.id",
-      {}, std::ref(rows)));
-  SavedCluster saved{.next_job = static_cast<JobId>(next_job->value_or(1)), .jobs = std::move(rows.jobs)};
-  MUSTER_TRY(database_.run("SELECT name, record FROM nodes ORDER BY name", {}, into(saved.nodes, "node")));
-  MUSTER_TRY(database_.run("SELECT name, record FROM bookings ORDER BY rowid", {},
-                           into(saved.bookings, "reservation")));
-  MUSTER_TRY(database_.run("SELECT queue, record FROM usage ORDER BY rowid", {},
-                           into(saved.learned.usage, "the usage of")));
-  MUSTER_TRY(database_.run("SELECT user, record FROM run_times ORDER BY user", {},
-                           into(saved.learned.histories, "the run times of")));
-  const auto first =
-      database_.integer("SELECT value FROM settings WHERE name = 'first_in_line' AND value > 0");
+  const Result<JobId> first = job_id_in(*stored, "first_in_line");
   MUSTER_TRY(first);
-  if (const std::optional<std::int64_t>& id = *first) saved.learned.first_in_line = static_cast<JobId>(*id);
+  JobRows rows;
+  MUSTER_TRY(
+      database_->run("SELECT CAST(jobs.id AS TEXT), record, specs.id, specs.spec FROM jobs LEFT JOIN specs "
+                     "ON specs.id = jobs.spec"
+                     " WHERE ended_ms IS NULL ORDER BY jobs.id",
+                     {}, std::ref(rows)));
+  SavedCluster saved{.next_job = std::max(*next_job, JobId{1}), .jobs = std::move(rows.jobs)};
+  MUSTER_TRY(database_->run("SELECT name, record FROM nodes ORDER BY name", {}, into(saved.nodes, "node")));
+  MUSTER_TRY(database_->run("SELECT name, record FROM bookings ORDER BY rowid", {},
+                            into(saved.bookings, "reservation")));
+  MUSTER_TRY(database_->run("SELECT queue, record FROM usage ORDER BY rowid", {},
+                            into(saved.learned.usage, "the usage of")));
+  MUSTER_TRY(database_->run(R"(SELECT "user", record FROM run_times ORDER BY "user")", {},
+                            into(saved.learned.histories, "the run times of")));
+  if (*first != JobId{0}) saved.learned.first_in_line = *first;
   return saved;
 }
 
 Result<std::vector<StoredToken>> Store::tokens() {
   std::vector<StoredToken> tokens;
-  MUSTER_TRY(database_.run("SELECT id, hash, user, note, created_ms FROM tokens", {},
-                           [&](const Row& row) -> Result<> {
-                             const Result<User> user = restored<User>(row, 2, "token");
-                             MUSTER_TRY(user);
-                             tokens.push_back({.id = std::string(row.text(0)),
-                                               .hash = std::string(row.text(1)),
-                                               .user = *user,
-                                               .note = std::string(row.text(3)),
-                                               .created = Instant{Duration{row.integer(4)}}});
-                             return {};
-                           }));
+  MUSTER_TRY(database_->run(R"(SELECT id, hash, "user", note, created_ms FROM tokens)", {},
+                            [&](const Row& row) -> Result<> {
+                              const Result<User> user = restored<User>(row, 2, "token");
+                              MUSTER_TRY(user);
+                              tokens.push_back({.id = std::string(row.text(0)),
+                                                .hash = std::string(row.text(1)),
+                                                .user = *user,
+                                                .note = std::string(row.text(3)),
+                                                .created = Instant{Duration{row.integer(4)}}});
+                              return {};
+                            }));
   return tokens;
 }
 
 Result<std::optional<Job>> Store::find_job(JobId id) {
   JobRows rows;
-  MUSTER_TRY(
-      database_.run("SELECT jobs.id, record, specs.id, outline FROM jobs JOIN specs ON specs.id = jobs.spec"
-                    " WHERE jobs.id = ?",
-                    {number(id)}, std::ref(rows)));
+  MUSTER_TRY(database_->run(
+      "SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs JOIN specs ON specs.id = jobs.spec"
+      " WHERE jobs.id = ?",
+      {number(id)}, std::ref(rows)));
   if (rows.jobs.empty()) return std::nullopt;
   return std::move(rows.jobs.front());
 }
@@ -136,10 +149,11 @@ Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
   const std::int64_t array = number(query.array.value_or(JobId{0}));
   JobRows rows;
   // CROSS JOIN keeps `jobs` outermost, so that a page costs what it skips and returns, with no sorting.
-  MUSTER_TRY(database_.run(
-      "SELECT jobs.id, record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state))"
-      " AND (?3 = '' OR user = ?3) AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5)"
+  MUSTER_TRY(database_->run(
+      "SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = "
+      "jobs.spec"
+      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state) > 0)"
+      " AND (?3 = '' OR specs.user = ?3) AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5)"
       " AND (?6 = 0 OR jobs.spec = ?6) ORDER BY jobs.id LIMIT ?7",
       {std::max(number(query.after), array - 1), states, query.user, query.queue, query.name, array,
        query.limit},
@@ -149,20 +163,21 @@ Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
 
 Result<std::vector<Job>> Store::ended_among(JobId first, JobId last) {
   JobRows rows;
-  MUSTER_TRY(database_.run(
-      "SELECT jobs.id, record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = jobs.spec"
-      " WHERE jobs.id BETWEEN ? AND ? AND +ended_ms IS NOT NULL ORDER BY jobs.id",
-      {number(first), number(last)}, std::ref(rows)));
+  MUSTER_TRY(
+      database_->run("SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs CROSS JOIN specs ON "
+                     "specs.id = jobs.spec"
+                     " WHERE jobs.id BETWEEN ? AND ? AND +ended_ms IS NOT NULL ORDER BY jobs.id",
+                     {number(first), number(last)}, std::ref(rows)));
   return std::move(rows.jobs);
 }
 
 Result<std::vector<Job>> Store::ended_since(Instant since, const std::string& user) {
   JobRows rows;
-  MUSTER_TRY(
-      database_.run("SELECT jobs.id, record, specs.id, outline FROM jobs INDEXED BY jobs_by_end CROSS JOIN "
-                    "specs ON specs.id = jobs.spec"
-                    " WHERE ended_ms >= ?1 AND (?2 = '' OR user = ?2) ORDER BY jobs.id LIMIT ?3",
-                    {number(since), user, std::int64_t{limits::kListedJobs + 1}}, std::ref(rows)));
+  MUSTER_TRY(database_->run(
+      "SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs INDEXED BY jobs_by_end CROSS JOIN "
+      "specs ON specs.id = jobs.spec"
+      " WHERE ended_ms >= ?1 AND (?2 = '' OR specs.user = ?2) ORDER BY jobs.id LIMIT ?3",
+      {number(since), user, std::int64_t{limits::kListedJobs + 1}}, std::ref(rows)));
   if (rows.jobs.size() <= limits::kListedJobs) return std::move(rows.jobs);
   return fail(ErrorCode::kTooLarge,
               fmt::format("more than {} jobs have ended since then", limits::kListedJobs),
@@ -171,9 +186,9 @@ Result<std::vector<Job>> Store::ended_since(Instant since, const std::string& us
 
 Result<std::vector<EndedStep>> Store::ended_steps(JobId job) {
   std::vector<EndedStep> steps;
-  MUSTER_TRY(database_.run(
-      "SELECT job, record, attempt FROM steps WHERE job = ? ORDER BY attempt, number", {number(job)},
-      [&](const Row& row) -> Result<> {
+  MUSTER_TRY(database_->run(
+      "SELECT CAST(job AS TEXT), record, attempt FROM steps WHERE job = ? ORDER BY attempt, number",
+      {number(job)}, [&](const Row& row) -> Result<> {
         Result<Step> step = restored<Step>(row, 1, "a step of job");
         MUSTER_TRY(step);
         steps.push_back({.job = job, .attempt = static_cast<int>(row.integer(2)), .step = std::move(*step)});
@@ -185,17 +200,17 @@ Result<std::vector<EndedStep>> Store::ended_steps(JobId job) {
 Result<JobSpec> Store::whole_spec(JobId submission) {
   Result<JobSpec> spec =
       fail(ErrorCode::kNotFound, fmt::format("job {} is no longer kept", to_text(submission)));
-  MUSTER_TRY(database_.run("SELECT id, spec FROM specs WHERE id = ?", {number(submission)},
-                           [&](const Row& row) -> Result<> {
-                             spec = restored<JobSpec>(row, 1, "job");
-                             return {};
-                           }));
+  MUSTER_TRY(database_->run("SELECT CAST(id AS TEXT), spec FROM specs WHERE id = ?", {number(submission)},
+                            [&](const Row& row) -> Result<> {
+                              spec = restored<JobSpec>(row, 1, "job");
+                              return {};
+                            }));
   return spec;
 }
 
 Result<std::optional<JobId>> Store::find_retry_key(Uid owner, const std::string& key) {
   const auto id =
-      database_.integer("SELECT id FROM specs WHERE uid = ? AND retry_key = ?", {number(owner), key});
+      database_->integer("SELECT id FROM specs WHERE uid = ? AND retry_key = ?", {number(owner), key});
   MUSTER_TRY(id);
   if (!*id) return std::nullopt;
   return static_cast<JobId>(**id);
@@ -203,7 +218,7 @@ Result<std::optional<JobId>> Store::find_retry_key(Uid owner, const std::string&
 
 Result<std::optional<OutputTail>> Store::find_tail(const TaskId& task, OutputStream stream) {
   std::optional<OutputTail> tail;
-  MUSTER_TRY(database_.run(
+  MUSTER_TRY(database_->run(
       "SELECT start, text FROM tails WHERE job = ? AND attempt = ? AND rank = ? AND stream = ?",
       {number(task.job), task.attempt, task.rank, format::name_of(stream)}, [&](const Row& row) -> Result<> {
         tail = OutputTail{.stream = stream, .offset = row.integer(0), .text = std::string(row.text(1))};

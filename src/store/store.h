@@ -31,12 +31,47 @@ struct Batch {
   }
 };
 
+// A server that would lead.
+struct Candidate {
+  std::string id;  // Of its state folder.
+  std::string address;
+  // It need not wait for a lease under its own id to run out, if that is of this epoch or this is absent.
+  std::optional<std::int64_t> own_epoch;
+};
+
+struct Leader {
+  std::int64_t epoch = 0;
+  std::string id;
+  std::string address;
+  Duration lease_left{};
+
+  [[nodiscard]] bool gives_way_to(const Candidate& other) const {
+    return lease_left <= 0s || (id == other.id && other.own_epoch.value_or(epoch) == epoch);
+  }
+};
+
+inline constexpr Duration kLease = 5s;
+
 // The cluster's durable state and its history. Each thread opens a Store of its own; only one may write.
+// A location is the path of an SQLite file, or the URL of a PostgreSQL database.
 class Store {
  public:
-  // Makes or migrates the file, which only its owner can read.
-  [[nodiscard]] static Result<Store> open_for_writing(const std::string& path);
-  [[nodiscard]] static Result<Store> open_for_reading(const std::string& path);
+  // Makes or migrates it. Only its owner can read the file.
+  [[nodiscard]] static Result<Store> open_for_writing(const std::string& location);
+  [[nodiscard]] static Result<Store> open_for_reading(const std::string& location,
+                                                      Duration patience = kPatience);
+
+  // Whether other servers may have it open.
+  [[nodiscard]] bool is_shared() const { return database_->is_postgres(); }
+  [[nodiscard]] const std::string& name() const { return database_->name(); }
+
+  // Begins a new epoch and returns it, or is kUnavailable while another server leads. From then on, each
+  // write of this Store is kUnavailable if a later epoch has begun.
+  [[nodiscard]] Result<std::int64_t> take_lead(const Candidate& candidate);
+  // The lease is then good for that long. Returns whether that epoch is still the present one.
+  [[nodiscard]] Result<bool> renew(std::int64_t epoch, Duration lease);
+  // Requires: it is shared.
+  [[nodiscard]] Result<Leader> leader();
 
   // When these return, the change survives a loss of power.
   [[nodiscard]] Result<> commit(const Batch& batch);
@@ -65,9 +100,18 @@ class Store {
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);
 
  private:
-  explicit Store(Database database) : database_(std::move(database)) {}
+  friend class Transfer;
+  static constexpr Duration kPatience = 10s;
 
-  Database database_;
+  explicit Store(DatabasePtr database) : database_(std::move(database)) {}
+  // A transaction, unless a later epoch has begun.
+  [[nodiscard]] Result<> write(const Database::Body& body);
+  [[nodiscard]] Result<std::int64_t> stored_epoch();
+  // Ends the transactions of that epoch's leader, which may be frozen with rows locked.
+  [[nodiscard]] Result<> cut_off(std::int64_t epoch);
+
+  DatabasePtr database_;
+  std::int64_t epoch_ = 0;  // None unless it has taken the lead.
 };
 
 }  // namespace muster::store

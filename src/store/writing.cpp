@@ -1,11 +1,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <system_error>
 #include <utility>
 
 #include "format/records.h"
+#include "os/files.h"
 #include "store/migrations.h"
 #include "store/rows.h"
 #include "store/store.h"
@@ -16,6 +15,12 @@ namespace {
 template <class T>
 std::string stored(const T& value) {
   return format::to_json(value, format::JsonWriter::Style::kExact);
+}
+
+Result<> write_setting(Database& database, std::string_view name, std::string_view value) {
+  return database.run(
+      "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+      {name, value});
 }
 
 // Most readers need only the outline, which is small whatever the job.
@@ -54,9 +59,10 @@ Result<> write_learned(Database& database, const Learned& learned) {
   for (const PastUsage& usage : learned.usage)
     MUSTER_TRY(database.run("INSERT INTO usage VALUES (?, ?, ?)", {usage.queue, usage.user, stored(usage)}));
   for (const RunHistory& history : learned.histories)
-    MUSTER_TRY(database.run("REPLACE INTO run_times VALUES (?, ?)", {history.user, stored(history)}));
-  return database.run("REPLACE INTO settings VALUES ('first_in_line', ?)",
-                      {number(learned.first_in_line.value_or(JobId{}))});
+    MUSTER_TRY(database.run(
+        R"(INSERT INTO run_times VALUES (?, ?) ON CONFLICT ("user") DO UPDATE SET record = excluded.record)",
+        {history.user, stored(history)}));
+  return write_setting(database, "first_in_line", to_text(learned.first_in_line.value_or(JobId{})));
 }
 
 Result<> write_changes(Database& database, const Changes& changes,
@@ -66,14 +72,17 @@ Result<> write_changes(Database& database, const Changes& changes,
     MUSTER_TRY(
         write_spec(database, *job, key == retry_keys.end() ? Parameter(nullptr) : Parameter(key->second)));
   }
-  if (!changes.submitted.empty())
-    MUSTER_TRY(database.run("REPLACE INTO settings VALUES ('next_job', ?)", {number(changes.next_job)}));
+  if (!changes.submitted.empty()) MUSTER_TRY(write_setting(database, "next_job", to_text(changes.next_job)));
   for (const JobPtr& job : changes.jobs) MUSTER_TRY(write_job(database, *job));
   for (const auto& [job, attempt, step] : changes.ended_steps)
-    MUSTER_TRY(database.run("REPLACE INTO steps VALUES (?, ?, ?, ?)",
-                            {number(job), attempt, step.number, stored(step)}));
+    MUSTER_TRY(
+        database.run("INSERT INTO steps VALUES (?, ?, ?, ?) ON CONFLICT (job, attempt, number) DO UPDATE"
+                     " SET record = excluded.record",
+                     {number(job), attempt, step.number, stored(step)}));
   for (const NodePtr& node : changes.nodes)
-    MUSTER_TRY(database.run("REPLACE INTO nodes VALUES (?, ?)", {node->name, stored(*node)}));
+    MUSTER_TRY(database.run(
+        "INSERT INTO nodes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+        {node->name, stored(*node)}));
   for (const std::string& name : changes.removed_nodes)
     MUSTER_TRY(database.run("DELETE FROM nodes WHERE name = ?", {name}));
   return {};
@@ -81,67 +90,68 @@ Result<> write_changes(Database& database, const Changes& changes,
 
 }  // namespace
 
-Result<Store> Store::open_for_writing(const std::string& path) {
+Result<Store> Store::open_for_writing(const std::string& location) {
+  const bool is_file = !is_postgres_url(location);
   // Made here for its mode, which SQLite passes on to its log: the store holds secrets and environments.
-  if (::access(path.c_str(), F_OK) != 0) {
-    const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (file < 0)
-      return fail(ErrorCode::kStorage, fmt::format("cannot make the store '{}': {}", path,
-                                                   std::generic_category().message(errno)));
-    ::close(file);
+  if (is_file && !os::exists(location)) {
+    if (const Result<os::Fd> file = os::open_file(location, O_WRONLY | O_CREAT, 0600); !file)
+      return fail(ErrorCode::kStorage, "there is no store, and none can be made: " + file.error().message);
   }
-  Result<Database> database = Database::open(path);
-  MUSTER_TRY(database);
-  MUSTER_TRY(migrate(*database, migrations()));
+  Result<DatabasePtr> opened = is_file ? open_sqlite(location) : open_postgres(location, kPatience);
+  MUSTER_TRY(opened);
+  Database& database = **opened;
+  MUSTER_TRY(check_intact(database));
+  MUSTER_TRY(migrate(database, migrations(database)));
   // Debian's SQLite overwrites deleted rows by default, which doubles the writes of each update.
-  MUSTER_TRY(database->run_script(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"));
-  return Store(std::move(*database));
+  if (is_file)
+    MUSTER_TRY(database.run_script(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"));
+  return Store(std::move(*opened));
 }
 
 Result<> Store::commit(const Batch& batch) {
-  return database_.transaction([&]() -> Result<> {
-    MUSTER_TRY(write_changes(database_, batch.changes, batch.retry_keys));
-    if (batch.changes.bookings) MUSTER_TRY(write_bookings(database_, *batch.changes.bookings));
-    if (batch.learned) MUSTER_TRY(write_learned(database_, *batch.learned));
+  return write([&]() -> Result<> {
+    MUSTER_TRY(write_changes(*database_, batch.changes, batch.retry_keys));
+    if (batch.changes.bookings) MUSTER_TRY(write_bookings(*database_, *batch.changes.bookings));
+    if (batch.learned) MUSTER_TRY(write_learned(*database_, *batch.learned));
     for (const auto& [task, tail] : batch.tails) {
-      MUSTER_TRY(database_.run(
-          "REPLACE INTO tails VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
+      MUSTER_TRY(database_->run(
+          "INSERT INTO tails VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB)) ON CONFLICT (job, attempt, rank, stream)"
+          " DO UPDATE SET start = excluded.start, text = excluded.text",
           {number(task.job), task.attempt, task.rank, format::name_of(tail.stream), tail.offset, tail.text}));
     }
     for (const StoredToken& token : batch.new_tokens) {
       MUSTER_TRY(
-          database_.run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
-                        {token.id, token.hash, stored(token.user), token.note, number(token.created)}));
+          database_->run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+                         {token.id, token.hash, stored(token.user), token.note, number(token.created)}));
     }
     for (const std::string& id : batch.revoked_tokens)
-      MUSTER_TRY(database_.run("DELETE FROM tokens WHERE id = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM tokens WHERE id = ?", {id}));
     return {};
   });
 }
 
 Result<> Store::save(const Settings& settings) {
-  return database_.transaction([&]() -> Result<> {
-    for (const auto& [name, value] : settings)
-      MUSTER_TRY(database_.run("REPLACE INTO settings VALUES (?, ?)", {name, value}));
+  return write([&]() -> Result<> {
+    for (const auto& [name, value] : settings) MUSTER_TRY(write_setting(*database_, name, value));
     return {};
   });
 }
 
 Result<std::int64_t> Store::prune(Instant cutoff, std::int64_t most) {
   std::vector<std::int64_t> old;
-  MUSTER_TRY(database_.run("SELECT id FROM jobs WHERE ended_ms < ? ORDER BY ended_ms LIMIT ?",
-                           {number(cutoff), most}, [&](const Row& row) -> Result<> {
-                             old.push_back(row.integer(0));
-                             return {};
-                           }));
+  MUSTER_TRY(database_->run("SELECT id FROM jobs WHERE ended_ms < ? ORDER BY ended_ms LIMIT ?",
+                            {number(cutoff), most}, [&](const Row& row) -> Result<> {
+                              old.push_back(row.integer(0));
+                              return {};
+                            }));
   if (old.empty()) return 0;
-  MUSTER_TRY(database_.transaction([&]() -> Result<> {
+  MUSTER_TRY(write([&]() -> Result<> {
     for (const std::int64_t id : old) {
-      MUSTER_TRY(database_.run("DELETE FROM jobs WHERE id = ?", {id}));
-      MUSTER_TRY(database_.run("DELETE FROM tails WHERE job = ?", {id}));
-      MUSTER_TRY(database_.run("DELETE FROM steps WHERE job = ?", {id}));
-      MUSTER_TRY(database_.run("DELETE FROM specs WHERE id = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM jobs WHERE id = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM tails WHERE job = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM steps WHERE job = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM specs WHERE id = ?", {id}));
     }
     return {};
   }));
@@ -150,9 +160,9 @@ Result<std::int64_t> Store::prune(Instant cutoff, std::int64_t most) {
 
 Result<> Store::probe() {
   // A checkpoint lets the log start over, which may be all the room that is needed.
-  std::ignore = database_.run("PRAGMA wal_checkpoint(PASSIVE)");
-  MUSTER_TRY(database_.run("REPLACE INTO settings VALUES ('probe', randomblob(262144))"));
-  return database_.run("DELETE FROM settings WHERE name = 'probe'");
+  if (!is_shared()) std::ignore = database_->run("PRAGMA wal_checkpoint(PASSIVE)");
+  MUSTER_TRY(save({{"probe", std::string(std::size_t{256} << 10, 'x')}}));
+  return write([this] { return database_->run("DELETE FROM settings WHERE name = 'probe'"); });
 }
 
 }  // namespace muster::store

@@ -7,23 +7,50 @@
 #include <fstream>
 
 #include "os/files.h"
+#include "os/process.h"
 #include "store/migrations.h"
+#include "store/transfer.h"
 
 namespace muster::store {
 namespace {
 
 using ::testing::HasSubstr;
 
-class StoreTest : public ::testing::Test {
+class FileTest : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(::mkdtemp(folder_.data()), nullptr); }
   void TearDown() override { os::remove_tree(folder_); }
 
-  [[nodiscard]] std::string path() const { return folder_ + "/muster.db"; }
+  [[nodiscard]] std::string file(const std::string& name = "muster.db") const { return folder_ + "/" + name; }
 
  private:
   std::string folder_ = ::testing::TempDir() + "muster-XXXXXX";
 };
+
+// One suite for both kinds of store.
+class StoreTest : public FileTest, public ::testing::WithParamInterface<std::string_view> {
+ protected:
+  void SetUp() override {
+    FileTest::SetUp();
+    if (!is_postgres()) return;
+    if (path().empty()) {
+      ASSERT_EQ(os::variable("CI"), "") << "no test may skip in CI";
+      GTEST_SKIP() << "needs PostgreSQL: run it under scripts/postgres.py";
+    }
+    ASSERT_TRUE(database()->run_script("DROP SCHEMA IF EXISTS muster CASCADE"));
+  }
+
+  [[nodiscard]] static bool is_postgres() { return GetParam() == "PostgreSQL"; }
+  [[nodiscard]] std::string path() const {
+    return is_postgres() ? os::variable("MUSTER_TEST_POSTGRES") : file();
+  }
+  [[nodiscard]] DatabasePtr database() const {
+    return (is_postgres() ? open_postgres(path(), 1min) : open_sqlite(path())).value();
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, StoreTest, ::testing::Values("SQLite", "PostgreSQL"),
+                         [](const auto& kind) { return std::string(kind.param); });
 
 Batch submission(std::uint64_t id, std::optional<Instant> end = std::nullopt) {
   const JobSpec spec{.name = "it's \"x\"; --",
@@ -38,7 +65,7 @@ Batch submission(std::uint64_t id, std::optional<Instant> end = std::nullopt) {
   return {.changes = {.next_job = JobId{id + 1}, .submitted = {job}, .jobs = {job}}};
 }
 
-TEST_F(StoreTest, LoadsWhatHasNotEndedByteForByte) {
+TEST_P(StoreTest, LoadsWhatHasNotEndedByteForByte) {
   {
     Store store = Store::open_for_writing(path()).value();
     ASSERT_TRUE(store.commit(submission(1)));
@@ -51,21 +78,21 @@ TEST_F(StoreTest, LoadsWhatHasNotEndedByteForByte) {
   EXPECT_EQ(saved.next_job, JobId{3});
 }
 
-TEST_F(StoreTest, AJobOfTheFirstFormatStillWaitsForWhatItDid) {
-  ASSERT_TRUE(Store::open_for_writing(path())->commit(submission(9)));
-  {
-    Database database = Database::open(path()).value();
-    ASSERT_TRUE(
-        database.run_script("DROP TABLE steps; PRAGMA user_version = 1;"
-                            "UPDATE jobs SET record = json_set(record, '$.waiting_for', json('[7, 8]'))"));
-  }
-  const Job job = Store::open_for_writing(path())->load().value().jobs.at(0);
+TEST_F(FileTest, AJobOfTheFirstFormatStillWaitsForWhatItDid) {
+  ASSERT_TRUE(Store::open_for_writing(file())->commit(submission(9)));
+  ASSERT_TRUE(open_sqlite(file()).value()->run_script(
+      "DROP TABLE steps; PRAGMA user_version = 1;"
+      "UPDATE settings SET value = 10 WHERE name = 'next_job';"
+      "UPDATE jobs SET record = json_set(record, '$.waiting_for', json('[7, 8]'))"));
+  const SavedCluster saved = Store::open_for_writing(file())->load().value();
+  EXPECT_EQ(saved.next_job, JobId{10});
+  const Job& job = saved.jobs.at(0);
   ASSERT_EQ(job.waiting_for.size(), 2);
   EXPECT_EQ(std::pair(job.waiting_for[1].job, job.waiting_for[1].on),
             std::pair(JobId{8}, Milestone::kCompleted));
 }
 
-TEST_F(StoreTest, ACommitThatFailsLeavesNothing) {
+TEST_P(StoreTest, ACommitThatFailsLeavesNothing) {
   Store store = Store::open_for_writing(path()).value();
   Batch batch = submission(1);
   batch.new_tokens = {{.id = "twice"}, {.id = "twice"}};
@@ -74,7 +101,7 @@ TEST_F(StoreTest, ACommitThatFailsLeavesNothing) {
   EXPECT_TRUE(store.commit(submission(1)));
 }
 
-TEST_F(StoreTest, PrunesOnlyWhatEndedLongAgoAndNeverReusesAnId) {
+TEST_P(StoreTest, PrunesOnlyWhatEndedLongAgoAndNeverReusesAnId) {
   Store store = Store::open_for_writing(path()).value();
   ASSERT_TRUE(store.commit(submission(1)));
   ASSERT_TRUE(store.commit(submission(2, Instant{20s})));
@@ -85,7 +112,7 @@ TEST_F(StoreTest, PrunesOnlyWhatEndedLongAgoAndNeverReusesAnId) {
   EXPECT_EQ(store.load()->next_job, JobId{4});
 }
 
-TEST_F(StoreTest, ARetryKeyIsItsOwnersAlone) {
+TEST_P(StoreTest, ARetryKeyIsItsOwnersAlone) {
   Store store = Store::open_for_writing(path()).value();
   Batch batch = submission(1);
   batch.retry_keys[JobId{1}] = "key";
@@ -94,25 +121,142 @@ TEST_F(StoreTest, ARetryKeyIsItsOwnersAlone) {
   EXPECT_FALSE(store.find_retry_key(Uid{8}, "key").value());
 }
 
-TEST_F(StoreTest, MigratesWholeOrNotAtAllAndRefusesWhatIsNewer) {
+TEST_P(StoreTest, MigratesWholeOrNotAtAllAndRefusesWhatIsNewer) {
   ASSERT_TRUE(Store::open_for_writing(path())->commit(submission(1)));
-  Database database = Database::open(path()).value();
-  std::vector<std::string_view> steps(migrations().begin(), migrations().end());
-  steps.insert(steps.end(), {"ALTER TABLE jobs ADD COLUMN extra DEFAULT 4", "NOT SQL"});
-  EXPECT_FALSE(migrate(database, steps));
+  const DatabasePtr raw = database();
+  std::vector<std::string_view> steps(migrations(*raw).begin(), migrations(*raw).end());
+  steps.insert(steps.end(), {"ALTER TABLE jobs ADD COLUMN extra bigint DEFAULT 4", "NOT SQL"});
+  EXPECT_FALSE(migrate(*raw, steps));
   EXPECT_EQ(Store::open_for_writing(path())->load()->jobs.size(), 1);
 
   steps.pop_back();
-  ASSERT_TRUE(migrate(database, steps));
-  EXPECT_EQ(database.integer("SELECT extra FROM jobs").value(), 4);
+  ASSERT_TRUE(migrate(*raw, steps));
+  EXPECT_EQ(raw->integer("SELECT extra FROM jobs").value(), 4);
   EXPECT_THAT(to_text(Store::open_for_writing(path()).error()), HasSubstr("run the newer muster"));
+  EXPECT_THAT(to_text(back_up(path(), file("copy"), false).error()), HasSubstr("run the newer muster"));
 }
 
-TEST_F(StoreTest, LeavesAFileThatIsNoStoreAsItIs) {
+// Something in every table.
+Batch everything() {
+  Batch batch = submission(1, Instant{5s});
+  batch.retry_keys[JobId{1}] = "key";
+  batch.changes.ended_steps = {{.job = JobId{1}, .attempt = 1, .step = {.number = 3}}};
+  batch.changes.nodes = {
+      std::make_shared<const Node>(Node{.name = "n1", .drain = Drain{.cause = Drain::Cause::kCheck}})};
+  batch.changes.bookings = {{.name = "z"}, {.name = "a"}};
+  batch.learned = {
+      .usage = {{.queue = "q", .bytes = 9}}, .histories = {{.user = "ada"}}, .first_in_line = JobId{2}};
+  batch.tails = {{{.job = JobId{1}, .attempt = 1}, {.offset = 7, .text = std::string("\0\xFF", 2)}}};
+  batch.new_tokens = {{.id = "t", .user = {.name = "ada"}}};
+  return batch;
+}
+
+void expect_everything(const std::string& location) {
+  Store store = Store::open_for_writing(location).value();
+  const SavedCluster saved = store.load().value();
+  EXPECT_EQ(saved.nodes.at(0).drain->cause, Drain::Cause::kCheck);
+  EXPECT_EQ(saved.bookings.at(0).name + saved.bookings.at(1).name, "za");
+  EXPECT_EQ(saved.learned.usage.at(0).bytes, 9);
+  EXPECT_EQ(saved.learned.histories.at(0).user, "ada");
+  EXPECT_EQ(saved.learned.first_in_line, JobId{2});
+  EXPECT_EQ(store.tokens()->at(0).user.name, "ada");
+  EXPECT_EQ(store.ended_steps(JobId{1})->at(0).step.number, 3);
+  EXPECT_EQ(store.find_tail({.job = JobId{1}, .attempt = 1}, OutputStream::kStdout).value()->text,
+            std::string("\0\xFF", 2));
+  EXPECT_EQ(store.find_retry_key(Uid{7}, "key").value(), JobId{1});
+  EXPECT_EQ(store.whole_spec(JobId{1})->env.get().at("A"), "b");
+  EXPECT_EQ(store.ended_among(JobId{1}, JobId{1})->size(), 1);
+  EXPECT_EQ(store.ended_since(Instant{1s}, "ada")->size(), 1);
+  EXPECT_EQ(store.ended_since(Instant{1s}, "bob")->size(), 0);
+  EXPECT_EQ(store.ended_jobs({.state = {JobState::kFailed}, .user = "ada", .queue = "q", .array = JobId{1}})
+                ->size(),
+            1);
+  EXPECT_EQ(store.ended_jobs({.state = {JobState::kCompleted}})->size(), 0);
+}
+
+TEST_P(StoreTest, KeepsEveryKindOfRecordAndReplacesEach) {
+  Store store = Store::open_for_writing(path()).value();
+  Batch batch = everything();
+  ASSERT_TRUE(store.commit(batch));
+  batch.new_tokens.clear();
+  ASSERT_TRUE(store.commit(batch));
+  ASSERT_TRUE(store.probe());
+  expect_everything(path());
+}
+
+TEST_P(StoreTest, ABackupHoldsEverythingAndIsRestoredWithoutReusingAnId) {
+  Store store = Store::open_for_writing(path()).value();
+  ASSERT_TRUE(store.take_lead({.id = "a"}));
+  ASSERT_TRUE(store.save({{"cluster", "c"}}));
+  ASSERT_TRUE(store.commit(everything()));
+  Batch many;
+  for (std::uint64_t id = 2; id < 6000; id += 5) {
+    const Batch one = submission(id);
+    many.changes.submitted.push_back(one.changes.jobs[0]);
+    many.changes.next_job = one.changes.next_job;
+  }
+  many.changes.jobs = many.changes.submitted;
+  ASSERT_TRUE(store.commit(many));
+
+  EXPECT_EQ(back_up(path(), file("copy"), false).value().live_jobs, 1200);
+  EXPECT_EQ(back_up(path(), file("copy"), false).error().code, ErrorCode::kConflict);
+  ASSERT_TRUE(store.commit(submission(9000)));
+  EXPECT_EQ(restore(file("copy"), path(), false).error().code, ErrorCode::kConflict);
+  ASSERT_TRUE(store.commit(submission(9001)));
+
+  EXPECT_EQ(restore(file("copy"), path(), true).value().jobs, 1201);
+  EXPECT_EQ(store.commit(submission(9002)).error().code, ErrorCode::kUnavailable)
+      << "its server must start over";
+  expect_everything(path());
+  const SavedCluster saved = Store::open_for_writing(path())->load().value();
+  EXPECT_EQ(std::pair(saved.jobs.size(), saved.next_job), std::pair(std::size_t{1200}, JobId{9002}));
+}
+
+TEST_P(StoreTest, ALeaderThatHasBeenReplacedCanWriteNothing) {
+  Store first = Store::open_for_writing(path()).value();
+  Store second = Store::open_for_writing(path()).value();
+  const std::int64_t epoch = first.take_lead({.id = "a", .address = "a:1"}).value();
+  ASSERT_TRUE(first.commit(submission(1, Instant{1s})));
+  if (is_postgres()) {
+    EXPECT_THAT(second.take_lead({.id = "b"}).error().message, HasSubstr("a:1 leads"));
+    EXPECT_FALSE(second.take_lead({.id = "a", .own_epoch = epoch - 1})) << "a copy of its state folder";
+  }
+  EXPECT_EQ(first.renew(epoch, 0s), true);
+
+  EXPECT_GT(second.take_lead({.id = "b"}).value(), epoch);
+  EXPECT_EQ(first.renew(epoch, kLease), false);
+  EXPECT_EQ(first.commit(submission(2)).error().code, ErrorCode::kUnavailable);
+  EXPECT_FALSE(first.save({{"cluster", "x"}}));
+  EXPECT_FALSE(first.prune(Instant{9s}, 10));
+  EXPECT_EQ(second.load()->next_job, JobId{2});
+  EXPECT_TRUE(second.find_job(JobId{1}).value());
+}
+
+TEST_P(StoreTest, ADamagedRecordIsNamed) {
+  ASSERT_TRUE(Store::open_for_writing(path())->commit(submission(41)));
+  ASSERT_TRUE(database()->run_script("UPDATE jobs SET record = '{\"id\": 4'"));
+  EXPECT_THAT(to_text(Store::open_for_writing(path())->load().error()),
+              HasSubstr("record of job 41 is damaged"));
+}
+
+TEST_F(FileTest, LeavesAFileThatIsNoStoreAsItIs) {
   const std::string junk(5000, 'x');
-  std::ofstream(path()) << junk;
-  EXPECT_THAT(to_text(Store::open_for_writing(path()).error()), HasSubstr("left as it is"));
-  EXPECT_EQ(os::read_file(path()), junk);
+  std::ofstream(file()) << junk;
+  EXPECT_THAT(to_text(Store::open_for_writing(file()).error()), HasSubstr("left as it is"));
+  EXPECT_THAT(to_text(restore(file(), file("new"), false).error()), HasSubstr("nothing was changed"));
+  EXPECT_EQ(os::read_file(file()), junk);
+  EXPECT_FALSE(os::exists(file("new")));
+}
+
+TEST_F(FileTest, LeavesAStoreWithADamagedPageAsItIs) {
+  ASSERT_TRUE(Store::open_for_writing(file())->commit(everything()));
+  const std::string whole = os::read_file(file()).value();
+  for (const std::string& damaged : {std::string(whole).replace(4096 * std::size_t{6}, 64, 64, '\x55'),
+                                     whole.substr(0, whole.size() / 2)}) {
+    std::ofstream(file()) << damaged;
+    EXPECT_THAT(to_text(Store::open_for_writing(file()).error()), HasSubstr("left as it is"));
+    EXPECT_EQ(os::read_file(file()), damaged);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,232 @@
+#include "store/transfer.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <vector>
+
+#include "format/units.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "os/random.h"
+#include "store/migrations.h"
+#include "store/store.h"
+
+namespace muster::store {
+namespace {
+
+constexpr Duration kPatience = 5min;
+constexpr std::int64_t kIdsAtOnce = 200;
+
+struct Table {
+  const char* name;
+  std::string_view types;  // A letter for each column: an integer or a text.
+  const char* select;
+  const char* insert;
+  const char* next_id = nullptr;  // For those that are too large to read at once.
+};
+
+constexpr std::array kTables{
+    Table{"settings", "tt", "SELECT name, value FROM settings", "INSERT INTO settings VALUES (?, ?)"},
+    Table{"specs", "iitttttt", "SELECT * FROM specs WHERE id >= ? AND id < ?",
+          "INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "SELECT min(id) FROM specs WHERE id >= ?"},
+    Table{"jobs", "iitit", "SELECT * FROM jobs WHERE id >= ? AND id < ?",
+          "INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", "SELECT min(id) FROM jobs WHERE id >= ?"},
+    Table{"tails", "iiitit", "SELECT * FROM tails WHERE job >= ? AND job < ?",
+          "INSERT INTO tails VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
+          "SELECT min(job) FROM tails WHERE job >= ?"},
+    Table{"steps", "iiit", "SELECT * FROM steps WHERE job >= ? AND job < ?",
+          "INSERT INTO steps VALUES (?, ?, ?, ?)", "SELECT min(job) FROM steps WHERE job >= ?"},
+    Table{"nodes", "tt", "SELECT * FROM nodes", "INSERT INTO nodes VALUES (?, ?)"},
+    Table{"bookings", "tt", "SELECT * FROM bookings ORDER BY rowid", "INSERT INTO bookings VALUES (?, ?)"},
+    Table{"usage", "ttt", "SELECT * FROM usage ORDER BY rowid", "INSERT INTO usage VALUES (?, ?, ?)"},
+    Table{"run_times", "tt", "SELECT * FROM run_times", "INSERT INTO run_times VALUES (?, ?)"},
+    Table{"tokens", "tttti", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)"}};
+
+Result<> copy(const Table& table, Database& from, Database& to) {
+  const Database::OnRow insert = [&](const Row& row) {
+    std::vector<Parameter> values(table.types.size());
+    for (int column = 0; column < std::ssize(values); ++column) {
+      if (!row.is_null(column))
+        values[column] =
+            table.types[column] == 'i' ? Parameter(row.integer(column)) : Parameter(row.text(column));
+    }
+    return to.execute(table.insert, values, {});
+  };
+  MUSTER_TRY(to.run_script(fmt::format("DELETE FROM {}", table.name)));
+  if (table.next_id == nullptr) return from.run(table.select, {}, insert);
+  for (std::int64_t done = 0;;) {
+    const auto first = from.integer(table.next_id, {done});
+    MUSTER_TRY(first);
+    if (!*first) return {};
+    done = **first + kIdsAtOnce;
+    MUSTER_TRY(from.run(table.select, {**first, done}, insert));
+  }
+}
+
+Result<> copy_all(Database& from, Database& to) {
+  return from.snapshot([&]() -> Result<> {
+    for (const Table& table : kTables) MUSTER_TRY(copy(table, from, to));
+    return {};
+  });
+}
+
+// An empty file that only we can read. It is removed in the end, with whatever SQLite has put beside it.
+class Scratch {
+ public:
+  explicit Scratch(const std::string& stem) : path_(fmt::format("{}.{}.tmp", stem, os::random_hex(4))) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    for (const char* ending : {"", "-wal", "-shm", "-journal"}) ::unlink((path_ + ending).c_str());
+  }
+
+  [[nodiscard]] Result<> make() const {
+    MUSTER_TRY(os::open_file(path_, O_WRONLY | O_CREAT | O_EXCL, 0600));
+    return {};
+  }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+Result<> sync(const std::string& path) {
+  const Result<os::Fd> file = os::open_file(path, O_RDONLY);
+  MUSTER_TRY(file);
+  if (::fsync(file->get()) != 0) return os::cannot("sync", path);
+  return {};
+}
+
+Result<Contents> contents_of(Database& database) {
+  Contents contents;
+  MUSTER_TRY(database.run(
+      "SELECT (SELECT value FROM settings WHERE name = 'cluster'), count(*), count(ended_ms) FROM jobs", {},
+      [&](const Row& row) -> Result<> {
+        contents = {.cluster = std::string(row.text(0)),
+                    .jobs = row.integer(1),
+                    .live_jobs = row.integer(1) - row.integer(2)};
+        return {};
+      }));
+  return contents;
+}
+
+// Leaves the source as it is. A file is copied in its own format, so that the muster that wrote it can read
+// the copy.
+Result<Contents> duplicate(const std::string& location, const Scratch& scratch) {
+  if (!is_postgres_url(location) && !os::exists(location))
+    return fail(ErrorCode::kNotFound, fmt::format("there is no store at '{}'", location));
+  const Result<DatabasePtr> opened =
+      is_postgres_url(location) ? open_postgres(location, kPatience) : open_sqlite(location);
+  MUSTER_TRY(opened);
+  Database& source = **opened;
+  const Result<std::int64_t> version = format_of(source, migrations(source).size());
+  MUSTER_TRY(version);
+  const auto is_empty = fail(ErrorCode::kNotFound, fmt::format("'{}' holds no cluster", source.name()));
+  if (*version == 0) return is_empty;
+  MUSTER_TRY(check_intact(source));
+
+  MUSTER_TRY(scratch.make());
+  if (!source.is_postgres()) MUSTER_TRY(source.run("VACUUM INTO ?", {scratch.path()}));
+  const Result<DatabasePtr> target = open_sqlite(scratch.path());
+  MUSTER_TRY(target);
+  if (source.is_postgres()) {
+    MUSTER_TRY(migrate(**target, migrations(**target)));
+    MUSTER_TRY((*target)->transaction([&] { return copy_all(source, **target); }));
+  }
+  Result<Contents> contents = contents_of(**target);
+  if (contents && contents->cluster.empty()) return is_empty;
+  if (contents) contents->store = source.name();
+  return contents;
+}
+
+std::int64_t number_in(const Settings& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  return found == settings.end() ? 0 : format::parse_integer(found->second, 0, INT64_MAX - 1).value_or(0);
+}
+
+}  // namespace
+
+class Transfer {
+ public:
+  static Result<> replace(Store& backup, Store& target, bool may_replace) {
+    Database& to = *target.database_;
+    const Result<Settings> theirs = backup.settings();
+    MUSTER_TRY(theirs);
+    return to.transaction([&]() -> Result<> {
+      Result<Settings> ours = target.settings();
+      MUSTER_TRY(ours);
+      if (ours->contains("cluster") && !may_replace) {
+        return fail(ErrorCode::kConflict, fmt::format("'{}' holds a cluster already", to.name()),
+                    "with --replace, all that it holds is lost; `muster backup` can save it first");
+      }
+      const Result<std::int64_t> epoch = depose(target, number_in(*theirs, "epoch"));
+      MUSTER_TRY(epoch);
+      MUSTER_TRY(copy_all(*backup.database_, to));
+      // Users have been told the ids of the jobs since the backup.
+      const bool is_same = (*ours)["cluster"] == theirs->at("cluster");
+      const std::int64_t next_job =
+          std::max(number_in(*theirs, "next_job"), is_same ? number_in(*ours, "next_job") : 0);
+      MUSTER_TRY(to.run("DELETE FROM settings WHERE name IN ('epoch', 'next_job')"));
+      return to.run("INSERT INTO settings VALUES ('epoch', ?), ('next_job', ?)",
+                    {std::to_string(*epoch), std::to_string(next_job)});
+    });
+  }
+
+ private:
+  // Begins an epoch that no server has.
+  static Result<std::int64_t> depose(Store& store, std::int64_t at_least) {
+    const Result<std::int64_t> present = store.stored_epoch();
+    MUSTER_TRY(present);
+    const std::int64_t epoch = std::max(*present, at_least) + 1;
+    if (!store.is_shared()) return epoch;
+    MUSTER_TRY(store.cut_off(*present));
+    const auto begun = store.database_->integer(
+        "UPDATE leader SET epoch = greatest(epoch + 1, ?), holder = '', address = '', good_until = 'epoch' "
+        "RETURNING epoch",
+        {epoch});
+    MUSTER_TRY(begun);
+    return begun->value_or(epoch);
+  }
+};
+
+Result<Contents> back_up(const std::string& location, const std::string& file, bool may_replace) {
+  if (os::exists(file + "-wal"))
+    return fail(ErrorCode::kConflict, fmt::format("'{}' is a server's own store", file),
+                "choose another name");
+  if (os::exists(file) && !may_replace)
+    return fail(ErrorCode::kConflict, fmt::format("'{}' exists", file),
+                "choose another name, or add --replace");
+  const Scratch scratch(file);
+  Result<Contents> contents = duplicate(location, scratch);
+  MUSTER_TRY(contents);
+  MUSTER_TRY(sync(scratch.path()));
+  if (std::rename(scratch.path().c_str(), file.c_str()) != 0) return os::cannot("make", file);
+  MUSTER_TRY(sync(os::parent_of(file)));
+  return contents;
+}
+
+Result<Contents> restore(const std::string& file, const std::string& location, bool may_replace) {
+  // It is migrated and tried in a copy.
+  const std::string temporary = os::variable("TMPDIR");
+  const Scratch scratch((temporary.empty() ? "/var/tmp" : temporary) + "/muster-restore");
+  Result<Contents> contents = duplicate(file, scratch);
+  if (!contents && contents.error().code == ErrorCode::kStorage)
+    contents.error().hint = "nothing was changed; try another backup";
+  MUSTER_TRY(contents);
+  Result<Store> backup = Store::open_for_writing(scratch.path());
+  MUSTER_TRY(backup);
+  MUSTER_TRY(backup->load());
+
+  Result<Store> target = Store::open_for_writing(location);
+  MUSTER_TRY(target);
+  MUSTER_TRY(Transfer::replace(*backup, *target, may_replace));
+  contents->store = target->name();
+  return contents;
+}
+
+}  // namespace muster::store
