@@ -4,15 +4,14 @@
 #include <unistd.h>
 
 #include "agent/devices.h"
+#include "agent/liaison.h"
 #include "agent/membership.h"
 #include "agent/output_reader.h"
 #include "agent/task_start.h"
 #include "agent/tasks.h"
-#include "agent/uplink.h"
+#include "agent/vetting.h"
 #include "format/units.h"
 #include "model/version.h"
-#include "net/socket_peer.h"
-#include "os/clock.h"
 #include "os/files.h"
 #include "os/log.h"
 #include "os/process.h"
@@ -77,6 +76,7 @@ Result<Membership> membership_for(const Options& options, const Folders& folders
   if (!options.server.empty()) {
     membership->server = options.server;
     membership->declared = {};
+    membership->other_servers.clear();
   }
   if (!options.token.empty()) membership->token = options.token;
   if (membership->server.empty()) {
@@ -119,8 +119,8 @@ Result<Prepared> prepare(const Options& options) {
 
 }  // namespace
 
-// Passes messages between the uplink and the parts that do the work.
-class Agent::Parts {
+// Passes messages between the liaison and the parts that do the work.
+class Agent::Parts final : Workplace {
  public:
   Parts(net::Loop& loop, Options options, Prepared node)
       : loop_(loop),
@@ -128,26 +128,28 @@ class Agent::Parts {
         node_(std::move(node)),
         tasks_(loop, node_.folders, node_.cgroups,
                {.on_adopted = std::bind_front(&Parts::go_to_work, this),
-                .on_ended = std::bind_front(&Parts::tell_of_end, this)}),
+                .on_ended = std::bind_front(&Parts::take_end, this),
+                .on_activity =
+                    [this](const protocol::Activity& activity) { liaison_.uplink().send(activity); }}),
         output_(loop, node_.folders, tasks_,
-                [this](protocol::OutputChunk chunk) { uplink_.send(std::move(chunk)); }),
-        uplink_(loop, node_.server, node_.membership.token,
-                {.on_connected = std::bind_front(&Parts::say_hello, this),
-                 .on_message = std::bind_front(&Parts::obey, this),
-                 .on_down = std::bind_front(&Parts::on_down, this)}),
-        heartbeat_(loop),
+                [this](protocol::OutputChunk chunk) { liaison_.uplink().send(std::move(chunk)); }),
+        checks_(loop, node_.folders, node_.membership.name, [this] { liaison_.tell_of_health(health()); }),
+        gpus_(loop, node_.folders, node_.devices->nvml(), node_.report.hardware.cards,
+              {.on_change = [this] { liaison_.tell_of_health(health()); },
+               .on_round = [this](GpuSet idle) { tasks_.tell_those_that_are_watched({.cards = idle}); }}),
+        vetting_(tasks_, checks_, gpus_,
+                 {.start = std::bind_front(&Parts::start_task, this),
+                  .on_ended = [this](const protocol::Ended& ended) { liaison_.tell_of_end(ended); }}),
+        liaison_(loop, *this, node_.membership, node_.server),
         share_watch_(loop),
-        gpu_reader_(loop) {
-    beat();
-  }
-
+        share_reader_(loop, net::Worker::AtEnd::kAbandon) {}
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
-  ~Parts() { ::unlink(socket_path().c_str()); }
+  ~Parts() override { ::unlink(socket_path().c_str()); }
 
   Result<> listen() {
     Result<net::Listener> listener = net::Listener::on_unix(
-        loop_, socket_path(), [this](net::StreamPtr local) { uplink_.carry(std::move(local)); });
+        loop_, socket_path(), [this](net::StreamPtr local) { liaison_.uplink().carry(std::move(local)); });
     MUSTER_TRY(listener);
     listener_.emplace(std::move(*listener));
     return {};
@@ -160,9 +162,10 @@ class Agent::Parts {
 
   void go_to_work() {
     has_adopted_ = true;
+    for (const auto& [task, ended] : tasks_.ended()) take_end(ended);
     clear_up_devices();
     watch_shares();
-    uplink_.dial();
+    liaison_.start();
   }
 
   // Until all supervisors have answered, a task that is not known may still run.
@@ -178,66 +181,65 @@ class Agent::Parts {
         watch_shares();
         return;
       }
-      gpu_reader_.run([nvml = node_.devices->nvml()] { return nvml.processes(); },
-                      [this](std::vector<GpuProcess> processes) {
-                        tasks_.tell_those_that_share({.processes = std::move(processes)});
-                        watch_shares();
-                      });
+      share_reader_.run([nvml = node_.devices->nvml()] { return nvml.processes(); },
+                        [this](std::vector<GpuProcess> processes) {
+                          tasks_.tell_those_that_share({.processes = std::move(processes)});
+                          watch_shares();
+                        });
     });
   }
 
-  void say_hello(const net::Peer& server) {
-    protocol::Hello hello{.node = node_.membership.name, .report = node_.report, .running = tasks_.running()};
-    hello.report.address = server.local_address.empty() ? "127.0.0.1" : server.local_address;
-    hello.report.interfaces = net::interface_addresses();
-    for (const auto& [task, ended] : tasks_.ended()) hello.ended.emplace_back(ended).sent = os::now();
-    uplink_.send(std::move(hello));
-    uplink_.send(protocol::Heartbeat{.gpus = readings_});
+  [[nodiscard]] NodeHealth health() const {
+    NodeHealth health;
+    gpus_.add_to(health);
+    checks_.add_to(health);
+    return health;
   }
 
-  void obey(protocol::Message message) {
-    std::visit(protocol::Overloaded{
-                   [&](protocol::Welcome& welcome) { accept_welcome(welcome); },
-                   [&](protocol::Launch& launch) { start_task(launch); },
-                   [&](protocol::Halt& halt) { tasks_.pass_on(halt.task, message); },
-                   [&](protocol::SendSignal& order) { tasks_.pass_on(order.task, message); },
-                   [&](protocol::Retime& order) { tasks_.pass_on(order.task, message); },
-                   [&](protocol::OpenStep& open) { uplink_.join(open.tunnel, tasks_.open_step(open)); },
-                   [&](protocol::Forget& forget) { tasks_.forget(forget.task); },
-                   [&](protocol::ReadOutput& read) { output_.read(read); },
-                   [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
-               message);
+  [[nodiscard]] NodeReport report() const override {
+    NodeReport report = node_.report;
+    report.health = health();
+    return report;
+  }
+  [[nodiscard]] std::vector<GpuReading> readings() const override { return gpus_.readings(); }
+  [[nodiscard]] bool knows(const TaskId& task) const override { return vetting_.knows(task); }
+  [[nodiscard]] std::vector<TaskId> running() const override { return vetting_.running(); }
+  [[nodiscard]] std::vector<protocol::Ended> ended() const override { return vetting_.ended(); }
+  void disconnected() override { output_.cancel_all(); }
+  void refused(const Error& why) override { options_.on_refused(why); }
+
+  void obey(protocol::Message& order) override {
+    std::visit(
+        protocol::Overloaded{
+            [&](protocol::Launch& launch) { vetting_.launch(std::move(launch)); },
+            [&](protocol::Halt& halt) { vetting_.pass_on(halt.task, order); },
+            [&](protocol::SendSignal& signal) { vetting_.pass_on(signal.task, order); },
+            [&](protocol::Retime& retime) { vetting_.pass_on(retime.task, order); },
+            [&](protocol::OpenStep& open) { liaison_.uplink().join(open.tunnel, tasks_.open_step(open)); },
+            [&](protocol::Forget& forget) { vetting_.forget(forget.task); },
+            [&](protocol::Care& care) {
+              gpus_.follow(care);
+              checks_.follow(care);
+            },
+            [&](protocol::ReadOutput& read) { output_.read(read); },
+            [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
+        order);
   }
 
-  void accept_welcome(const protocol::Welcome& welcome) {
-    Membership& membership = node_.membership;
-    const bool same_cluster = welcome.cluster == membership.cluster;
-    if (same_cluster && welcome.epoch < membership.epoch) {
-      uplink_.drop(
-          {.code = ErrorCode::kUnavailable, .message = "that server has been replaced by a later one"});
-      return;
-    }
+  void joined(const Membership& membership, const protocol::Welcome& welcome, bool is_new_cluster) override {
     // Job ids begin again, so what was kept under them is somebody else's.
-    if (!same_cluster) {
+    if (is_new_cluster) {
       os::remove_tree(node_.folders.output());
       std::ignore = os::make_folders(node_.folders.output(), 0700);
     }
-    membership.cluster = welcome.cluster;
-    membership.epoch = welcome.epoch;
     if (const Result<> saved = membership.save(options_.state); !saved)
       os::warn("{}", to_text(saved.error()));
-
-    if (!joined_ || !trouble_.empty()) os::log("joined {} as node {}", membership.server, membership.name);
-    joined_ = true;
-    trouble_.clear();
-    uplink_.settle();
     output_.keep_for(welcome.keep_output);
   }
 
   void start_task(protocol::Launch& launch) {
     const std::string& server_socket = node_.server.unix_path;
     launch.env["MUSTER_SERVER"] = "unix:" + (server_socket.empty() ? socket_path() : server_socket);
-    if (tasks_.knows(launch.task)) return;
     clear_up_devices();
     if (const Result<> ready = node_.devices->prepare(launch, tasks_.cpus_taken())) {
       tasks_.launch(launch);
@@ -247,33 +249,11 @@ class Agent::Parts {
     }
   }
 
-  void tell_of_end(protocol::Ended ended) {
-    clear_up_devices();  // First, since the server will give the card out again.
-    ended.sent = os::now();
+  void take_end(const protocol::Ended& ended) {
+    if (!has_adopted_) return;  // All are taken then.
+    clear_up_devices();         // First, since the server will give the card out again.
     output_.task_ended(ended.task);
-    uplink_.send(std::move(ended));
-  }
-
-  void on_down(const Error& why) {
-    output_.cancel_all();
-    if (!joined_ && why.code != ErrorCode::kUnavailable) {
-      options_.on_refused(why);
-    } else if (std::exchange(trouble_, why.message) != why.message) {
-      os::warn("not connected to {}, and trying on: {}", node_.membership.server, to_text(why));
-    }
-  }
-
-  // A GPU that hangs its driver delays the readings, but not the heartbeat. Only partitioning waits for it
-  // here.
-  void beat() {
-    uplink_.send(protocol::Heartbeat{.gpus = readings_});
-    heartbeat_.after(protocol::kHeartbeatInterval, [this] { beat(); });
-    if (node_.report.hardware.cards.empty() || std::exchange(reading_gpus_, true)) return;
-    gpu_reader_.run([nvml = node_.devices->nvml()] { return nvml.read(); },
-                    [this](std::vector<GpuReading> readings) {
-                      reading_gpus_ = false;
-                      readings_ = std::move(readings);
-                    });
+    vetting_.take_end(ended);
   }
 
   net::Loop& loop_;
@@ -281,16 +261,14 @@ class Agent::Parts {
   Prepared node_;
   Tasks tasks_;
   OutputReader output_;
-  Uplink uplink_;
+  Checks checks_;
+  GpuMonitor gpus_;
+  Vetting vetting_;
+  Liaison liaison_;
   std::optional<net::Listener> listener_;
   bool has_adopted_ = false;
-  bool joined_ = false;
-  std::string trouble_;  // The last that was logged.
-  std::vector<GpuReading> readings_;
-  bool reading_gpus_ = false;
-  net::Timer heartbeat_;
   net::Timer share_watch_;
-  net::Worker gpu_reader_;
+  net::Worker share_reader_;
 };
 
 Result<Agent> Agent::start(net::Loop& loop, Options options) {

@@ -20,10 +20,13 @@ namespace {
 constexpr Bytes kCheckDiskEvery = kMebibyte;
 constexpr Bytes kLeaveFree = kMebibyte * 256;
 
-bool nearly_full(const std::string& folder) {
+// No stream may take more than it leaves, so one that floods the disk stops well before the others must.
+bool nearly_full(const std::string& folder, std::int64_t kept) {
   struct statvfs disk{};
-  return ::statvfs(folder.c_str(), &disk) == 0 && disk.f_bavail < disk.f_blocks / 4 &&
-         std::cmp_less(disk.f_bavail * disk.f_frsize, kLeaveFree.count);
+  if (::statvfs(folder.c_str(), &disk) != 0) return false;
+  const std::uint64_t free = disk.f_bavail * disk.f_frsize;
+  return std::cmp_less(free, kept) ||
+         (disk.f_bavail < disk.f_blocks / 4 && std::cmp_less(free, kLeaveFree.count));
 }
 
 }  // namespace
@@ -59,7 +62,7 @@ void Capture::keep(std::string_view bytes) {
     if (after > limits::kKeptOutput.count) {
       why_dropped_ = fmt::format("a node keeps up to {} of a stream", to_text(limits::kKeptOutput));
     } else if ((before == 0 || after / kCheckDiskEvery.count > before / kCheckDiskEvery.count) &&
-               nearly_full(os::parent_of(path_))) {
+               nearly_full(os::parent_of(path_), after)) {
       why_dropped_ = "the node's disk is nearly full";
     } else if (const Result<> appended = append(bytes); !appended) {
       why_dropped_ = appended.error().message;

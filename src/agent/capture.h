@@ -23,6 +23,7 @@ class Capture {
   [[nodiscard]] int outlet() const { return pipe_.read_end.get(); }
   // Copies one piece. Returns whether there was any.
   bool pump();
+  [[nodiscard]] std::int64_t bytes_seen() const { return kept_ + dropped_; }
   // Copies the rest, and returns the end of it all. If output was dropped, the file says so.
   [[nodiscard]] OutputTail finish();
 

@@ -9,10 +9,30 @@
 
 namespace muster::agent {
 
+namespace {
+
+Nvml discover_gpus(NodeReport& report) {
+  Result<std::pair<Nvml, NodeReport>> found =
+      Patience().wait_for([before = report]() -> Result<std::pair<Nvml, NodeReport>> {
+        NodeReport after = before;
+        Nvml nvml = Nvml::discover(after);
+        return std::pair(std::move(nvml), std::move(after));
+      });
+  if (!found) {
+    report.warnings.push_back(
+        fmt::format("it offers no GPUs until its agent is restarted: {}", found.error().message));
+    return {};
+  }
+  report = std::move(found->second);
+  return found->first;
+}
+
+}  // namespace
+
 Devices Devices::survey(const Folders& folders, const NodeDeclaration& declared, NodeReport& report) {
   Processors processors = find_processors(report.warnings);
   Hardware& hardware = report.hardware = std::move(processors.hardware);
-  const Nvml nvml = declared.gpus ? Nvml() : Nvml::discover(report);
+  const Nvml nvml = declared.gpus ? Nvml() : discover_gpus(report);
   Devices devices(nvml, Partitions(folders, nvml));
   devices.partitions_.hide_from(hardware.cards);
   for (int index = 0; GpuCard & card : hardware.cards) {

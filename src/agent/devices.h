@@ -18,7 +18,7 @@ class Devices {
                                       NodeReport& report);
 
   // Completes the launch with its CPUs, its MIG instance and the limit of its share. An error is the node's
-  // fault. Like `clear_up`, it waits for the driver where MIG is concerned.
+  // fault. Like `clear_up`, it waits a while for the driver where MIG is concerned.
   [[nodiscard]] Result<> prepare(protocol::Launch& launch, const std::set<int>& cpus_taken);
   // Undoes what was made for the tasks that are over.
   void clear_up(const std::function<bool(const TaskId&)>& is_running);

@@ -15,8 +15,8 @@ const format::Record& record_of(format::Tag<Membership>) {
   static const format::Record kRecord{
       "Membership",
       {field<&T::id>("id").as_required(), field<&T::name>("name"), field<&T::declared>("declared"),
-       field<&T::server>("server"), field<&T::token>("token"), field<&T::cluster>("cluster"),
-       field<&T::epoch>("epoch")}};
+       field<&T::server>("server"), field<&T::other_servers>("other_servers"), field<&T::token>("token"),
+       field<&T::cluster>("cluster"), field<&T::epoch>("epoch")}};
   return kRecord;
 }
 

@@ -15,6 +15,7 @@ struct Membership {
   std::string name;
   NodeDeclaration declared;
   std::string server;
+  std::string other_servers;  // That the leader has named.
   std::string token;
   std::string cluster;
   std::int64_t epoch = 0;  // The highest that it has obeyed.

@@ -43,11 +43,6 @@ struct PciInfo {
   std::array<char, 32> bus_id{};
 };
 
-struct Utilization {
-  unsigned gpu = 0;
-  unsigned memory = 0;
-};
-
 struct FabricInfo {
   unsigned version = nvml::version_of<FabricInfo>(2);
   std::array<unsigned char, 16> cluster{};
@@ -181,38 +176,35 @@ Nvml Nvml::discover(NodeReport& report) {
   }
   hardware.gpus = {std::ssize(hardware.cards)};
   hardware.gpu_links = islands_of(*driver);
+  for (Device device : driver->devices) driver->events.push_back(nvml::listen_for_xids(*driver, device));
   nvml.driver_ = std::move(driver);
   return nvml;
 }
 
-std::vector<GpuReading> Nvml::read() const {
-  std::vector<GpuReading> readings;
-  for (std::size_t index = 0; driver_ && index < driver_->devices.size(); ++index) {
-    Device device = driver_->devices[index];
-    if (device == nullptr) continue;
-    GpuReading& reading = readings.emplace_back(driver_->uuids[index]);
-    if (Utilization busy; driver_->call("nvmlDeviceGetUtilizationRates", device, &busy) == kSuccess) {
-      reading.utilization = static_cast<int>(busy.gpu);
+std::optional<Bytes> nvml::memory_used_of(const Driver& driver, Device device) {
+  const std::optional<MemoryV1> memory = memory_of(driver, device);
+  return memory ? std::optional(bytes(memory->used)) : std::nullopt;
+}
+
+std::map<int, Bytes> nvml::memory_by_process(const Driver& driver, Device device) {
+  std::map<int, Bytes> found;  // A process may be in several lists.
+  for (const char* function :
+       {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3",
+        "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
+    for (const ProcessInfo& process : processes_on(driver, function, device)) {
+      Bytes& memory = found[static_cast<int>(process.pid)];
+      memory = std::max(memory, bytes(process.memory));
     }
-    if (const auto memory = memory_of(*driver_, device)) reading.memory_used = bytes(memory->used);
   }
-  return readings;
+  return found;
 }
 
 std::vector<GpuProcess> Nvml::processes() const {
   std::map<int, Bytes> on_all;
   for (Device device : driver_ ? driver_->devices : std::vector<Device>()) {
     if (device == nullptr) continue;
-    std::map<int, Bytes> on_this;  // A process may be in several lists.
-    for (const char* function :
-         {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3",
-          "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
-      for (const ProcessInfo& process : processes_on(*driver_, function, device)) {
-        Bytes& memory = on_this[static_cast<int>(process.pid)];
-        memory = std::max(memory, bytes(process.memory));
-      }
-    }
-    for (const auto& [pid, memory] : on_this) on_all[pid] = on_all[pid] + memory;
+    for (const auto& [pid, memory] : nvml::memory_by_process(*driver_, device))
+      on_all[pid] = on_all[pid] + memory;
   }
   std::vector<GpuProcess> processes;
   processes.reserve(on_all.size());

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/gpu_ledger.h"
 #include "model/node.h"
 
 namespace muster::agent {
@@ -21,7 +22,8 @@ class Nvml {
   // no warning.
   [[nodiscard]] static Nvml discover(NodeReport& report);
 
-  [[nodiscard]] std::vector<GpuReading> read() const;
+  // Only one thread at a time may look at a card. Requires: it could be opened.
+  [[nodiscard]] GpuSample look_at(int card) const;
   // Each once, with what it has on all cards.
   [[nodiscard]] std::vector<GpuProcess> processes() const;
 

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/node.h"
+#include "model/resources.h"
 #include "os/shared_library.h"
 
 // The part of NVML's binary interface that is common to the files that call it. Its own header may not be
@@ -14,6 +17,7 @@
 namespace muster::agent::nvml {
 
 using Device = struct OpaqueDevice*;
+using EventSet = struct OpaqueEventSet*;
 using Text = std::array<char, 96>;
 
 inline constexpr int kSuccess = 0;
@@ -30,6 +34,7 @@ struct Driver {
   os::SharedLibrary library;
   std::vector<Device> devices;  // Null for a card that can't be opened.
   std::vector<std::string> uuids;
+  std::vector<EventSet> events;  // For each card; null if it tells of none.
 
   // An older driver lacks the newer functions.
   template <class... Arguments>
@@ -51,6 +56,13 @@ struct Driver {
     return describe == nullptr ? fmt::format("error {}", result) : describe(result);
   }
 };
+
+// nvml.cpp
+[[nodiscard]] std::optional<Bytes> memory_used_of(const Driver& driver, Device device);
+[[nodiscard]] std::map<int, Bytes> memory_by_process(const Driver& driver, Device device);
+
+// nvml_health.cpp
+[[nodiscard]] EventSet listen_for_xids(const Driver& driver, Device device);
 
 // nvml_mig.cpp
 [[nodiscard]] Result<bool> mig_mode_of(const Driver& driver, Device device);

@@ -45,15 +45,19 @@ void Partitions::hide_from(std::vector<GpuCard>& cards) {
 Result<std::string> Partitions::make(const TaskId& task, const std::string& card,
                                      const MigInstance& instance) {
   MUSTER_TRY(os::make_folders(folder_, 0700));
-  if (!nvml_.is_in_mig_mode(card)) {
+  const Result<bool> is_partitioned =
+      patience_.wait_for([nvml = nvml_, card] { return Result<bool>(nvml.is_in_mig_mode(card)); });
+  MUSTER_TRY(is_partitioned);
+  if (!*is_partitioned) {
     MUSTER_TRY(os::replace_private_file(note_of(card), ""));
     switched_.insert(card);
-    MUSTER_TRY(nvml_.set_mig_mode(card, true));
+    MUSTER_TRY(patience_.wait_for([nvml = nvml_, card] { return nvml.set_mig_mode(card, true); }));
   }
   MUSTER_TRY(os::replace_private_file(note_of(to_text(task)),
                                       fmt::format("{} {} {}", card, instance.start, boot_id_)));
   made_[task] = {.card = card, .start = instance.start};
-  Result<std::string> uuid = nvml_.make_instance(card, instance);
+  Result<std::string> uuid =
+      patience_.wait_for([nvml = nvml_, card, instance] { return nvml.make_instance(card, instance); });
   // What is in its place may be an administrator's.
   if (!uuid && uuid.error().code == ErrorCode::kConflict && made_.erase(task) > 0)
     ::unlink(note_of(to_text(task)).c_str());
@@ -69,12 +73,16 @@ Result<> Partitions::clear_up(const std::function<bool(const TaskId&)>& is_runni
   };
   std::erase_if(made_, [&](const auto& entry) {
     const auto& [task, made] = entry;
-    return !is_running(task) && forget(nvml_.remove_instance(made.card, made.start), to_text(task));
+    const auto remove = [nvml = nvml_, where = made] {
+      return nvml.remove_instance(where.card, where.start);
+    };
+    return !is_running(task) && forget(patience_.wait_for(remove), to_text(task));
   });
   std::erase_if(switched_, [&](const std::string& card) {
     const bool in_use =
         std::ranges::any_of(made_, [&](const auto& entry) { return entry.second.card == card; });
-    return !in_use && forget(nvml_.set_mig_mode(card, false), card);
+    const auto make_whole = [nvml = nvml_, card] { return nvml.set_mig_mode(card, false); };
+    return !in_use && forget(patience_.wait_for(make_whole), card);
   });
   return result;
 }

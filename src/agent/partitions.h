@@ -7,6 +7,7 @@
 
 #include "agent/folders.h"
 #include "agent/nvml.h"
+#include "agent/patience.h"
 
 namespace muster::agent {
 
@@ -39,6 +40,7 @@ class Partitions {
   std::string folder_;
   std::string boot_id_;
   Nvml nvml_;
+  Patience patience_;
   std::map<TaskId, Made> made_;
   std::set<std::string> switched_;
 };

@@ -115,18 +115,31 @@ void RunningTask::thaw() {
     set_frozen(false, own_processes(), *hook, launch_);
 }
 
-void RunningTask::halt(Signal signal, Duration grace, Ending cause, std::string notice) {
+void RunningTask::halt(const protocol::Halt& order, Ending cause) {
   // A task that has just ended by itself keeps its own result.
   if (reap() || (status_ && !halted_)) return;
-  if (!halted_) notice_ = std::move(notice);
+  const bool is_first = !halted_;
+  if (is_first) notice_ = order.notice;
   halted_ = halted_.value_or(cause);
   set_limit(std::nullopt);
-  if (grace > 0s) thaw();
-  steps_.tell_all({.kind = RunnerOrder::Kind::kJobStopping, .signal = signal});
-  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
-  // An order is repeated after each reconnection, and a second signal could spoil a checkpoint.
-  if (std::exchange(signalled_, signal) == signal || grace == 0s) return;
+  if (order.grace > 0s) thaw();
+  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + order.grace);
 
+  if (order.grace == 0s) {
+    steps_.tell_all({.kind = RunnerOrder::Kind::kJobStopping, .signal = order.signal});
+  } else if (!order.saves_first || !launch_.checkpoint_signal) {
+    signal_all(order.signal);
+  } else if (is_first) {
+    send({.signal = *launch_.checkpoint_signal, .target = launch_.warn_target});
+    after_saving_.emplace(Clock::now() + (order.grace * 3 / 4), order.signal);
+  }
+}
+
+void RunningTask::signal_all(Signal signal) {
+  after_saving_.reset();
+  steps_.tell_all({.kind = RunnerOrder::Kind::kJobStopping, .signal = signal});
+  // An order is repeated after each reconnection, and a second signal could spoil a checkpoint.
+  if (std::exchange(signalled_, signal) == signal) return;
   const std::vector<pid_t> known = own_processes();
   std::set<pid_t> others(known.begin(), known.end());
   // The first process first: a shell that sees its child die may otherwise go on to its next command.
@@ -151,7 +164,16 @@ void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
     used = used + (std::ranges::count(own, pid) > 0 ? memory : Bytes{});
   if (used <= *launch_.gpu_memory) return;
   gpu_memory_used_ = std::max(gpu_memory_used_, used);
-  halt(launch_.stop_signal, std::min(launch_.grace, kGraceOverShare), Ending::kOverGpuShare);
+  halt({.signal = launch_.stop_signal, .grace = std::min(launch_.grace, kGraceOverShare)},
+       Ending::kOverGpuShare);
+}
+
+std::optional<protocol::Activity> RunningTask::take_activity() {
+  if (pulse_.next(launch_).value_or(Clock::time_point::max()) > Clock::now()) return std::nullopt;
+  if (frozen_with_) pulse_.reset();
+  std::int64_t captured = 0;
+  for (const Capture& capture : captures_) captured += capture.bytes_seen();
+  return pulse_.take(launch_, captured, own_processes());
 }
 
 bool RunningTask::advance() {
@@ -160,7 +182,12 @@ bool RunningTask::advance() {
   const TimeLimit::Due due = limit_.take_due();
   if (due == TimeLimit::Due::kWarning) send({.signal = *launch_.warn_signal, .target = launch_.warn_target});
   if (due == TimeLimit::Due::kLimit)
-    halt(launch_.stop_signal, launch_.grace, Ending::kTimedOut, launch_.timeout_notice);
+    halt({.signal = launch_.stop_signal,
+          .grace = launch_.grace,
+          .notice = launch_.timeout_notice,
+          .saves_first = true},
+         Ending::kTimedOut);
+  if (after_saving_ && (after_saving_->first <= now || status_)) signal_all(after_saving_->second);
   // What the program leaves behind gets no grace, unless all were told to stop together.
   if (status_ && (!kill_at_ || (mps_ && kills_ == 0 && own_processes().empty()))) kill_at_ = now;
   if (kill_at_ && *kill_at_ <= Clock::now()) kill_all();
@@ -168,7 +195,12 @@ bool RunningTask::advance() {
 }
 
 std::optional<RunningTask::Clock::time_point> RunningTask::deadline() const {
-  return kill_at_ ? kill_at_ : limit_.next();
+  std::optional<Clock::time_point> first = kill_at_ ? kill_at_ : limit_.next();
+  for (const auto& other :
+       {pulse_.next(launch_), after_saving_ ? std::optional(after_saving_->first) : std::nullopt}) {
+    if (other) first = std::min(first.value_or(*other), *other);
+  }
+  return first;
 }
 
 bool RunningTask::reap() {
@@ -198,7 +230,11 @@ protocol::Ended RunningTask::conclude() {
   protocol::Ended ended{.task = id(),
                         .end = {.at = os::now(),
                                 .peak_memory = usage.peak_memory.value_or(largest_process_),
-                                .cpu_ms = cpu_time_ / 1ms}};
+                                .cpu_ms = cpu_time_ / 1ms},
+                        .started = started_,
+                        .user = launch_.user.name,
+                        .gpus = launch_.env["CUDA_VISIBLE_DEVICES"],
+                        .cards = launch_.cards};
   judge(ended.end, usage.memory_kills);
 
   for (Capture& capture : captures_) {

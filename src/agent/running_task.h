@@ -10,10 +10,12 @@
 #include "agent/folders.h"
 #include "agent/mps.h"
 #include "agent/named_output.h"
+#include "agent/pulse.h"
 #include "agent/step_door.h"
 #include "agent/task_cgroup.h"
 #include "agent/task_start.h"
 #include "agent/time_limit.h"
+#include "os/clock.h"
 #include "protocol/messages.h"
 
 namespace muster::agent {
@@ -36,13 +38,20 @@ class RunningTask {
   [[nodiscard]] std::vector<Capture>& captures() { return captures_; }
 
   // Signals every process, and kills what is left after the grace. A later call can only hurry that.
-  void halt(Signal signal, Duration grace, Ending cause = Ending::kStopped, std::string notice = {});
+  // If it saves first, it gets its checkpoint_signal now, and that signal when most of the grace is over.
+  void halt(const protocol::Halt& order, Ending cause = Ending::kStopped);
   void send(const protocol::SendSignal& order);
   void retime(const protocol::Retime& order);
   // Hands a connection to that step's runner.
   void admit(int step, const os::Fd& connection);
   // Halts it if those of these that are its own have more than its share of the GPU.
   void check_share(const std::vector<GpuProcess>& on_gpus);
+  void note_idle(GpuSet cards) {
+    pulse_.note_gpus(launch_.cards != GpuSet{} && (launch_.cards - cards) == GpuSet{});
+  }
+  // Nothing unless it is watched, and a report is due.
+  [[nodiscard]] std::optional<protocol::Activity> take_activity();
+
   // Reaps, and acts on deadlines that have passed. Returns whether the last process is gone.
   [[nodiscard]] bool advance();
   // When `advance` must next be called, if no child ends first.
@@ -54,6 +63,7 @@ class RunningTask {
   [[nodiscard]] Result<> start_own_program(const Folders& folders);
   void set_limit(std::optional<Duration> left);
   void thaw();
+  void signal_all(Signal signal);
   // Without its steps' runners and its MPS daemon, which must outlive the rest.
   [[nodiscard]] std::vector<pid_t> own_processes() const;
   [[nodiscard]] bool reap();
@@ -74,6 +84,9 @@ class RunningTask {
   TimeLimit limit_;
   std::optional<std::string> frozen_with_;  // The hook, while it is suspended.
   StepRunners steps_{launch_, *cgroup_};
+  Instant started_ = os::now();
+  Pulse pulse_;
+  std::optional<std::pair<Clock::time_point, Signal>> after_saving_;
   std::optional<Clock::time_point> kill_at_;
   int kills_ = 0;
   std::chrono::microseconds cpu_time_{};

@@ -41,6 +41,7 @@ class Supervisor {
     while (agent_ || task_ || unheard_) {
       wait();
       if (task_ && task_->advance()) finish(task_->conclude());
+      if (task_) report_activity();
     }
     cgroup_ = fail(ErrorCode::kSystem, "ended");
     cgroups_.remove_empty_parents();
@@ -86,6 +87,7 @@ class Supervisor {
   void accept_agent() {
     agent_ = os::Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     frames_ = {};
+    if (task_) task_->note_idle({});  // Nobody has been looking.
     if (task_) std::ignore = tell(summary_of(task_->launch()));
     if (unheard_ && tell(protocol::Supervising{.task = unheard_->task}) && tell(*unheard_)) unheard_.reset();
   }
@@ -111,8 +113,7 @@ class Supervisor {
     if (!task_) return;
     std::visit(protocol::Overloaded{
                    [&](protocol::Halt& halt) {
-                     if (halt.task == task_->id())
-                       task_->halt(halt.signal, halt.grace, Ending::kStopped, halt.notice);
+                     if (halt.task == task_->id()) task_->halt(halt);
                    },
                    [&](protocol::SendSignal& order) {
                      if (order.task == task_->id()) task_->send(order);
@@ -120,6 +121,7 @@ class Supervisor {
                    [&](protocol::Retime& order) {
                      if (order.task == task_->id()) task_->retime(order);
                    },
+                   [&](protocol::IdleGpus& idle) { task_->note_idle(idle.cards); },
                    [&](protocol::GpuProcesses& found) { task_->check_share(found.processes); }, [](auto&) {}},
                message);
   }
@@ -133,6 +135,13 @@ class Supervisor {
 
   [[nodiscard]] bool tell(const protocol::Message& message) const {
     return agent_ && os::write_all(agent_.get(), protocol::frame(message));
+  }
+
+  // Never worth waiting for an agent that does not read.
+  void report_activity() {
+    const std::optional<protocol::Activity> activity = task_->take_activity();
+    pollfd room{.fd = agent_.get(), .events = POLLOUT};
+    if (activity && ::poll(&room, 1, 0) > 0) std::ignore = tell(*activity);
   }
 
   void start(protocol::Launch launch) {
@@ -201,7 +210,8 @@ os::Fd take_over_signals() {
 protocol::Supervising summary_of(const protocol::Launch& launch) {
   return {.task = launch.task,
           .own_cpus = owns_its_cpus(launch.cpus) ? launch.cpu_set : std::vector<int>(),
-          .shares_a_gpu = launch.gpu_memory.has_value()};
+          .shares_a_gpu = launch.gpu_memory.has_value(),
+          .is_watched = launch.watch_every.has_value()};
 }
 
 std::vector<std::string> supervisor_arguments(const std::string& name, const Folders& folders,
@@ -218,7 +228,7 @@ Result<int> supervise(const std::vector<std::string>& arguments) {
   os::Fd signals = take_over_signals();
   if (!signals || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || ::chdir("/") != 0)
     return os::cannot("supervise");
-  ::prctl(PR_SET_NAME, "muster-task");
+  ::prctl(PR_SET_NAME, kSupervisorName);
   raise_task_limits();
   Supervisor(arguments[0], {.state = arguments[1], .boot_id = arguments[2]},
              CgroupTree::from_words({arguments.begin() + 3, arguments.end()}), std::move(signals))

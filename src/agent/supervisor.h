@@ -13,6 +13,7 @@
 namespace muster::agent {
 
 inline constexpr const char* kSupervisorCommand = "supervise";
+inline constexpr const char* kSupervisorName = "muster-task";  // Of its process.
 
 // What follows kSupervisorCommand on its command line. Its listening socket is descriptor 3.
 [[nodiscard]] std::vector<std::string> supervisor_arguments(const std::string& name, const Folders& folders,

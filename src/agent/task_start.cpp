@@ -53,6 +53,9 @@ Plan plan_for(const protocol::Launch& launch) {
 
   Environment env = launch.env;
   env["PWD"] = plan.directory;
+  // That of a job which runs in its owner's home, which only the node knows.
+  if (!launch.checkpoint_dir.empty() && !launch.checkpoint_dir.starts_with('/'))
+    env["MUSTER_CHECKPOINT_DIR"] = plan.directory + "/" + launch.checkpoint_dir;
   // Slurm's scripts look for it, and only the process itself knows it.
   env.erase(kOwnPid);
   plan.tells_pid = env.contains("SLURM_PROCID");
@@ -163,6 +166,12 @@ void set_soft_limit(int resource, std::optional<Bytes> wanted) {
   ::setrlimit(resource, &limit);
 }
 
+Result<> make_checkpoint_dir(const protocol::Launch& launch) {
+  if (launch.checkpoint_dir.empty()) return {};
+  const Result<> made = os::make_folders(launch.checkpoint_dir, 0777);
+  return launch.needs_checkpoint_dir ? made : Result<>();
+}
+
 // Returns only if it fails.
 Result<> become_program(const protocol::Launch& launch, const Plan& plan, int out, int err) {
   ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
@@ -171,6 +180,7 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO,
                       launch.truncate_output));
   MUSTER_TRY(redirect_input(launch.input));
+  MUSTER_TRY(make_checkpoint_dir(launch));
 
   const auto words =
       launch.script.empty() ? launch.command.words : script_command(launch.script, launch.arguments);

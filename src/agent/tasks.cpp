@@ -154,6 +154,12 @@ void Tasks::tell_those_that_share(const protocol::GpuProcesses& found) {
   }
 }
 
+void Tasks::tell_those_that_are_watched(const protocol::IdleGpus& idle) {
+  for (const auto& [name, supervisor] : supervisors_) {
+    if (supervisor->work && supervisor->work->is_watched) supervisor->channel.send(idle);
+  }
+}
+
 bool Tasks::any_shares_a_gpu() const {
   return std::ranges::any_of(
       supervisors_, [](const auto& entry) { return entry.second->work && entry.second->work->shares_a_gpu; });
@@ -180,6 +186,7 @@ void Tasks::receive(Supervisor& supervisor, protocol::Message message) {
     running_[supervising->task] = supervisor.name;
     if (awaited_.erase(supervisor.name) > 0 && awaited_.empty()) finish_adopting();
   }
+  if (const auto* activity = std::get_if<protocol::Activity>(&message)) hooks_.on_activity(*activity);
   auto* ended = std::get_if<protocol::Ended>(&message);
   if (ended == nullptr || !supervisor.work || ended->task != supervisor.work->task) return;
   supervisor.work.reset();

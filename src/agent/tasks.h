@@ -24,6 +24,7 @@ class Tasks {
     // What an earlier agent left has been taken over. Launch nothing before.
     std::function<void()> on_adopted;
     std::function<void(const protocol::Ended&)> on_ended;
+    std::function<void(const protocol::Activity&)> on_activity;
   };
 
   Tasks(net::Loop& loop, Folders folders, CgroupTree cgroups, Hooks hooks);
@@ -39,6 +40,7 @@ class Tasks {
   [[nodiscard]] Result<os::Fd> open_step(const protocol::OpenStep& wanted) const;
   void forget(const TaskId& task);
   void tell_those_that_share(const protocol::GpuProcesses& found);
+  void tell_those_that_are_watched(const protocol::IdleGpus& idle);
 
   [[nodiscard]] bool any_shares_a_gpu() const;
   [[nodiscard]] std::set<int> cpus_taken() const;

@@ -1,10 +1,11 @@
 #include "agent/uplink.h"
 
 #include <algorithm>
-#include <random>
+#include <utility>
 
 #include "format/api_cluster.h"
 #include "net/http_server.h"
+#include "os/random.h"
 #include "os/users.h"
 #include "protocol/refusal.h"
 
@@ -21,9 +22,19 @@ void refuse_for_want_of_server(const net::ExchangePtr& exchange) {
 
 }  // namespace
 
+struct Uplink::Dialler {
+  Dialler(net::Loop& loop, net::Endpoint where) : endpoint(std::move(where)), redial(loop) {}
+
+  net::Endpoint endpoint;
+  std::optional<net::HttpCall> call;
+  Duration pause = kShortestPause;
+  net::Timer redial;
+};
+
 struct Uplink::Link {
-  Link(Uplink& uplink, net::StreamPtr stream, std::string_view early)
-      : channel(uplink.loop_, std::move(stream),
+  Link(Uplink& uplink, Dialler& dialled, net::StreamPtr stream, std::string_view early)
+      : server(dialled),
+        channel(uplink.loop_, std::move(stream),
                 {.on_message = [&uplink](protocol::Message got) { uplink.receive(std::move(got)); },
                  .on_lost =
                      [&uplink](const std::string& why) {
@@ -31,42 +42,93 @@ struct Uplink::Link {
                      }},
                 early) {}
 
+  Dialler& server;
   protocol::Channel channel;
   protocol::Tunnels tunnels{channel};
 };
 
-Uplink::Uplink(net::Loop& loop, net::Endpoint server, std::string token, Hooks hooks)
-    : loop_(loop),
-      server_(std::move(server)),
-      token_(std::move(token)),
-      hooks_(std::move(hooks)),
-      redial_(loop) {}
+Uplink::Uplink(net::Loop& loop, const net::Endpoint& servers, std::string token, Hooks hooks)
+    : loop_(loop), token_(std::move(token)), hooks_(std::move(hooks)), doubt_(loop) {
+  add(servers);
+}
 
 Uplink::~Uplink() = default;
 
+void Uplink::add(const net::Endpoint& servers) {
+  const auto is_it = [&](const auto& known) {
+    return known->endpoint.host == servers.host && known->endpoint.port == servers.port;
+  };
+  if (std::ranges::none_of(servers_, is_it))
+    servers_.emplace_back(std::make_unique<Dialler>(loop_, servers))->endpoint.others.clear();
+  for (const net::Endpoint& other : servers.others) add(other);
+}
+
 void Uplink::dial() {
+  for (const auto& server : servers_) {
+    if (!link_ || server.get() != &link_->server) dial(*server);
+  }
+}
+
+void Uplink::dial(Dialler& server) {
   net::HttpMessage request{
       .method = "GET",
       .target = std::string(protocol::kAgentPath),
       .headers = {{"Connection", "Upgrade"}, {"Upgrade", std::string(protocol::kUpgrade)}}};
   if (!token_.empty()) request.headers.emplace_back("Authorization", "Bearer " + token_);
   net::HttpCall::Handlers handlers{
-      .on_upgrade = [this](net::StreamPtr stream,
-                           const std::string& rest) { connected(std::move(stream), rest); },
+      .on_upgrade = [this, &server](net::StreamPtr stream,
+                                    const std::string& rest) { connected(server, std::move(stream), rest); },
       .on_done =
-          [this](const Result<net::HttpMessage>& answer) {
-            drop(answer ? protocol::refusal_in(*answer) : answer.error());
+          [this, &server](const Result<net::HttpMessage>& answer) {
+            failed(server, answer ? protocol::refusal_in(*answer) : answer.error());
           }};
-  dialling_.emplace(loop_, server_, request, 10s, std::move(handlers));
+  server.redial.cancel();
+  server.call.emplace(loop_, server.endpoint, request, 10s, std::move(handlers));
 }
 
-void Uplink::connected(net::StreamPtr stream, std::string_view early) {
-  link_ = std::make_unique<Link>(*this, std::move(stream), early);
+// Spread out, so that thousands of agents don't all return in one instant.
+void Uplink::dial_later(Dialler& server) {
+  const Duration half = server.pause / 2;
+  server.redial.after(half + Duration(os::random_below(half.count())), [this, &server] { dial(server); });
+  server.pause = std::min<Duration>(server.pause * 2, 2s);
+}
+
+void Uplink::failed(Dialler& server, const Error& why) {
+  dial_later(server);
+  if (!link_) hooks_.on_down(why);
+}
+
+void Uplink::stop_dialling() {
+  awaits_answer_ = false;
+  doubt_.cancel();
+  for (const auto& server : servers_) {
+    server->redial.cancel();
+    if (server.get() != &link_->server) server->call.reset();
+  }
+}
+
+void Uplink::connected(Dialler& server, net::StreamPtr stream, std::string_view early) {
+  if (std::exchange(link_, nullptr))
+    hooks_.on_down({.code = ErrorCode::kUnavailable, .message = "another server has taken the lead"});
+  link_ = std::make_unique<Link>(*this, server, std::move(stream), early);
+  stop_dialling();
   link_->channel.expect_heartbeats();
   hooks_.on_connected(link_->channel.peer());
 }
 
+void Uplink::settle() {
+  for (const auto& server : servers_) server->pause = kShortestPause;
+}
+
+void Uplink::beat(protocol::Heartbeat heartbeat) {
+  constexpr Duration kSlowAnswer = 2s;
+  send(std::move(heartbeat));
+  if (link_ && servers_.size() > 1 && !std::exchange(awaits_answer_, true))
+    doubt_.after(kSlowAnswer, [this] { dial(); });
+}
+
 void Uplink::receive(protocol::Message message) {
+  if (awaits_answer_) stop_dialling();
   std::visit(protocol::Overloaded{[&](protocol::Refusal& refusal) { drop(refusal.error); },
                                   [&](protocol::TunnelData& data) { link_->tunnels.receive(data); },
                                   [&](protocol::TunnelReady& ready) { link_->tunnels.receive(ready); },
@@ -75,11 +137,9 @@ void Uplink::receive(protocol::Message message) {
 }
 
 void Uplink::drop(const Error& why) {
+  stop_dialling();
   link_.reset();
-  // Spread out, so that thousands of agents don't all return in one instant.
-  std::random_device random;
-  redial_.after(pause_ / 2 + Duration(random() % (pause_ / 2).count()), [this] { dial(); });
-  pause_ = std::min<Duration>(pause_ * 2, 2s);
+  for (const auto& server : servers_) dial_later(*server);
   hooks_.on_down(why);
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "net/http_client.h"
 #include "protocol/channel.h"
@@ -12,7 +13,8 @@
 namespace muster::agent {
 
 // The agent's one connection to the server. It dials until it is destroyed, and carries local users'
-// requests.
+// requests. Of several servers only the leader listens, so it dials them all, and again the others when its
+// own is slow.
 class Uplink {
  public:
   struct Hooks {
@@ -22,17 +24,21 @@ class Uplink {
     std::function<void(const Error&)> on_down;
   };
 
-  Uplink(net::Loop& loop, net::Endpoint server, std::string token, Hooks hooks);
+  Uplink(net::Loop& loop, const net::Endpoint& servers, std::string token, Hooks hooks);
   ~Uplink();
 
   void dial();
-  // Hangs up, and dials again after a pause.
+  // Hangs up, and dials again after a pause. Requires: it is connected.
   void drop(const Error& why);
   // The server has accepted us, so the next pause can be short.
-  void settle() { pause_ = kShortestPause; }
+  void settle();
+  // Those that it knows already are left as they are.
+  void add(const net::Endpoint& servers);
 
   // Dropped while there is no connection.
   void send(const protocol::Message& message);
+  // The server answers each.
+  void beat(protocol::Heartbeat heartbeat);
   // Requires: it came from the agent's Unix socket.
   void carry(net::StreamPtr local);
   // Ends a tunnel that the server has opened in that connection, or else closes it. Requires: it is
@@ -42,19 +48,23 @@ class Uplink {
  private:
   static constexpr Duration kShortestPause = 50ms;
   struct Link;
+  struct Dialler;
 
-  void connected(net::StreamPtr stream, std::string_view early);
+  void dial(Dialler& server);
+  void dial_later(Dialler& server);
+  void failed(Dialler& server, const Error& why);
+  void connected(Dialler& server, net::StreamPtr stream, std::string_view early);
   void receive(protocol::Message message);
+  void stop_dialling();
 
   net::Loop& loop_;
-  net::Endpoint server_;
   std::string token_;
   Hooks hooks_;
-  std::optional<net::HttpCall> dialling_;
+  std::vector<std::unique_ptr<Dialler>> servers_;
   std::unique_ptr<Link> link_;
   std::int64_t last_tunnel_ = 0;
-  Duration pause_ = kShortestPause;
-  net::Timer redial_;
+  bool awaits_answer_ = false;
+  net::Timer doubt_;
 };
 
 }  // namespace muster::agent

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -74,6 +75,8 @@ void add_spec(Details& details, const JobSpec& spec) {
   if (spec.near) details.add("Near", "job " + to_text(*spec.near));
   if (spec.apart_from) details.add("Apart from", "job " + to_text(*spec.apart_from));
   if (spec.checkpoint) details.add("Checkpoint", "every " + to_text(*spec.checkpoint));
+  if (spec.max_silence) details.add("Max silence", to_text(*spec.max_silence));
+  if (spec.max_idle) details.add("Max idle", to_text(*spec.max_idle));
   if (!spec.is_preemptible()) details.add("Preemptible", "no");
   if (spec.retries > 0) details.add("Retries", fmt::format("up to {}", spec.retries));
 }
@@ -109,6 +112,41 @@ std::string result_of(const api::Task& task) {
   return task.message.empty() ? "exited with code 0" : task.message;
 }
 
+std::string blame_of(const api::Attempt& attempt) {
+  if (!attempt.blame) return "";
+  const api::Blame& blame = *attempt.blame;
+  return fmt::format("the {}. Rank {} failed first, on {}{}: {}",
+                     blame.culprit == api::Culprit::kHardware ? "hardware" : "program", blame.rank,
+                     blame.node, blame.gpu ? fmt::format(", GPU {}", *blame.gpu) : "", blame.text);
+}
+
+std::string last_lines_of(const api::Attempt& attempt) {
+  if (!attempt.blame || !attempt.blame->last_lines) return "";
+  std::string text = fmt::format("  The last lines of rank {}:\n", attempt.blame->rank);
+  for (const auto line : std::views::split(*attempt.blame->last_lines, '\n')) {
+    if (!line.empty())
+      text += fmt::format("  | {}\n", os::printable(std::string_view(line.begin(), line.end())));
+  }
+  return text;
+}
+
+std::string stall_of(const api::Attempt& attempt, Instant now) {
+  return attempt.stall ? attempt.stall->text(attempt.end.value_or(now)) : "";
+}
+
+std::string goodput_text(const Goodput& goodput) {
+  if (goodput.total() == 0) return "";
+  const auto gpu_time = [](std::int64_t seconds) {
+    return seconds < 36'000 ? rounded(1s * seconds) : fmt::format("{}h", seconds / 3600);
+  };
+  std::vector<std::string> losses;
+  for (const auto& [culprit, seconds] : goodput.lost)
+    losses.push_back(fmt::format("{} to {}", gpu_time(seconds), culprit));
+  return fmt::format("{}{}% of {} of GPU time was kept{}{}", goodput.is_estimate ? "about " : "",
+                     goodput.kept * 100 / goodput.total(), gpu_time(goodput.total()),
+                     losses.empty() ? "" : "; lost ", listed(losses));
+}
+
 std::string attempt_details(const api::Attempt& attempt, std::size_t number, Instant now) {
   Table tasks({{.title = "  RANK", .right = true},
                {.title = "NODE"},
@@ -124,16 +162,19 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
                task.peak_memory_bytes ? rounded(Bytes{*task.peak_memory_bytes}) : "", result_of(task)});
   }
   const std::string length = span_text(attempt.start, attempt.end.value_or(now));
+  const Claim claim = attempt.displaced.value_or(Displacement{}).claim;
   return fmt::format(
-      "\nAttempt {}, from {}: {} {}\n{}{}", number, os::local_time(attempt.start),
+      "\nAttempt {}, from {}: {} {}\n{}{}{}", number, os::local_time(attempt.start),
       attempt.outcome ? fmt::format("{} after", format::name_of(*attempt.outcome)) : "running for", length,
       Details()
           .add("Spans", tightness_of(attempt))
-          .add(attempt.displaced.value_or(Displacement{}).claim == Claim::kMove ? "Moved" : "Preempted",
+          .add("Blame", blame_of(attempt))
+          .add("Stalled", stall_of(attempt, now))
+          .add(claim == Claim::kMove || claim == Claim::kHealth ? "Moved" : "Preempted",
                attempt.displaced.value_or(Displacement{}).text)
           .add("Last saved", attempt.saved ? os::local_time(*attempt.saved) : "")
           .text(),
-      tasks.render(terminal_width()));
+      tasks.render(terminal_width()), last_lines_of(attempt));
 }
 
 }  // namespace
@@ -148,7 +189,9 @@ std::string remark_on(const api::Job& job) {
     return job.array ? fmt::format("array of {}: {}", job.array->size, job.reason->text) : job.reason->text;
   if (job.array) return progress_of(*job.array);
   if (job.ended() && !job.message.empty()) return job.message;
-  return job.attempts.empty() ? "" : "on " + nodes_of(job.attempts.back());
+  if (job.attempts.empty()) return "";
+  const std::string stall = job.ended() ? "" : stall_of(job.attempts.back(), os::now());
+  return fmt::format("on {}{}{}", nodes_of(job.attempts.back()), stall.empty() ? "" : "; ", stall);
 }
 
 std::string jobs_table(std::span<const api::Job> jobs, Instant now, std::optional<std::size_t> width) {
@@ -190,6 +233,7 @@ std::string job_details(const api::Job& job, Instant now) {
     details.add("Started",
                 fmt::format("{}, after {}", os::local_time(*job.start), span_text(job.submit, *job.start)));
   if (job.end) details.add("Ended", os::local_time(*job.end));
+  if (job.goodput) details.add("Goodput", goodput_text(*job.goodput));
 
   std::string text = fmt::format("Job {}: {}\n{}", to_text(job.ref), os::printable(job.name), details.text());
   for (std::size_t number = 1; const api::Attempt& attempt : job.attempts)

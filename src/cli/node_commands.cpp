@@ -65,6 +65,28 @@ Result<int> drain(Client& client, const Invocation& invocation) {
 Result<int> resume(Client& client, const Invocation& invocation) {
   return change_nodes(client, invocation, "POST", "/resume");
 }
+Result<int> clear(Client& client, const Invocation& invocation) {
+  return change_nodes(client, invocation, "POST", "/clear");
+}
+
+Result<int> lost(Client& client, const Invocation& invocation) {
+  return change_nodes(client, invocation, "POST", "/lost");
+}
+
+Result<int> reboot(Client& client, const Invocation& invocation) {
+  api::RebootRequest request;
+  MUSTER_TRY(invocation.apply_to(request));
+  Result<std::vector<std::string>> names = format::parse_host_list(joined(invocation.words, ","));
+  MUSTER_TRY(names);
+  request.nodes.names = std::move(*names);
+  const Result<api::NodePage> page =
+      client.call<api::NodePage>("POST", "/v1/reboots", client::body_of(request));
+  MUSTER_TRY(page);
+  invocation.has("json") ? print_json(page->nodes)
+                         : print(nodes_table(page->nodes, os::now(), terminal_width()));
+  return 0;
+}
+
 Result<int> remove(Client& client, const Invocation& invocation) {
   return change_nodes(client, invocation, "DELETE", "");
 }
@@ -79,7 +101,7 @@ Result<int> print_join_command(Client& client, const Invocation& invocation) {
 }  // namespace
 
 std::string join_command(const api::Join& join) {
-  const std::string_view quote = join.server.starts_with('[') ? "'" : "";
+  const std::string_view quote = join.server.contains('[') ? "'" : "";
   return fmt::format("muster agent --server {0}{1}{0} --token {2}", quote, join.server, join.token);
 }
 
@@ -113,6 +135,36 @@ std::vector<Command> node_commands() {
        .flags = {kJsonFlag, kServerFlag},
        .examples = {"muster node resume 'n[3-4]'"},
        .run = with_client<resume>},
+      {.name = "node reboot",
+       .section = "Nodes",
+       .summary = "Drain and reboot nodes, a few at a time",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = flags_for(record_of(format::Tag<api::RebootRequest>{}),
+                          {{.name = "at_once", .value = "N"}, {.name = "reason", .value = "TEXT"}},
+                          {kJsonFlag, kServerFlag}),
+       .details =
+           "Each runs the configuration's reboot hook once it is empty, and is back when its checks pass. "
+           "One that does not come back keeps its turn. `muster node resume` takes nodes out of the wave.",
+       .examples = {"muster node reboot 'n[1-64]' --at-once 4 --reason 'new driver'"},
+       .run = with_client<reboot>},
+      {.name = "node clear",
+       .section = "Nodes",
+       .summary = "Forget the evidence against nodes' GPUs, as after a reset",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = {kJsonFlag, kServerFlag},
+       .examples = {"muster node clear n3"},
+       .run = with_client<clear>},
+      {.name = "node lost",
+       .section = "Nodes",
+       .summary = "Requeue the jobs of nodes that are down, without waiting for them",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = {kJsonFlag, kServerFlag},
+       .details = "If a node is only cut off, its jobs then run twice until it returns.",
+       .examples = {"muster node lost 'n[17-32]'"},
+       .run = with_client<lost>},
       {.name = "node remove",
        .section = "Nodes",
        .summary = "Forget nodes that are down for good",

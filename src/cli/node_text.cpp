@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "format/ranges.h"
 #include "model/text.h"
+#include "os/clock.h"
 #include "os/log.h"
 
 namespace muster::cli {
@@ -26,11 +27,20 @@ std::string remark_on(const api::Node& node, Instant now) {
     parts.push_back(node.version.empty() ? "has never joined"
                                          : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
   }
+  if (node.is_lost && !node.version.empty()) parts.emplace_back("given up on");
   if (node.state == api::NodeState::kRecovering) parts.emplace_back("ending tasks that were given up");
   if (!node.taints.empty()) parts.push_back("tainted " + listed(node.taints));
   if (node.drain) {
-    parts.push_back(fmt::format("drained by {}{}{}", node.drain->by, node.drain->reason.empty() ? "" : ": ",
-                                node.drain->reason));
+    const Drain& drain = *node.drain;
+    parts.push_back(fmt::format("drained by {}{}{}{}", drain.by,
+                                drain.cause == Drain::Cause::kReboot ? " for a reboot" : "",
+                                drain.reason.empty() ? "" : ": ", drain.reason));
+    if (!drain.hook.empty()) parts.push_back(drain.hook);
+  } else if (node.awaits_reboot) {
+    parts.emplace_back("awaits its turn to reboot");
+  }
+  for (const GpuHealth& gpu : node.gpu_health) {
+    if (gpu.grade != GpuGrade::kHealthy) parts.push_back(gpu.summary());
   }
   return joined(parts, "; ");
 }
@@ -58,10 +68,28 @@ std::string instances_of(const api::Gpu& card) {
   return joined(names, ",");
 }
 
+std::string evidence_against(const api::Node& node) {
+  std::string text;
+  for (const GpuHealth& gpu : node.gpu_health) {
+    Table table({{.title = "  POINTS", .right = true}, {.title = "WHEN"}, {.title = "EVIDENCE"}});
+    for (const Evidence& each : gpu.evidence)
+      table.add({std::to_string(-each.points), os::local_time(each.at), each.text});
+    const bool is_healthy = gpu.grade == GpuGrade::kHealthy;
+    text +=
+        fmt::format("\nGPU {} scores {}: {}{}\n{}", gpu.index, gpu.score, format::name_of(gpu.grade),
+                    is_healthy ? "" : fmt::format(" since {}, and gets no work", os::local_time(gpu.since)),
+                    gpu.evidence.empty() ? "  It returns once it has been quiet for a while.\n"
+                                         : table.render(std::nullopt));
+  }
+  return text;
+}
+
 std::string cards_table(const api::Node& node) {
   Table table({{.title = "  GPU", .right = true},
                {.title = "NAME", .cut_to = 12},
+               {.title = "HEALTH", .right = true},
                {.title = "BUSY", .right = true},
+               {.title = "TEMP", .right = true, .dropped_at = 3},
                {.title = "MEMORY", .right = true},
                {.title = "NUMA", .right = true, .dropped_at = 2},
                {.title = "PCI", .dropped_at = 1},
@@ -71,8 +99,9 @@ std::string cards_table(const api::Node& node) {
                {.title = "FAULT", .cut_to = 20}});
   for (const api::Gpu& card : node.cards) {
     const std::string used = card.memory_used_bytes ? size_text(*card.memory_used_bytes) + "/" : "";
-    table.add({std::to_string(card.index), card.name,
+    table.add({std::to_string(card.index), card.name, card.uuid.empty() ? "" : std::to_string(card.score),
                card.utilization ? fmt::format("{}%", *card.utilization) : "",
+               card.temperature ? fmt::format("{}C", *card.temperature) : "",
                used + size_text(card.memory_bytes), card.numa_node ? std::to_string(*card.numa_node) : "",
                card.pci, card.nic, instances_of(card), card.uuid, card.fault});
   }
@@ -145,8 +174,11 @@ std::string node_details(const api::Node& node, Instant now) {
   std::vector<std::string> jobs(node.jobs.size());
   std::ranges::transform(node.jobs, jobs.begin(), [](JobId id) { return to_text(id); });
   details.add("Jobs", joined(jobs, " "));
+  for (const FailedCheck& check : node.failing_checks)
+    details.add("Check", fmt::format("'{}' has failed since {}: {}", check.name, os::local_time(check.since),
+                                     check.output));
   for (const std::string& warning : node.warnings) details.add("Warning", warning);
-  return fmt::format("Node {}\n{}{}", node.name, details.text(), cards_table(node));
+  return fmt::format("Node {}\n{}{}{}", node.name, details.text(), cards_table(node), evidence_against(node));
 }
 
 }  // namespace muster::cli

@@ -23,7 +23,8 @@ Result<int> status(Client& client, const Invocation& invocation) {
   Details details;
   details.add("Version", status->version).add("Address", status->address);
   details.add("You are", status->user + (status->admin ? ", an administrator" : ""));
-  details.add("Store", status->storage_error.empty() ? "working" : status->storage_error);
+  details.add("Store",
+              status->storage_error.empty() ? "working, in " + status->store : status->storage_error);
   invocation.has("json") ? print_json(*status) : print("Server\n" + details.text());
   return status->storage_error.empty() ? 0 : 1;
 }

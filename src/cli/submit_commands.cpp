@@ -10,6 +10,7 @@
 #include "cli/sharing_text.h"
 #include "cli/terminal.h"
 #include "format/records.h"
+#include "os/clock.h"
 #include "os/process.h"
 
 namespace muster::cli {
@@ -74,6 +75,10 @@ class Foreground {
       note(fmt::format("job {} is waiting: {}", to_text(job.ref), job.reason->text));
     }
     if (!job.reason) told_reason_.reset();
+    const std::optional<Stall> stall =
+        job.state == JobState::kRunning && !job.attempts.empty() ? job.attempts.back().stall : std::nullopt;
+    if (!std::exchange(told_stall_, stall.has_value()) && stall)
+      note(fmt::format("warning: job {} may have stalled: {}", to_text(job.ref), stall->text(os::now())));
     output_.update(job);
   }
 
@@ -122,6 +127,7 @@ class Foreground {
   std::optional<ReasonCode> told_reason_;
   std::optional<net::HttpCall> cancelling_;
   net::Timer retry_{client_.loop()};
+  bool told_stall_ = false;
   int interruptions_ = 0;
   int last_signal_ = 0;
   Result<> result_;

@@ -79,7 +79,7 @@ Result<std::string> Client::interpret(Result<net::HttpMessage> answer) {
 }
 
 Result<std::string> Client::exchange(const net::HttpMessage& request) {
-  const auto give_up_at = std::chrono::steady_clock::now() + 30s;
+  std::optional<std::chrono::steady_clock::time_point> give_up_at;
   for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
     Result<net::HttpMessage> answer;
     const net::HttpCall call(*loop_, endpoint_, request, 60s, {.on_done = [&](Result<net::HttpMessage> got) {
@@ -89,7 +89,10 @@ Result<std::string> Client::exchange(const net::HttpMessage& request) {
     loop_->run();
     reached_ |= call.connected();
     Result<std::string> body = interpret(std::move(answer));
-    if (body || !worth_retrying(body.error()) || std::chrono::steady_clock::now() > give_up_at) return body;
+    const auto now = std::chrono::steady_clock::now();
+    // From the first failure, since a leader that is frozen takes all our patience.
+    if (!give_up_at) give_up_at = now + 30s;
+    if (body || !worth_retrying(body.error()) || now > give_up_at) return body;
     std::this_thread::sleep_for(pause);
   }
 }

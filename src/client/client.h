@@ -52,9 +52,9 @@ class Client {
                                          net::Headers headers = {}) const;
   // The body of a success, or the refusal, or what went wrong on the way.
   [[nodiscard]] Result<std::string> interpret(Result<net::HttpMessage> answer);
-  // A server that has answered before is probably restarting. One that never has is probably not there.
+  // A server that has answered before is probably restarting, and of several, one is about to take the lead.
   [[nodiscard]] bool worth_retrying(const Error& error) const {
-    return reached_ && error.code == ErrorCode::kUnavailable;
+    return (reached_ || !endpoint_.others.empty()) && error.code == ErrorCode::kUnavailable;
   }
   void note_reached() { reached_ = true; }
 

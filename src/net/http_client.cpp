@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "net/race.h"
+
 namespace muster::net {
 
 class HttpCall::State : public std::enable_shared_from_this<State> {
@@ -89,7 +91,7 @@ HttpCall::HttpCall(Loop& loop, const Endpoint& endpoint, const HttpMessage& requ
   headers.emplace_back("Content-Length", std::to_string(request.body.size()));
   std::string text = fmt::format("{} {} HTTP/1.1\r\n{}{}", request.method, request.target,
                                  header_block(headers), request.body);
-  connect(loop, endpoint, [state = state_, text = std::move(text)](Result<StreamPtr> stream) {
+  connect_to_any(loop, endpoint, [state = state_, text = std::move(text)](Result<StreamPtr> stream) {
     state->start(std::move(stream), text);
   });
 }

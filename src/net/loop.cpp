@@ -1,5 +1,7 @@
 #include "net/loop.h"
 
+#include <poll.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -52,6 +54,17 @@ void Timer::cancel() {
 }
 
 struct Watch::State {
+  // Asio may hand a new descriptor an event that was meant for one that has just been closed.
+  static void await(const std::shared_ptr<State>& self) {
+    self->descriptor.async_wait(
+        asio::posix::descriptor_base::wait_read, [weak = std::weak_ptr(self)](Code code) {
+          const auto state = weak.lock();
+          if (code || !state) return;
+          pollfd watched{.fd = state->descriptor.native_handle(), .events = POLLIN};
+          ::poll(&watched, 1, 0) > 0 ? std::exchange(state->callback, nullptr)() : await(state);
+        });
+  }
+
   asio::posix::stream_descriptor descriptor;
   Callback callback;
 };
@@ -62,11 +75,7 @@ Watch::~Watch() = default;
 
 void Watch::when_readable(Callback callback) {
   state_->callback = std::move(callback);
-  state_->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
-                                [weak = std::weak_ptr(state_)](Code code) {
-                                  if (const auto state = weak.lock(); !code && state)
-                                    std::exchange(state->callback, nullptr)();
-                                });
+  State::await(state_);
 }
 
 int Watch::fd() const { return state_->descriptor.native_handle(); }

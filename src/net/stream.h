@@ -53,9 +53,11 @@ struct Endpoint {
   std::string host;
   std::uint16_t port = 0;
   std::string pin;  // Of the server's key. Without one there is no TLS, and only loopback is dialled.
+  std::vector<Endpoint> others;  // Where the same server may be instead.
 };
 
-// A server with another key is refused, as kUnauthenticated, before a byte is sent to it.
+// To that address alone. A server with another key is refused, as kUnauthenticated, before a byte is sent to
+// it.
 void connect(Loop& loop, const Endpoint& endpoint, std::move_only_function<void(Result<StreamPtr>)> done);
 
 // Accepts for as long as it lives.

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace muster::net {
 
@@ -12,6 +13,8 @@ struct Worker::State {
   std::condition_variable wake;
   std::deque<std::move_only_function<Callback()>> jobs;
   bool stopping = false;
+  bool busy = false;
+  AtEnd at_end = AtEnd::kWait;
   std::thread thread;
 
   // Empty when it is time to stop.
@@ -21,27 +24,34 @@ struct Worker::State {
     if (stopping) return nullptr;
     auto job = std::move(jobs.front());
     jobs.pop_front();
+    busy = true;
     return job;
   }
 };
 
-Worker::Worker(Loop& loop) : state_(std::make_shared<State>()) {
-  state_->thread = std::thread([&loop, state = state_.get(), alive = std::weak_ptr(state_)] {
+Worker::Worker(Loop& loop, AtEnd at_end) : state_(std::make_shared<State>()) {
+  state_->at_end = at_end;
+  state_->thread = std::thread([&loop, state = state_] {
     while (auto job = state->take()) {
-      loop.post([alive, then = job()]() mutable {
-        if (!alive.expired()) then();
+      Callback then = job();
+      const std::lock_guard lock(state->mutex);
+      state->busy = false;
+      if (state->stopping && state->at_end == AtEnd::kAbandon) return;  // The loop may be gone.
+      loop.post([state, then = std::move(then)]() mutable {
+        if (!state->stopping) then();  // Only the loop's thread sets it.
       });
     }
   });
 }
 
 Worker::~Worker() {
-  {
-    const std::lock_guard lock(state_->mutex);
-    state_->stopping = true;
-  }
+  std::unique_lock lock(state_->mutex);
+  state_->stopping = true;
+  const bool abandons = state_->busy && state_->at_end == AtEnd::kAbandon;
+  const auto dropped = std::exchange(state_->jobs, {});
+  lock.unlock();
   state_->wake.notify_one();
-  state_->thread.join();
+  abandons ? state_->thread.detach() : state_->thread.join();
 }
 
 void Worker::enqueue(std::move_only_function<Callback()> job) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -10,9 +11,12 @@ namespace muster::net {
 // A thread for what would hold up the loop: commits, large listings, files, drivers. Works in order.
 class Worker {
  public:
-  explicit Worker(Loop& loop);
+  // What becomes of the work in hand when the worker is destroyed. Work that may never return must be
+  // abandoned, and so must own all that it uses.
+  enum class AtEnd : std::uint8_t { kWait, kAbandon };
 
-  // Waits for the work in hand, and drops the rest. No `then` runs afterwards.
+  explicit Worker(Loop& loop, AtEnd at_end = AtEnd::kWait);
+  // Drops the work that has not begun. No `then` runs afterwards.
   ~Worker();
 
   // Runs `work` on the worker's thread, then `then` with its result on the loop's.

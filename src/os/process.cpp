@@ -66,13 +66,17 @@ std::vector<std::string> assignments(const Environment& env) {
 Result<Child> spawn(const Spawn& what) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  if (what.pass_as_3 >= 0) posix_spawn_file_actions_adddup2(&actions, what.pass_as_3, 3);
-  posix_spawn_file_actions_addclosefrom_np(&actions, what.pass_as_3 >= 0 ? 4 : 3);
   if (what.detached) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
     if (what.silent) posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
   }
+  if (what.input >= 0) posix_spawn_file_actions_adddup2(&actions, what.input, STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (what.output >= 0) posix_spawn_file_actions_adddup2(&actions, what.output, stream);
+  }
+  if (what.pass_as_3 >= 0) posix_spawn_file_actions_adddup2(&actions, what.pass_as_3, 3);
+  posix_spawn_file_actions_addclosefrom_np(&actions, what.pass_as_3 >= 0 ? 4 : 3);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -112,17 +116,41 @@ int reap(pid_t pid) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+namespace {
+
+struct Lineage {
+  std::string name;
+  pid_t parent = 0;
+};
+
+// PID (NAME) STATE PARENT ..., where the name may hold anything.
+std::optional<Lineage> lineage_of(pid_t pid) {
+  const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(')');
+  if (close == std::string::npos || close + 4 >= stat.size()) return std::nullopt;
+  Lineage found{.name = stat.substr(open + 1, close - open - 1)};
+  std::from_chars(stat.data() + close + 4, stat.data() + stat.size(), found.parent);
+  return found;
+}
+
+}  // namespace
+
+std::optional<bool> descends_from(pid_t pid, std::string_view name) {
+  for (std::optional<Lineage> process; pid != 0; pid = process->parent) {
+    process = lineage_of(pid);
+    if (!process) return std::nullopt;
+    if (process->name == name) return true;
+  }
+  return false;
+}
+
 std::vector<pid_t> descendants() {
   std::multimap<pid_t, pid_t> children;
   for (const std::string& name : list_folder("/proc")) {
     pid_t pid = 0;
-    pid_t parent = 0;
     if (std::from_chars(name.data(), name.data() + name.size(), pid).ec != std::errc{}) continue;
-    // PID (NAME) STATE PARENT ..., where the name may hold anything.
-    const std::string stat = read_file("/proc/" + name + "/stat").value_or("");
-    const std::size_t field = std::min(stat.rfind(')') + 4, stat.size());
-    std::from_chars(stat.data() + field, stat.data() + stat.size(), parent);
-    children.emplace(parent, pid);
+    if (const std::optional<Lineage> process = lineage_of(pid)) children.emplace(process->parent, pid);
   }
   std::vector<pid_t> found{::getpid()};
   for (std::size_t next = 0; next < found.size(); ++next) {

@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/error.h"
@@ -34,6 +36,8 @@ struct Spawn {
   bool detached =
       false;  // In a session of its own, without input or output, so that our terminal's keys spare it.
   bool silent = false;  // Nor standard error, so that it keeps no pipe of ours open if it outlives us.
+  int input = -1;
+  int output = -1;  // For both streams.
 };
 
 struct Child {
@@ -48,6 +52,9 @@ int reap(pid_t pid);
 
 // This process's children, theirs, and so on. O(all processes).
 [[nodiscard]] std::vector<pid_t> descendants();
+
+// Whether it, its parent or one above has that name. Nothing if there is no such process.
+[[nodiscard]] std::optional<bool> descends_from(pid_t pid, std::string_view name);
 
 // A server holds a descriptor for each agent and client.
 void raise_open_file_limit();

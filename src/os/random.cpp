@@ -12,6 +12,12 @@ std::string random_hex(std::size_t bytes) {
   return to_hex(raw);
 }
 
+std::uint64_t random_below(std::uint64_t bound) {
+  std::uint64_t bits = 0;
+  invariant(::getentropy(&bits, sizeof bits) == 0, "the kernel gives random bytes");
+  return bits % bound;
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;

@@ -15,6 +15,21 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
+Result<net::Endpoint> parse_several(std::string_view addresses, std::string_view token) {
+  std::vector<net::Endpoint> all;
+  for (const std::string_view address : format::split(addresses, ',')) {
+    Result<net::Endpoint> endpoint = parse_endpoint(address, token);
+    MUSTER_TRY(endpoint);
+    if (!endpoint->unix_path.empty())
+      return fail(ErrorCode::kInvalid, "a socket can't be one of several addresses");
+    all.push_back(std::move(*endpoint));
+  }
+  if (all.empty()) return fail(ErrorCode::kInvalid, in_quotes(addresses) + " names no address");
+  net::Endpoint first = all.front();
+  first.others.assign(all.begin() + 1, all.end());
+  return first;
+}
+
 }  // namespace
 
 Result<Token> parse_token(std::string_view text) {
@@ -36,6 +51,7 @@ Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view 
   if ((take_prefix(address, "unix:") && !address.empty()) || address.starts_with('/')) {
     return net::Endpoint{.unix_path = std::string(address)};
   }
+  if (address.contains(',')) return parse_several(address, token);
   const bool plain = take_prefix(address, "http://");
   take_prefix(address, "https://");
   if (address.ends_with('/')) address.remove_suffix(1);

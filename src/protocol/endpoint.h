@@ -20,6 +20,7 @@ struct Token {
 [[nodiscard]] std::string token_text(const Token& token);
 
 // unix:PATH; HOST[:PORT] or https://HOST[:PORT], over TLS; http://HOST[:PORT], on loopback only.
+// Several over TCP are separated by commas.
 [[nodiscard]] Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view token);
 
 // The name of the socket in a server's or an agent's state folder.

@@ -19,7 +19,7 @@ const Record& record_of(Tag<GpuReading>) {
   using T = GpuReading;
   static const Record kRecord{"reading",
                               {field<&T::uuid>("uuid"), field<&T::utilization>("utilization"),
-                               field<&T::memory_used>("memory_used")}};
+                               field<&T::memory_used>("memory_used"), field<&T::temperature>("temperature")}};
   return kRecord;
 }
 
@@ -39,11 +39,19 @@ const Record& record_of(Tag<GpuProcess>) {
 
 MUSTER_MESSAGE(Unknown, "unknown")
 MUSTER_MESSAGE(Ended, "ended", field<&T::task>("task"), field<&T::end>("end"), field<&T::tails>("tails"),
-               field<&T::sent>("sent"))
+               field<&T::sent>("sent"), field<&T::started>("started"), field<&T::user>("user"),
+               field<&T::gpus>("gpus"), field<&T::cards>("cards"))
 MUSTER_MESSAGE(Hello, "hello", field<&T::node>("node"), field<&T::report>("report"),
                field<&T::running>("running"), field<&T::ended>("ended"))
 MUSTER_MESSAGE(Welcome, "welcome", field<&T::cluster>("cluster"), field<&T::epoch>("epoch"),
-               field<&T::keep_output>("keep_output"))
+               field<&T::keep_output>("keep_output"), field<&T::servers>("servers"))
+MUSTER_MESSAGE(Care, "care", field<&T::gpu_interval>("gpu_interval"), field<&T::cleared>("cleared"),
+               field<&T::checks>("checks"), field<&T::recheck>("recheck"), field<&T::chore>("chore"),
+               field<&T::hook>("hook"), field<&T::hook_timeout>("hook_timeout"))
+MUSTER_MESSAGE(Health, "health", field<&T::health>("health"))
+MUSTER_MESSAGE(Activity, "activity", field<&T::task>("task"), field<&T::silent_for>("silent_for"),
+               field<&T::idle_for>("idle_for"))
+MUSTER_MESSAGE(IdleGpus, "idle_gpus", field<&T::cards>("cards"))
 MUSTER_MESSAGE(Refusal, "refusal", field<&T::error>("error"))
 MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
@@ -57,9 +65,12 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::stop_signal>("stop_signal"), field<&T::grace>("grace"), field<&T::input>("input"),
                field<&T::truncate_output>("truncate_output"), field<&T::warn_signal>("warn_signal"),
                field<&T::warn_before>("warn_before"), field<&T::warn_target>("warn_target"),
-               field<&T::timeout_notice>("timeout_notice"))
+               field<&T::timeout_notice>("timeout_notice"), field<&T::checkpoint_signal>("checkpoint_signal"),
+               field<&T::checkpoint_dir>("checkpoint_dir"),
+               field<&T::needs_checkpoint_dir>("needs_checkpoint_dir"), field<&T::watch_every>("watch_every"),
+               field<&T::waived_checks>("waived_checks"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
-               field<&T::notice>("notice"))
+               field<&T::notice>("notice"), field<&T::saves_first>("saves_first"))
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
 MUSTER_MESSAGE(ReadOutput, "read_output", field<&T::request>("request"), field<&T::task>("task"),
                field<&T::stream>("stream"), field<&T::path>("path"), field<&T::user>("user").as_required(),
@@ -71,7 +82,7 @@ MUSTER_MESSAGE(TunnelOpen, "tunnel_open", field<&T::tunnel>("tunnel"), field<&T:
 MUSTER_MESSAGE(TunnelData, "tunnel_data", field<&T::tunnel>("tunnel"), field<&T::bytes>("bytes"))
 MUSTER_MESSAGE(TunnelReady, "tunnel_ready", field<&T::tunnel>("tunnel"))
 MUSTER_MESSAGE(Supervising, "supervising", field<&T::task>("task"), field<&T::own_cpus>("own_cpus"),
-               field<&T::shares_a_gpu>("shares_a_gpu"))
+               field<&T::shares_a_gpu>("shares_a_gpu"), field<&T::is_watched>("is_watched"))
 MUSTER_MESSAGE(GpuProcesses, "gpu_processes", field<&T::processes>("processes"))
 MUSTER_MESSAGE(SendSignal, "send_signal", field<&T::task>("task"), field<&T::signal>("signal"),
                field<&T::target>("target"), field<&T::step>("step"), field<&T::grace>("grace"))

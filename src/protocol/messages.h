@@ -10,6 +10,7 @@
 #include "model/job.h"
 #include "model/node.h"
 #include "model/output_tail.h"
+#include "model/upkeep.h"
 #include "protocol/step_messages.h"
 
 // What a server, its agents and their supervisors say to each other.
@@ -31,6 +32,11 @@ struct Ended {
   TaskEnd end;
   std::vector<OutputTail> tails;
   Instant sent;  // By the clock of `end.at`, so that the server can correct for it.
+  // For the agent, which looks at the task's GPUs and runs the site's checks before it passes this on.
+  std::optional<Instant> started;
+  std::string user;
+  std::string gpus;  // As CUDA_VISIBLE_DEVICES had them.
+  GpuSet cards;
 };
 
 // The agent's first message.
@@ -47,6 +53,35 @@ struct Welcome {
   std::int64_t epoch =
       0;  // Rises with each start of a server. It holds for all that follows on the connection.
   Duration keep_output{};
+  std::vector<std::string> servers;  // Any of which may lead.
+};
+
+// How the node is to be looked after. It follows the welcome, and each change.
+struct Care {
+  Duration gpu_interval = 5s;
+  Instant cleared;
+  std::vector<Check> checks;
+  Duration recheck = 1min;
+  std::optional<Chore> chore;
+  Command hook;  // For that.
+  Duration hook_timeout{};
+};
+
+// Whenever it changes, and before the end of any task that this bears on.
+struct Health {
+  NodeHealth health;
+};
+
+// From the supervisor of a task that is watched, through its agent.
+struct Activity {
+  TaskId task;
+  Duration silent_for{};
+  std::optional<Duration> idle_for;  // Of all its GPUs, if it has any. 0 if that can't be told.
+};
+
+// Agent to each such supervisor.
+struct IdleGpus {
+  GpuSet cards;
 };
 
 struct Refusal {
@@ -88,6 +123,11 @@ struct Launch {
   Duration warn_before{};
   SignalTarget warn_target = SignalTarget::kAll;
   std::string timeout_notice;  // As a Halt's.
+  std::optional<Signal> checkpoint_signal;
+  std::string checkpoint_dir;           // That is to be made,
+  bool needs_checkpoint_dir = false;    // or else the task does not start.
+  std::optional<Duration> watch_every;  // For its Activity.
+  std::vector<std::string> waived_checks;
 
   [[nodiscard]] bool has_program() const { return !command.words.empty() || !script.empty(); }
 };
@@ -96,7 +136,8 @@ struct Halt {
   TaskId task;
   Signal signal = Signal::kTerminate;
   Duration grace{};
-  std::string notice;  // For the end of the file that the job named for its errors.
+  std::string notice;        // For the end of the file that the job named for its errors.
+  bool saves_first = false;  // Its checkpoint_signal goes ahead.
 };
 
 struct SendSignal {
@@ -168,6 +209,7 @@ struct Supervising {
   TaskId task;
   std::vector<int> own_cpus;
   bool shares_a_gpu = false;
+  bool is_watched = false;
 };
 
 // Agent to each supervisor whose task shares a GPU: all that have memory on any.
@@ -177,11 +219,11 @@ struct GpuProcesses {
 
 struct Unknown {};
 
-using Message =
-    std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget, ReadOutput,
-                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising, GpuProcesses,
-                 SendSignal, Retime, OpenStep, RunStep, StepInput, InputTaken, StepSignal, TerminalSize,
-                 StepOutput, ProgramEnded, Fence, StepAbort, StepOver, StepAck>;
+using Message = std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget,
+                             ReadOutput, OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady,
+                             Supervising, GpuProcesses, SendSignal, Retime, OpenStep, RunStep, StepInput,
+                             InputTaken, StepSignal, TerminalSize, StepOutput, ProgramEnded, Fence, StepAbort,
+                             StepOver, StepAck, Care, Health, Activity, IdleGpus>;
 
 // A frame is its length, in four bytes with the highest first, and then {"NAME": {FIELDS}}.
 [[nodiscard]] std::string frame(const Message& message);

@@ -15,6 +15,7 @@ namespace muster::roles {
 [[nodiscard]] cli::Command import_command();
 [[nodiscard]] cli::Command link_command();
 [[nodiscard]] std::vector<cli::Command> agent_commands();
+[[nodiscard]] std::vector<cli::Command> backup_commands();
 
 // What `up` and `server` share.
 [[nodiscard]] std::vector<cli::Flag> server_flags();

@@ -9,9 +9,49 @@
 #include "os/log.h"
 #include "os/process.h"
 #include "roles/roles.h"
+#include "server/standby.h"
 
 namespace muster::roles {
 namespace {
+
+enum class Next : std::uint8_t { kLead, kStandBy, kStop };
+
+// Until it is stopped or deposed.
+Result<Next> lead(server::Options& options) {
+  net::Loop loop;
+  Next next = Next::kStop;
+  options.on_deposed = [&](const Error& why) {
+    os::warn("standing down: {}", to_text(why));
+    next = Next::kStandBy;
+    loop.stop();
+  };
+  Result<server::Server> server = server::Server::start(loop, options);
+  MUSTER_TRY(server);
+  options.last_epoch = server->epoch();
+  const net::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP},
+                             [&](int number) { number == SIGHUP ? reload_and_log(*server) : loop.stop(); });
+  os::log("serving at {}, with its state in {}; a machine joins by running, as root:", server->join().server,
+          options.state);
+  cli::print(cli::join_command(server->join()) + "\n");
+  loop.run();
+  return next;
+}
+
+Result<Next> stand_by(const server::Options& options) {
+  net::Loop loop;
+  Next next = Next::kStop;
+  const auto standby = server::Standby::start(loop, options, [&] {
+    next = Next::kLead;
+    loop.stop();
+  });
+  MUSTER_TRY(standby);
+  // The configuration is read when it takes the lead.
+  const net::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP}, [&](int number) {
+    if (number != SIGHUP) loop.stop();
+  });
+  loop.run();
+  return next;
+}
 
 Result<int> serve(const cli::Invocation& invocation) {
   os::set_up_log("server", /*quiet=*/false);
@@ -19,16 +59,16 @@ Result<int> serve(const cli::Invocation& invocation) {
   Result<server::Options> options = server_options(invocation);
   MUSTER_TRY(options);
   options->default_listen = {fmt::format(":{}", format::kDefaultPort)};
+  const Result<Config> config = server::read_config(options->config_file);
+  MUSTER_TRY(config);
 
-  net::Loop loop;
-  Result<server::Server> server = server::Server::start(loop, *options);
-  MUSTER_TRY(server);
-  const net::Signals signals(loop, {SIGINT, SIGTERM, SIGHUP},
-                             [&](int number) { number == SIGHUP ? reload_and_log(*server) : loop.stop(); });
-  os::log("serving at {}, with its state in {}; a machine joins by running, as root:", server->join().server,
-          options->state);
-  cli::print(cli::join_command(server->join()) + "\n");
-  loop.run();
+  for (Result<Next> next = Next::kLead; next != Next::kStop;) {
+    const bool stands_by = next == Next::kStandBy && !config->database.empty();
+    next = stands_by ? stand_by(*options) : lead(*options);
+    if (!next && next.error().code == ErrorCode::kUnavailable && !config->database.empty())
+      next = Next::kStandBy;
+    MUSTER_TRY(next);
+  }
   os::log("stopped; running jobs go on");
   return 0;
 }
@@ -71,7 +111,8 @@ cli::Command server_command() {
       .flags = server_flags(),
       .details =
           "It listens on port 7420 and on muster.sock in its state folder, and prints the command with which "
-          "a machine joins. It needs no root. Stopping it stops no job.",
+          "a machine joins. It needs no root. Stopping it stops no job. Of several servers with the same "
+          "`database`, one leads and the others stand by.",
       .examples = {"muster server", "muster server --config /etc/muster.yaml --state /srv/muster"},
       .run = serve};
 }

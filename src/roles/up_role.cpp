@@ -44,6 +44,10 @@ class Up {
   Up(server::Options options, std::vector<std::string> command, bool own_state)
       : options_(std::move(options)), command_(std::move(command)), own_state_(own_state) {
     options_.on_change = [this] { review(); };
+    options_.on_deposed = [this](const Error& why) {
+      status_ = fail(why.code, why.message, "running jobs go on, and the next `muster up` takes them over");
+      loop_.stop();
+    };
   }
 
   Result<int> run() {

@@ -27,8 +27,10 @@ struct Agents::Session {
 
   protocol::Channel channel;
   protocol::Tunnels tunnels{channel};
+  std::int64_t number = 0;
   std::string node;
   std::string agent_id;
+  std::string care;  // As it was last sent.
   std::optional<Uid> only_user;
   std::vector<GpuReading> readings;
   std::map<std::int64_t, OnChunk> reads;
@@ -42,8 +44,8 @@ Agents::~Agents() = default;
 void Agents::accept(net::StreamPtr stream) {
   auto session = std::make_unique<Session>(*this, std::move(stream));
   session->channel.expect_heartbeats();
-  const Session* key = session.get();
-  sessions_.emplace(key, std::move(session));
+  session->number = ++last_session_;
+  sessions_.emplace(last_session_, std::move(session));
 }
 
 void Agents::receive(Session& session, protocol::Message message) {
@@ -61,6 +63,10 @@ void Agents::receive(Session& session, protocol::Message message) {
                    session.readings = std::move(beat.gpus);
                    session.channel.send(protocol::Heartbeat{});
                  },
+                 [&](protocol::Health& news) {
+                   engine_.change().node_health_changed(session.node, std::move(news.health), os::now());
+                 },
+                 [&](protocol::Activity& activity) { take_activity(session, activity); },
                  [&](protocol::OutputChunk& chunk) {
                    if (auto read = session.reads.extract(chunk.request)) read.mapped()(std::move(chunk));
                  },
@@ -94,6 +100,10 @@ void Agents::greet(Session& session, protocol::Hello hello) {
     tasks.push_back({.task = ended.task, .end = take_end(session, std::move(ended))});
   }
   engine_.change().node_connected(hello.node, std::move(hello.report), tasks, os::now());
+  // Its checks must be there before any launch, but a chore only once it is durable.
+  protocol::Care care = care_of(*engine_.cluster().find_node(hello.node), engine_.cluster().config().health);
+  care.chore.reset();
+  send_care(session, care);
 }
 
 Result<> Agents::check_name(const protocol::Hello& hello) const {
@@ -120,6 +130,30 @@ TaskEnd Agents::take_end(const Session& session, protocol::Ended ended) {
   }
   ended.end.at += os::now() - ended.sent;
   return std::move(ended.end);
+}
+
+void Agents::take_activity(const Session& session, const protocol::Activity& activity) {
+  const Job* job = engine_.cluster().find(activity.task.job);
+  const Task* task = job == nullptr ? nullptr : job->find_task(activity.task);
+  if (task == nullptr || task->end || task->node != session.node) return;
+  const std::optional<Stall>& before = job->attempts.back().stall;
+  const std::optional<Stall> stall = stalls_.take(*job, activity, os::now());
+  if (stall.has_value() != before.has_value() || (stall && stall->stopped && !job->attempts.back().stop))
+    engine_.change().note_stall(job->id, activity.task.attempt, stall, os::now());
+}
+
+void Agents::send_care(Session& session, const protocol::Care& care) {
+  std::string text = protocol::frame(care);
+  if (text != session.care) session.channel.send(care);
+  session.care = std::move(text);
+}
+
+void Agents::follow(const Changes& changes) {
+  stalls_.forget_ended(changes);
+  for (const NodePtr& node : changes.nodes) {
+    if (const auto session = by_node_.find(node->name); session != by_node_.end())
+      send_care(*session->second, care_of(*node, engine_.cluster().config().health));
+  }
 }
 
 void Agents::open_tunnel(Session& session, const protocol::TunnelOpen& open) {
@@ -158,14 +192,15 @@ void Agents::launch(Session& session, const TaskId& task) {
   const Job* job = cluster.find(task.job);
   // During the commit, the node may have come back from a restart and had the task written off.
   if (job == nullptr || job->find_task(task)->end) return;
-  const LaunchSite site{.defaults = cluster.config().env,
+  const LaunchSite site{.config = cluster.config(),
                         .master_address = master_address(job->attempts.back()),
                         .job_token = identity_.job_token(task.job, task.attempt)};
   session.channel.send(launch_of(*job, task, *cluster.find_node(session.node), site));
 }
 
 void Agents::halt(Session& session, const TaskId& task, const control::StopTask& stop) {
-  protocol::Halt order{.task = task, .signal = stop.signal, .grace = stop.grace};
+  protocol::Halt order{
+      .task = task, .signal = stop.signal, .grace = stop.grace, .saves_first = stop.saves_first};
   const Job* job = engine_.cluster().find(task.job);
   if (job != nullptr && job->find_task(task) != nullptr) {
     if (const std::optional<Stop>& why = job->attempts[task.attempt - 1].stop)
@@ -205,8 +240,10 @@ std::string Agents::master_address(const Attempt& attempt) const {
 }
 
 protocol::Welcome Agents::welcome() const {
-  return {
-      .cluster = keys_.cluster, .epoch = keys_.epoch, .keep_output = engine_.cluster().config().keep_ended};
+  return {.cluster = keys_.cluster,
+          .epoch = keys_.epoch,
+          .keep_output = engine_.cluster().config().keep_ended,
+          .servers = engine_.cluster().config().servers};
 }
 
 void Agents::welcome_again() {
@@ -218,7 +255,7 @@ void Agents::hang_up_on_all() {
 }
 
 void Agents::close(Session& session) {
-  const auto closing = sessions_.extract(&session);
+  const auto closing = sessions_.extract(session.number);
   if (session.node.empty()) return;
   by_node_.erase(session.node);
   engine_.change().node_disconnected(session.node, os::now());

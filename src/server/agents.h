@@ -12,6 +12,7 @@
 #include "protocol/messages.h"
 #include "server/engine.h"
 #include "server/identity.h"
+#include "server/stalls.h"
 
 namespace muster::server {
 
@@ -29,6 +30,8 @@ class Agents {
 
   // Requires: the peer has shown that it may join.
   void accept(net::StreamPtr stream);
+  // Before the effects of those changes.
+  void follow(const Changes& changes);
   // An order for an agent that is away is dropped. The cluster repeats it when the agent returns.
   void carry_out(const control::Effect& effect);
   // After the configuration has changed.
@@ -52,6 +55,8 @@ class Agents {
   void greet(Session& session, protocol::Hello hello);
   [[nodiscard]] Result<> check_name(const protocol::Hello& hello) const;
   [[nodiscard]] TaskEnd take_end(const Session& session, protocol::Ended ended);
+  void take_activity(const Session& session, const protocol::Activity& activity);
+  static void send_care(Session& session, const protocol::Care& care);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
   void launch(Session& session, const TaskId& task);
   void halt(Session& session, const TaskId& task, const control::StopTask& stop);
@@ -65,8 +70,10 @@ class Agents {
   const Identity& identity_;
   const Keys& keys_;
   ServeTunnel serve_tunnel_;
-  std::map<const Session*, std::unique_ptr<Session>> sessions_;
+  std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
   std::map<std::string, Session*> by_node_;  // Those that have said hello.
+  Stalls stalls_;
+  std::int64_t last_session_ = 0;
   std::int64_t last_read_ = 0;
   std::int64_t last_tunnel_ = 0;
 };

@@ -55,8 +55,18 @@ void Engine::when_durable(Waiter waiter) {
 
 Result<> Engine::writable() const {
   if (!failure_) return {};
+  if (failure_->code == ErrorCode::kUnavailable)
+    return fail(failure_->code, "this server has stood down: " + failure_->message);
   return fail(ErrorCode::kStorage, "the server accepts no changes, as it can't write to " + failure_->message,
               failure_->hint);
+}
+
+void Engine::stand_down(const Error& why) {
+  if (failure_ && failure_->code == ErrorCode::kUnavailable) return;
+  failure_ = Error{.code = ErrorCode::kUnavailable, .message = why.message};
+  recovery_.cancel();
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter(writable());
+  hooks_.on_deposed(why);
 }
 
 void Engine::wake() {
@@ -91,7 +101,8 @@ void Engine::begin_commit() {
 
   auto commit = std::make_unique<Commit>(std::exchange(batch_, {}), std::move(output.effects),
                                          std::exchange(waiters_, {}), cluster_.snapshot());
-  if (commit->batch.empty()) {
+  // Even an order that changes no record must come from the present leader, which a commit finds out.
+  if (commit->batch.empty() && (commit->effects.empty() || !store_.is_shared())) {
     finish_commit(*commit);
     return;
   }
@@ -107,8 +118,8 @@ void Engine::begin_commit() {
 }
 
 void Engine::finish_commit(Commit& commit) {
-  durable_ = commit.snapshot;
-  hooks_.on_durable(commit.batch.changes, commit.effects);
+  const control::JobTable::Snapshot before = std::exchange(durable_, commit.snapshot);
+  hooks_.on_durable(commit.batch.changes, commit.effects, before);
   for (const JobPtr& job : commit.batch.changes.jobs) {
     if (job->ended()) cluster_.retire(job->id);
   }
@@ -116,6 +127,11 @@ void Engine::finish_commit(Commit& commit) {
 }
 
 void Engine::abandon(Commit& commit, const Error& error) {
+  if (error.code == ErrorCode::kUnavailable || failure_) {
+    stand_down(error);
+    for (Waiter& waiter : commit.waiters) waiter(writable());
+    return;
+  }
   os::warn("refusing changes until a write succeeds: {}", to_text(error));
   failure_ = error;
   for (Waiter& waiter : commit.waiters) waiter(writable());
@@ -143,6 +159,7 @@ void Engine::await_recovery() {
   recovery_.after(1s, [this] {
     committer_->run([this] { return store_.probe(); },
                     [this](const Result<>& probed) {
+                      if (failure_->code == ErrorCode::kUnavailable) return;
                       if (!probed || !reload()) {
                         await_recovery();
                         return;

@@ -22,9 +22,15 @@ class Engine {
   using Waiter = std::move_only_function<void(const Result<>&)>;
 
   struct Hooks {
-    std::function<void(const Changes&, const std::vector<control::Effect>&)> on_durable;
+    // `before` has the jobs as they were at the commit before.
+    std::function<void(const Changes&, const std::vector<control::Effect>&,
+                       const control::JobTable::Snapshot& before)>
+        on_durable;
     // The cluster was rebuilt from the store, and knows of no connected agent.
     std::function<void()> on_reloaded;
+    // Another server may lead by now, and the last commit may or may not have happened. Nothing more is
+    // written.
+    std::function<void(const Error&)> on_deposed;
   };
 
   Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks);
@@ -40,6 +46,9 @@ class Engine {
   void when_durable(Waiter waiter);
   // Fails from a failed commit until the store works again. Changes made meanwhile are dropped.
   [[nodiscard]] Result<> writable() const;
+
+  // As after `on_deposed`.
+  void stand_down(const Error& why);
 
   // May be ahead of the store.
   [[nodiscard]] const control::Cluster& cluster() const { return cluster_; }

@@ -126,6 +126,30 @@ Result<> list(Services& services, const Call& call) {
   return {};
 }
 
+std::string last_lines_of(std::string_view text) {
+  constexpr int kLines = 10;
+  std::size_t start = text.ends_with('\n') ? text.size() - 1 : text.size();
+  for (int line = 0; line < kLines && start != std::string_view::npos; ++line)
+    start = start == 0 ? std::string_view::npos : text.rfind('\n', start - 1);
+  return std::string(text.substr(start + 1));
+}
+
+// Of the latest few failures: a job may have thousands.
+Result<> add_last_lines(store::Store& store, api::Job& job) {
+  int left = 5;
+  for (int number = static_cast<int>(job.attempts.size()); number > 0 && left > 0; --number) {
+    std::optional<api::Blame>& blame = job.attempts[number - 1].blame;
+    if (!blame) continue;
+    --left;
+    for (const OutputStream stream : {OutputStream::kStdout, OutputStream::kStderr}) {
+      const auto tail = store.find_tail({.job = job.id, .attempt = number, .rank = blame->rank}, stream);
+      MUSTER_TRY(tail);
+      if (*tail && !(*tail)->text.empty()) blame->last_lines = last_lines_of((*tail)->text);
+    }
+  }
+  return {};
+}
+
 Result<> show(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
@@ -135,6 +159,7 @@ Result<> show(Services& services, const Call& call) {
         (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : *(*job)->spec;
     MUSTER_TRY(spec);
     view.spec.emplace(std::move(*spec)).env = {};
+    MUSTER_TRY(add_last_lines(services.jobs.store(), view));
   }
   call.reply(view);
   return {};

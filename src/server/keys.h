@@ -19,7 +19,6 @@ struct Keys {
   std::int64_t epoch = 0;
 };
 
-// Also begins a new epoch.
-[[nodiscard]] Result<Keys> load_keys(store::Store& store);
+[[nodiscard]] Result<Keys> load_keys(store::Store& store, std::int64_t epoch);
 
 }  // namespace muster::server

@@ -7,6 +7,7 @@
 #include "format/slurm_variables.h"
 #include "model/output_path.h"
 #include "model/text.h"
+#include "server/stalls.h"
 
 namespace muster::server {
 namespace {
@@ -100,6 +101,26 @@ std::string path_for(const Job& job, const TaskId& task, const std::string& patt
   return path.starts_with('/') || spec.directory.empty() ? path : spec.directory + "/" + path;
 }
 
+// The same for all its attempts and ranks. Ids begin again in another cluster, so the default name has the
+// time too.
+std::string checkpoint_dir_of(const Job& job, const TaskId& task, const std::string& root) {
+  const JobSpec& spec = *job.spec;
+  if (spec.checkpoint_dir.empty() && !spec.checkpoint) return {};
+  const TaskId first{.job = task.job, .attempt = 1};
+  const std::string own = fmt::format("{}-{}", to_text(job.id), job.submit.time_since_epoch() / 1s);
+  if (!spec.checkpoint_dir.empty()) return path_for(job, first, spec.checkpoint_dir);
+  return root.empty() ? path_for(job, first, "muster-checkpoints/" + own)
+                      : fmt::format("{}/{}/{}", root, job.owner.name, own);
+}
+
+// The checks that are known to fail on a node that takes work all the same.
+std::vector<std::string> waived_on(const Node& node) {
+  std::vector<std::string> names;
+  for (const FailedCheck& check : node.drain ? std::span<const FailedCheck>() : node.report.health.failing)
+    names.push_back(check.name);
+  return names;
+}
+
 }  // namespace
 
 protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node, const LaunchSite& site) {
@@ -111,7 +132,9 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
   Environment env = facts_of(job, task, node, site);
   env.insert(spec.env.get().begin(), spec.env.get().end());
   if (spec.dialect == Dialect::kTorchrun) env.merge(torchrun_defaults(env, placed));
-  env.insert(site.defaults.begin(), site.defaults.end());
+  env.insert(site.config.env.begin(), site.config.env.end());
+  const std::string checkpoints = checkpoint_dir_of(job, task, site.config.checkpoint_root);
+  if (!checkpoints.empty()) env["MUSTER_CHECKPOINT_DIR"] = checkpoints;
 
   std::optional<MigInstance> to_make = instance_of(placed, group, node.hardware);
   if (to_make && !to_make->uuid.empty()) to_make.reset();
@@ -144,7 +167,32 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .warn_signal = spec.warn_signal,
           .warn_before = spec.warn_before,
           .warn_target = spec.warn_target,
-          .timeout_notice = stop_notice(job, task, Outcome::kTimeout)};
+          .timeout_notice = stop_notice(job, task, Outcome::kTimeout),
+          .checkpoint_signal = spec.checkpoint_signal,
+          .checkpoint_dir = checkpoints,
+          .needs_checkpoint_dir = !spec.checkpoint_dir.empty() || !site.config.checkpoint_root.empty(),
+          .watch_every = watch_interval(spec),
+          .waived_checks = waived_on(node)};
+}
+
+protocol::Care care_of(const Node& node, const HealthRules& rules) {
+  protocol::Care care{.gpu_interval = rules.gpu_interval,
+                      .cleared = node.cleared,
+                      .recheck = rules.recheck,
+                      .chore = node.chore};
+  for (const Check& check : rules.checks) {
+    if (!check.nodes.empty() && std::ranges::count(check.nodes.names, node.name) == 0) continue;
+    care.checks.push_back({.name = check.name,
+                           .command = check.command,
+                           .every = check.every,
+                           .before_job = check.before_job,
+                           .after_job = check.after_job,
+                           .timeout = check.timeout});
+  }
+  if (!node.chore) return care;
+  care.hook = node.chore->kind == Chore::Kind::kRepair ? rules.repair : rules.reboot;
+  care.hook_timeout = rules.hook_timeout;
+  return care;
 }
 
 std::string stop_notice(const Job& job, const TaskId& task, Outcome outcome) {

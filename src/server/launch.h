@@ -11,7 +11,7 @@ namespace muster::server {
 
 // What a task's variables depend on besides its job and its node.
 struct LaunchSite {
-  const Environment& defaults;
+  const Config& config;
   std::string master_address;
   std::string job_token;
 };
@@ -19,6 +19,8 @@ struct LaunchSite {
 // Both require: the job has that task.
 [[nodiscard]] protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
                                          const LaunchSite& site);
+[[nodiscard]] protocol::Care care_of(const Node& node, const HealthRules& rules);
+
 // The line with which Slurm ends the log of a job that it has stopped, and that people search for. Nothing
 // for other jobs.
 [[nodiscard]] std::string stop_notice(const Job& job, const TaskId& task, Outcome outcome);

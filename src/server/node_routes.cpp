@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "model/limits.h"
+#include "model/text.h"
 #include "os/clock.h"
 #include "server/routes.h"
 
@@ -56,20 +57,42 @@ Result<> show(Services& services, const Call& call) {
   return {};
 }
 
+Result<> check_reason(const std::string& reason) {
+  if (reason.size() <= limits::kNoteBytes) return {};
+  return fail(ErrorCode::kTooLarge, fmt::format("a reason may have up to {} bytes", limits::kNoteBytes));
+}
+
 Result<> drain(Services& services, const Call& call) {
   const Result<api::DrainRequest> request = call.input<api::DrainRequest>();
   MUSTER_TRY(request);
-  if (request->reason.size() > limits::kNoteBytes) {
-    return fail(ErrorCode::kTooLarge, fmt::format("a reason may have up to {} bytes", limits::kNoteBytes));
-  }
+  MUSTER_TRY(check_reason(request->reason));
   MUSTER_TRY(services.engine.change().drain(call.subject, request->reason, call.caller.actor, os::now()));
   acknowledge(services, call, subject_of(services, call));
   return {};
 }
 
-Result<> resume(Services& services, const Call& call) {
-  MUSTER_TRY(services.engine.change().resume(call.subject, call.caller.actor, os::now()));
+// For the commands that take only the node.
+template <auto Command>
+Result<> change(Services& services, const Call& call) {
+  MUSTER_TRY((services.engine.change().*Command)(call.subject, call.caller.actor, os::now()));
   acknowledge(services, call, subject_of(services, call));
+  return {};
+}
+
+Result<> reboot(Services& services, const Call& call) {
+  const Result<api::RebootRequest> request = call.input<api::RebootRequest>();
+  MUSTER_TRY(request);
+  MUSTER_TRY(check_reason(request->reason));
+  control::Cluster& cluster = services.engine.change();
+  MUSTER_TRY(
+      cluster.reboot({.nodes = request->nodes.names, .at_once = request->at_once, .reason = request->reason},
+                     call.caller.actor, os::now()));
+  api::NodePage page;
+  for (const std::string& name : request->nodes.names)
+    page.nodes.push_back(view_of(services, cluster.node(name).value()));
+  services.engine.when_durable([call, page = std::move(page)](const Result<>& durable) {
+    durable ? call.reply(page) : call.refuse(durable.error());
+  });
   return {};
 }
 
@@ -81,7 +104,7 @@ Result<> remove(Services& services, const Call& call) {
 }
 
 Result<> join(Services& services, const Call& call) {
-  call.reply(api::Join{.server = services.address, .token = services.identity.join_token()});
+  call.reply(join_of(services));
   return {};
 }
 
@@ -95,6 +118,12 @@ Result<> connect_agent(Services& services, const Call& call) {
 }
 
 }  // namespace
+
+api::Join join_of(const Services& services) {
+  const std::vector<std::string>& all = services.engine.cluster().config().servers;
+  return {.server = all.empty() ? services.address : joined(all, ","),
+          .token = services.identity.join_token()};
+}
 
 std::vector<Route> node_routes() {
   return {
@@ -125,7 +154,29 @@ std::vector<Route> node_routes() {
        .summary = "Let a drained node take work again.",
        .access = Access::kAdmins,
        .output = form<api::Node>(),
-       .handle = resume},
+       .handle = change<&control::Cluster::resume>},
+      {.method = "POST",
+       .path = "/v1/nodes/{node}/clear",
+       .name = "clearNode",
+       .summary = "Forget the evidence against a node's GPUs.",
+       .access = Access::kAdmins,
+       .output = form<api::Node>(),
+       .handle = change<&control::Cluster::clear_health>},
+      {.method = "POST",
+       .path = "/v1/nodes/{node}/lost",
+       .name = "declareNodeLost",
+       .summary = "Requeue the jobs of a node that is down, without waiting for it.",
+       .access = Access::kAdmins,
+       .output = form<api::Node>(),
+       .handle = change<&control::Cluster::declare_lost>},
+      {.method = "POST",
+       .path = "/v1/reboots",
+       .name = "rebootNodes",
+       .summary = "Drain and reboot nodes, a few at a time.",
+       .access = Access::kAdmins,
+       .input = form<api::RebootRequest>(),
+       .output = form<api::NodePage>(),
+       .handle = reboot},
       {.method = "DELETE",
        .path = "/v1/nodes/{node}",
        .name = "removeNode",

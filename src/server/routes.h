@@ -32,7 +32,9 @@ struct Services {
   Events& events;
   net::Worker& forecasts;
   std::function<Result<api::Reloaded>()> reload;
-  std::string address;                                          // Where others reach this server over TCP.
+  std::string address;  // Where others reach this server over TCP.
+  std::string store;
+  std::int64_t epoch = 0;
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
 };
@@ -70,6 +72,9 @@ template <class T>
 [[nodiscard]] std::vector<Route> node_routes();
 [[nodiscard]] std::vector<Route> site_routes();
 [[nodiscard]] std::span<const Route> routes();
+
+// With the addresses of all servers, if there are several.
+[[nodiscard]] api::Join join_of(const Services& services);
 
 // Starts the steps for which these changes have made room.
 void retry_waiting_steps(Services& services, const Changes& changes);

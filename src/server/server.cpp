@@ -12,7 +12,10 @@
 #include "os/process.h"
 #include "os/users.h"
 #include "protocol/endpoint.h"
+#include "server/alerts.h"
+#include "server/lease.h"
 #include "server/routes.h"
+#include "server/standby.h"
 
 namespace muster::server {
 namespace {
@@ -23,31 +26,61 @@ struct Opened {
   store::Store writer;
   store::Store lookups;
   store::Store listings;
+  store::Store lease;
   Keys keys;
   SavedCluster saved;
   std::vector<StoredToken> tokens;
 };
 
-Result<Opened> open_state(const std::string& folder) {
-  Result<os::Fd> lock = os::claim_folder(folder, "server or agent");
+// Or agents would find a new cluster, whose key they don't know.
+Result<> check_not_left_behind(store::Store& store, const std::string& state) {
+  const std::string file = store_location(state, {});
+  const Result<store::Settings> settings = store.settings();
+  MUSTER_TRY(settings);
+  if (settings->contains("cluster") || !os::exists(file)) return {};
+  return fail(
+      ErrorCode::kConflict, fmt::format("'{}' holds no cluster, but '{}' does", store.name(), file),
+      fmt::format("to move it, run `muster restore {} --config FILE`; for a new one, move that file aside",
+                  file));
+}
+
+Result<std::int64_t> take_lead(store::Store& store, const Options& options, const Config& config) {
+  if (!store.is_shared()) return store.take_lead({});
+  MUSTER_TRY(check_not_left_behind(store, options.state));
+  const Result<store::Candidate> candidate = candidate_for(options, config);
+  MUSTER_TRY(candidate);
+  return store.take_lead(*candidate);
+}
+
+Result<Opened> open_state(const Options& options, const Config& config) {
+  Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
   MUSTER_TRY(lock);
-  const std::string file = folder + "/muster.db";
+  const std::string file = store_location(options.state, config);
   Result<store::Store> writer = store::Store::open_for_writing(file);
   MUSTER_TRY(writer);
-  Result<SavedCluster> saved = writer->load();
+  // A damaged file is refused before anything is written. A shared store stands still only once we lead.
+  Result<SavedCluster> saved = writer->is_shared() ? SavedCluster{} : writer->load();
+  MUSTER_TRY(saved);
+  const Result<std::int64_t> epoch = take_lead(*writer, options, config);
+  MUSTER_TRY(epoch);
+  if (writer->is_shared()) saved = writer->load();
+
   MUSTER_TRY(saved);
   Result<std::vector<StoredToken>> tokens = writer->tokens();
   MUSTER_TRY(tokens);
-  Result<Keys> keys = load_keys(*writer);
+  Result<Keys> keys = load_keys(*writer, *epoch);
   MUSTER_TRY(keys);
   Result<store::Store> lookups = store::Store::open_for_reading(file);
   MUSTER_TRY(lookups);
-  Result<store::Store> listings = store::Store::open_for_reading(file);
+  Result<store::Store> listings = store::Store::open_for_reading(file, 1min);
   MUSTER_TRY(listings);
+  Result<store::Store> lease = store::Store::open_for_reading(file, store::kLease);
+  MUSTER_TRY(lease);
   return Opened{.lock = std::move(*lock),
                 .writer = std::move(*writer),
                 .lookups = std::move(*lookups),
                 .listings = std::move(*listings),
+                .lease = std::move(*lease),
                 .keys = std::move(*keys),
                 .saved = std::move(*saved),
                 .tokens = std::move(*tokens)};
@@ -63,13 +96,17 @@ class Server::Parts {
         options_(std::move(options)),
         lock_(std::move(state.lock)),
         keys_(std::move(state.keys)),
+        lease_(loop, std::move(state.lease), keys_.epoch,
+               [this](const Error& why) { engine_.stand_down(why); }),
         engine_(loop, std::move(state.writer), std::move(config), std::move(state.saved),
                 {.on_durable = std::bind_front(&Parts::on_durable, this),
-                 .on_reloaded = [this] { agents_.hang_up_on_all(); }}),
+                 .on_reloaded = [this] { agents_.hang_up_on_all(); },
+                 .on_deposed = options_.on_deposed}),
         jobs_(loop, engine_, std::move(state.lookups), std::move(state.listings)),
         identity_(engine_, keys_, state.tokens),
         agents_(loop, engine_, identity_, keys_, std::bind_front(&Parts::serve, this)),
         events_(loop, engine_, jobs_),
+        alerts_(loop, engine_.cluster()),
         forecasts_(loop),
         services_{.engine = engine_,
                   .jobs = jobs_,
@@ -77,7 +114,9 @@ class Server::Parts {
                   .agents = agents_,
                   .events = events_,
                   .forecasts = forecasts_,
-                  .reload = [this] { return reload(); }} {}
+                  .reload = [this] { return reload(); },
+                  .store = jobs_.store().is_shared() ? "PostgreSQL" : "SQLite",
+                  .epoch = keys_.epoch} {}
 
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
@@ -106,6 +145,10 @@ class Server::Parts {
     if (options_.listen.empty() && config->listen != listening_as_configured_) {
       reloaded.warnings.emplace_back("a change of `listen` takes effect at the next start");
     }
+    if (config->database != engine_.cluster().config().database) {
+      return fail(ErrorCode::kConflict, "`database` can't be changed while the server runs",
+                  "`muster help restore` tells how to move a cluster");
+    }
     for (const std::string& admin : config->admins) {
       if (!os::find_account(admin))
         reloaded.warnings.push_back(fmt::format("admins: this machine has no user '{}'", admin));
@@ -113,6 +156,7 @@ class Server::Parts {
     MUSTER_TRY(engine_.change().reconfigure(std::move(*config), os::now()));
     advertise();
     agents_.welcome_again();
+    alerts_.configure();
     os::log("reloaded {}", options_.config_file);
     if (options_.on_change) options_.on_change();
     return reloaded;
@@ -165,9 +209,12 @@ class Server::Parts {
     net::serve_http(loop_, std::move(stream), std::make_shared<const net::HttpService>(std::move(service)));
   }
 
-  void on_durable(const Changes& changes, const std::vector<control::Effect>& effects) {
+  void on_durable(const Changes& changes, const std::vector<control::Effect>& effects,
+                  const control::JobTable::Snapshot& before) {
+    agents_.follow(changes);
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
     events_.publish(changes);
+    alerts_.publish(changes, before);
     retry_waiting_steps(services_, changes);
     if (options_.on_change) options_.on_change();
   }
@@ -176,11 +223,13 @@ class Server::Parts {
   Options options_;
   os::Fd lock_;
   Keys keys_;
+  Lease lease_;
   Engine engine_;
   JobReader jobs_;
   Identity identity_;
   Agents agents_;
   Events events_;
+  Alerts alerts_;
   net::Worker forecasts_;
   Services services_;
   std::vector<net::Listener> listeners_;
@@ -193,11 +242,15 @@ Result<Config> read_config(const std::string& file) {
   return format::load_config(file, [](const std::string& path) { return os::read_file(path); });
 }
 
+std::string store_location(const std::string& state, const Config& config) {
+  return config.database.empty() ? state + "/muster.db" : config.database;
+}
+
 Result<Server> Server::start(net::Loop& loop, Options options) {
   Result<Config> config = read_config(options.config_file);
   MUSTER_TRY(config);
   if (!options.listen.empty()) MUSTER_TRY(format::parse_host_port(options.listen));
-  Result<Opened> state = open_state(options.state);
+  Result<Opened> state = open_state(options, *config);
   MUSTER_TRY(state);
   auto parts = std::make_unique<Parts>(loop, std::move(options), std::move(*config), std::move(*state));
   MUSTER_TRY(parts->listen());
@@ -208,9 +261,9 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Server::Server(Server&&) noexcept = default;
 Server::~Server() = default;
 
-api::Join Server::join() const {
-  return {.server = parts_->services().address, .token = parts_->services().identity.join_token()};
-}
+api::Join Server::join() const { return join_of(parts_->services()); }
+
+std::int64_t Server::epoch() const { return parts_->services().epoch; }
 
 const control::Cluster& Server::cluster() const { return parts_->services().engine.cluster(); }
 

@@ -18,17 +18,22 @@ struct Options {
   std::vector<std::string> default_listen;
   // After each commit and each reload of the configuration.
   std::function<void()> on_change;
+  // It can write no more, and should be stopped. One that is started afterwards loads what the store holds.
+  std::function<void(const Error&)> on_deposed;
+  std::optional<std::int64_t> last_epoch;  // In which this process has led, if it has.
 };
 
 // Serves on the loop that it is given, which must not run again once the server is gone.
 class Server {
  public:
-  // Nothing is created if the configuration is faulty.
+  // Nothing is created if the configuration is faulty. kUnavailable if another server leads, or PostgreSQL is
+  // away.
   [[nodiscard]] static Result<Server> start(net::Loop& loop, Options options);
   Server(Server&&) noexcept;
   ~Server();
 
   [[nodiscard]] api::Join join() const;
+  [[nodiscard]] std::int64_t epoch() const;
   [[nodiscard]] const control::Cluster& cluster() const;
   // A faulty file changes nothing.
   Result<api::Reloaded> reload();
@@ -43,5 +48,7 @@ class Server {
 };
 
 [[nodiscard]] Result<Config> read_config(const std::string& file);
+
+[[nodiscard]] std::string store_location(const std::string& state, const Config& config);
 
 }  // namespace muster::server

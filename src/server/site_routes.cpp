@@ -20,7 +20,9 @@ Result<> status(Services& services, const Call& call) {
                          .user = call.caller.actor.user.name,
                          .admin = call.caller.actor.admin,
                          .job = call.caller.job,
-                         .storage_error = writable ? "" : to_text(writable.error())});
+                         .storage_error = writable ? "" : to_text(writable.error()),
+                         .store = services.store,
+                         .epoch = services.epoch});
   return {};
 }
 

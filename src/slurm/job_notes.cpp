@@ -11,9 +11,11 @@ namespace muster::slurm {
 
 Notes notes_for(const Given& given, const Size& size, std::span<const std::int64_t> tasks) {
   Notes notes;
-  for (const char* option : {"qos", "nice", "wckey", "constraint", "licenses", "reservation", "nodes",
-                             "ntasks", "ntasks-per-node", "ntasks-per-gpu", "cpus-per-task", "cpus-per-gpu",
-                             "mincpus", "overcommit", "gres", "gpus", "gpus-per-node", "gpus-per-task"}) {
+  for (const char* option :
+       {"qos",           "nice",          "wckey",         "constraint",      "licenses",
+        "reservation",   "nodes",         "ntasks",        "ntasks-per-node", "ntasks-per-gpu",
+        "cpus-per-task", "cpus-per-gpu",  "mincpus",       "overcommit",      "gres",
+        "gpus",          "gpus-per-node", "gpus-per-task", "mail-type",       "mail-user"}) {
     if (given.has(option)) notes[option] = given.text(option);
   }
   for (const auto& [option, memory] : {std::pair("mem", size.memory),

@@ -45,10 +45,6 @@ struct nvmlProcessInfo_t {
   unsigned gpuInstanceId, computeInstanceId;
 };
 
-struct nvmlUtilization_t {
-  unsigned gpu, memory;
-};
-
 namespace {
 
 constexpr unsigned long long kGibibyte = 1ULL << 30;
@@ -147,11 +143,6 @@ int nvmlDeviceGetComputeRunningProcesses_v3(const Card* card, unsigned* count, n
 int nvmlDeviceGetP2PStatus(const Card* a, const Card* b, int capability, int* status) {
   *status = half_of(a) == half_of(b) ? 0 : 5;
   return capability == 2 ? kSuccess : kInvalid;
-}
-
-int nvmlDeviceGetUtilizationRates(const Card* card, nvmlUtilization_t* busy) {
-  *busy = {.gpu = 10U * card->index, .memory = 1};
-  return kSuccess;
 }
 
 }  // extern "C"

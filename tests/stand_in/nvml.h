@@ -18,6 +18,7 @@ enum Result : unsigned char {
   kNotFound = 6,
   kTooSmall = 7,
   kNoDriver = 9,
+  kTimeout = 10,
   kLost = 15,
   kInUse = 19,
   kNoResources = 23,

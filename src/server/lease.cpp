@@ -1,0 +1,58 @@
+#include "server/lease.h"
+
+#include <utility>
+
+namespace muster::server {
+namespace {
+
+constexpr Duration kTick = 1s;
+
+}  // namespace
+
+Lease::Lease(net::Loop& loop, store::Store store, std::int64_t epoch,
+             std::function<void(const Error&)> on_lost)
+    : store_(std::move(store)),
+      epoch_(epoch),
+      on_lost_(std::move(on_lost)),
+      ticker_(loop),
+      renewer_(std::in_place, loop) {
+  ticker_.after(0s, [this] { tick(); });
+}
+
+Lease::~Lease() {
+  renewer_.reset();
+  if (!is_lost_ && store_.is_shared()) std::ignore = store_.renew(epoch_, 0s);
+}
+
+void Lease::tick() {
+  // By then a standby has it, and our agents should be free to go there.
+  if (store_.is_shared() && ticks_unrenewed_++ >= store::kLease / kTick) {
+    lose(trouble_);
+    return;
+  }
+  ticker_.after(kTick, [this] { tick(); });
+  if (std::exchange(renewing_, true)) return;
+  if (ticks_unrenewed_ <= 1)
+    trouble_ = {.code = ErrorCode::kUnavailable, .message = "the store does not answer"};
+  renewer_->run([this] { return store_.renew(epoch_, store::kLease); },
+                [this](const Result<bool>& renewed) {
+                  renewing_ = false;
+                  if (!renewed) {
+                    trouble_ = renewed.error();
+                  } else if (*renewed) {
+                    ticks_unrenewed_ = 0;
+                  } else {
+                    lose({.code = ErrorCode::kUnavailable,
+                          .message = store_.is_shared()
+                                         ? "another server has taken the lead, or the store has been restored"
+                                         : "the store has been restored from a backup"});
+                  }
+                });
+}
+
+void Lease::lose(const Error& why) {
+  ticker_.cancel();
+  if (!std::exchange(is_lost_, true)) on_lost_(why);
+}
+
+}  // namespace muster::server
