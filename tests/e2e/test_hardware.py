@@ -41,6 +41,8 @@ def test_gpus_are_found_with_their_links_and_use(site, node_with, old_driver):
         "index": 3,
         "uuid": uuid(3),
         "name": "NVIDIA H100 80GB HBM3",
+        "temperature": 40,
+        "score": 100,
         "memory_bytes": 80 * GIB,
         "pci": "00000000:13:00.0",
         "numa_node": None if old_driver == "1" else 1,

@@ -8,35 +8,13 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, eventually
-
-HOSTS = {"head": 1, "n1": 11, "n2": 12, "n3": 13}
+from lan import Lan
 
 
 @pytest.fixture
 def hosts():
-    """For each host, the words that run a command there. Each namespace ends with the `cat` that holds it."""
-    holders = {name: subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE) for name in HOSTS}
-    inside = {name: ["nsenter", f"--net=/proc/{holder.pid}/ns/net"] for name, holder in holders.items()}
-
-    def ip(host, *commands):
-        subprocess.run([*inside[host], "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
-
-    for holder in holders.values():
-        eventually(lambda: Path(f"/proc/{holder.pid}/comm").read_text() == "cat\n")
-    ip(
-        "head",
-        "link set lo up",
-        "link add name lan type bridge",
-        "addr add 10.77.0.1/24 dev lan",
-        "link set lan up",
-    )
-    for name in ("n1", "n2", "n3"):
-        cable = f"link add name {name} type veth peer name eth0 netns {holders[name].pid}"
-        ip("head", cable, f"link set {name} master lan up")
-        ip(name, "link set lo up", f"addr add 10.77.0.{HOSTS[name]}/24 dev eth0", "link set eth0 up")
-    yield inside
-    for holder in holders.values():
-        holder.communicate()
+    with Lan({"head": 1, "n1": 11, "n2": 12, "n3": 13}) as lan:
+        yield lan.inside
 
 
 @pytest.fixture

@@ -119,4 +119,4 @@ def test_a_flood_of_output_does_not_fill_the_nodes_disk(site):
     output = site.output_of("yes | head -c 40000000; echo the end")
     assert "bytes of output were dropped here: the node's disk is nearly full" in output
     assert output.endswith("the end\n") and len(output) < 14 << 20
-    assert site.output_of("echo next").endswith("next\n")
+    assert site.output_of("yes | head -c 2000000") == "y\n" * 1000000, "others lose nothing to it"

@@ -1,0 +1,38 @@
+#!/usr/bin/python3
+"""An alert command that sends the mail which jobs ask for with --mail-type and --mail-user, or notes of those names.
+
+    alerts:
+      - command: [/etc/muster/mail.py]
+        events: [job.started, job.completed, job.failed, job.timeout, job.cancelled, job.requeued]
+"""
+
+import json
+import subprocess
+import sys
+from email.message import EmailMessage
+
+WISHES = {
+    "job.started": {"BEGIN", "ALL"},
+    "job.completed": {"END", "ALL"},
+    "job.failed": {"END", "FAIL", "ALL"},
+    "job.timeout": {"END", "FAIL", "TIME_LIMIT", "ALL"},
+    "job.cancelled": {"END", "FAIL", "ALL"},
+    "job.requeued": {"REQUEUE", "ALL"},
+}
+
+
+def main() -> None:
+    alert = json.load(sys.stdin)
+    notes = alert["notes"]
+    if not WISHES.get(alert["event"], set()) & set(notes.get("mail-type", "").upper().split(",")):
+        return
+    message = EmailMessage()
+    # Users wrote these, and a line break would begin a header of their choosing.
+    message["To"] = " ".join((notes.get("mail-user") or alert["user"]).split())
+    message["Subject"] = " ".join(alert["text"].split())[:200]
+    message.set_content(alert["text"])
+    subprocess.run(["sendmail", "-t", "-oi"], input=message.as_bytes(), check=True)
+
+
+if __name__ == "__main__":
+    main()
