@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """How long a standby takes: from the leader's fault until a job that is submitted then has run.
 
-Two servers, an agent, PostgreSQL and the user each have a network namespace, so this needs root. All the while a
-job notes the time twenty times a second.
+Two servers, an agent, PostgreSQL and the user each have a network namespace, so this needs root. All the
+while a job notes the time twenty times a second.
 """
 
 import argparse
@@ -154,9 +154,8 @@ def main() -> None:
         ticks = [float(line) for line in cluster.run("logs", ticker).split()]
         longest = max(after - before for before, after in zip(ticks, ticks[1:]))
         attempts = len(cluster.ask("show", ticker)["attempts"])
-        print(
-            f"the running job: {attempts} attempt of {ticks[-1] - ticks[0]:.0f} s, with at most {longest:.2f} s between ticks"
-        )
+        print(f"the running job: {attempts} attempt of {ticks[-1] - ticks[0]:.0f} s")
+        print(f"its longest pause: {longest:.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""The goodput of a 2,048-GPU training job under a year of real faults, by checkpoint interval and spare nodes.
+"""The goodput of a 2,048-GPU job under a year of real faults, by checkpoint interval and spare nodes.
 
-The data is fault_trace.json of github.com/stepfun-ai/InfiniteHBD-Trace (Shou et al., SIGCOMM 2025): the faults of
-400 servers. Each draw takes the job's 256 nodes and its spares out of those, and `muster sim` replays their faults.
+The data is fault_trace.json of github.com/stepfun-ai/InfiniteHBD-Trace (Shou et al., SIGCOMM 2025): the
+faults of 400 servers. Each draw takes the job's 256 nodes and its spares out of those, and `muster sim`
+replays their faults.
 """
 
 import argparse
@@ -30,7 +31,7 @@ def events_of(trace: list[Json], names: dict[str, str]) -> list[Json]:
     """A node may have several faults at once, and is back when the last is over."""
     faults: Counter[str] = Counter()
     events = []
-    for entry in sorted(trace, key=lambda entry: entry["event_time"]):
+    for entry in sorted(trace, key=lambda entry: float(entry["event_time"])):
         node, begins = entry["node_id"], entry["event_type"] == "fault_start"
         faults[node] += 1 if begins else -1
         if node in names and faults[node] == (1 if begins else 0):
@@ -89,12 +90,9 @@ def main() -> None:
     everyone = failing + [f"healthy{number}" for number in range(SERVERS - len(failing))]
     draws = [random.Random(seed).sample(everyone, SERVERS) for seed in range(options.draws)]
 
-    print(
-        f"Percent of {span / DAY:.0f} days that is kept: with a save of {options.save:.0f} s and a restart of"
-    )
-    print(
-        f"{options.restart:.0f} s, and in brackets as muster reports it, without. The mean of {options.draws} draws.\n"
-    )
+    print(f"Percent of {span / DAY:.0f} days that is kept, as the mean of {options.draws} draws.")
+    print(f"A save takes {options.save:.0f} s and a restart {options.restart:.0f} s.")
+    print("In brackets is muster's own report, in which both are free.\n")
     print(
         "| Spare nodes | Interruptions | Waiting for nodes | "
         + " | ".join(f"{each} min" for each in INTERVALS)

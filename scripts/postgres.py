@@ -30,7 +30,7 @@ def programs() -> Path:
 
 
 class Postgres:
-    """It listens on a socket in its own folder, and at `address` if one is given. `prefix` runs it elsewhere."""
+    """It listens on a socket in its own folder, and at any `address`. `prefix` runs it elsewhere."""
 
     def __init__(self, address: str = "", prefix: Sequence[str] = ()) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="muster-postgres-"))

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""An alert command that sends the mail which jobs ask for with --mail-type and --mail-user, or notes of those names.
+"""An alert command that sends the mail which jobs ask for: --mail-type and --mail-user, or such notes.
 
     alerts:
       - command: [/etc/muster/mail.py]

@@ -4,4 +4,4 @@ gpus: 1
 checkpoint: 10s
 checkpoint_signal: USR1
 max_silence: 2m
-command: [python3, train.py]
+command: [python3, resumable.py]

@@ -59,7 +59,7 @@ def test_a_command_hears_of_jobs_and_nodes_while_another_receiver_is_dead(site):
             "events": events,
         }
         mail = {
-            "command": f'cat >> {site.folder}/bodies; echo "$MUSTER_EVENT $MUSTER_TEXT" >> {site.folder}/mail',
+            "command": f'cd {site.folder}; cat >> bodies; echo "$MUSTER_EVENT $MUSTER_TEXT" >> mail',
             "events": events,
         }
         site.start_cluster(2, json.dumps({"alerts": [dead, mail]}))

@@ -52,7 +52,7 @@ def test_a_silent_job_is_warned_about_and_then_restarted(cluster):
 
 @pytest.mark.parametrize("flags", [[], ["--output=log.{rank}"]])
 def test_a_gang_is_not_silent_while_one_rank_writes(cluster, flags):
-    talk = "while [ $MUSTER_NODE_RANK = 1 ] && [ ! -e hush ] && [ -e config.yaml ]; do echo step; sleep 0.05; done"
+    talk = "while [[ $MUSTER_NODE_RANK = 1 && ! -e hush && -e config.yaml ]]; do echo step; sleep 0.05; done"
     gang = cluster.submit(f"{talk}; {cluster.gate()}", "--gpus=2", "--nodes=2", "--max-silence=2s", *flags)
     cluster.ended(cluster.submit(cluster.gate(), "--max-silence=3s"))
     assert cluster.job(gang)["state"] == "running"

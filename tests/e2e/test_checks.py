@@ -14,7 +14,8 @@ def config(*checks, **rules):
 def test_a_failed_check_drains_the_node_which_is_repaired_when_empty_and_returns(site):
     broken = site.folder / "broken"
     check = {"name": "disk", "every": "0.1s", "command": f"! cat {broken} 2>/dev/null"}
-    repair = f"echo $MUSTER_NODE $MUSTER_FAILED_CHECKS >> {site.folder}/repairs; {site.gate('mended')}; rm {broken}"
+    note = f"echo $MUSTER_NODE $MUSTER_FAILED_CHECKS >> {site.folder}/repairs"
+    repair = f"{note}; {site.gate('mended')}; rm {broken}"
     site.start_cluster(1, config(check, repair=repair))
     running = site.submit(f"echo > up; {site.gate()}")
     site.await_lines("up")
@@ -38,7 +39,8 @@ def test_a_failed_check_drains_the_node_which_is_repaired_when_empty_and_returns
 
 
 def test_checks_run_around_each_job_and_its_gpus_wait_for_them(site):
-    note = f"echo $MUSTER_CHECK_WHEN $MUSTER_JOB_ID $CUDA_VISIBLE_DEVICES $MUSTER_EXIT_CODE$SECRET >> {site.folder}/trace"
+    told = "$MUSTER_CHECK_WHEN $MUSTER_JOB_ID $CUDA_VISIBLE_DEVICES $MUSTER_EXIT_CODE$SECRET"
+    note = f"echo {told} >> {site.folder}/trace"
     around = {"name": "note", "before_job": True, "after_job": True, "command": note}
     site.start_cluster(1, config(around, {"name": "slow", "after_job": True, "command": site.gate()}))
     first = site.submit("echo one >> trace; exit 4", "--gpus=8", "--env=SECRET=x")

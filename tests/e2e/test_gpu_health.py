@@ -55,7 +55,9 @@ def test_rising_memory_errors_move_a_live_job_which_resumes_from_its_checkpoint(
     shutil.copytree(ROOT / "examples/checkpoint", site.folder, dirs_exist_ok=True, copy_function=shutil.copy)
     site.folder.chmod(0o777)
     job = int(
-        site.run("submit", "-f", "job.yaml", "--", "./train.py", "--steps=999999", "--save-every=20").stdout
+        site.run(
+            "submit", "-f", "job.yaml", "--", "./resumable.py", "--steps=999999", "--save-every=20"
+        ).stdout
     )
     eventually(lambda: site.job(job)["attempts"] and site.job(job)["attempts"][0]["saved"])
 

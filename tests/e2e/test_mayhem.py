@@ -1,4 +1,4 @@
-"""A thousand jobs, while servers, agents and PostgreSQL are killed and links are cut. Each has a namespace."""
+"""A thousand jobs, while servers, agents and PostgreSQL are killed and links are cut, in namespaces."""
 
 import json
 import os
@@ -17,7 +17,7 @@ JOBS = 1000
 SERVERS = ["s1", "s2"]
 NODES = ["n1", "n2", "n3"]
 
-# Each task locks its GPUs for as long as any of its processes lives, and leaves one behind for muster to kill.
+# Each task locks its GPUs while any of its processes lives, and leaves one behind for muster to kill.
 TASK = """
 for gpu in ${CUDA_VISIBLE_DEVICES//,/ }; do
   exec {lock}> gpus/$MUSTER_NODE.$gpu

@@ -4,10 +4,10 @@ import http.client
 import json
 import ssl
 import subprocess
-from pathlib import Path
+
 
 import pytest
-from harness import ROOT, eventually
+from harness import ROOT
 from lan import Lan
 
 

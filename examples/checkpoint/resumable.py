@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """A training loop that loses nothing when it is moved or preempted, and little when its hardware fails.
 
-The model is two numbers, so that this runs anywhere. With PyTorch, `save` and `load` would call torch.save and
-torch.load on rank 0, and the ranks would agree on `told_to_stop` with an all-reduce.
+The model is two numbers, so that this runs anywhere. With PyTorch, `save` and `load` would call torch.save
+and torch.load on rank 0, and the ranks would agree on `told_to_stop` with an all-reduce.
 """
 
 import argparse
