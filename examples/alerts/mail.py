@@ -7,6 +7,8 @@
 """
 
 import json
+import os
+import re
 import subprocess
 import sys
 from email.message import EmailMessage
@@ -26,12 +28,15 @@ def main() -> None:
     notes = alert["notes"]
     if not WISHES.get(alert["event"], set()) & set(notes.get("mail-type", "").upper().split(",")):
         return
+    # Users wrote these, and a line break would begin a header of their choosing. An address that sendmail
+    # refuses would be tried again, while everyone else's mail waits.
+    wanted = re.match(r"\w[\w.+-]*(@\w[\w.-]*)?", notes.get("mail-user", ""), re.ASCII)
     message = EmailMessage()
-    # Users wrote these, and a line break would begin a header of their choosing.
-    message["To"] = " ".join((notes.get("mail-user") or alert["user"]).split())
+    message["To"] = wanted[0] if wanted else alert["user"]
     message["Subject"] = " ".join(alert["text"].split())[:200]
     message.set_content(alert["text"])
-    subprocess.run(["sendmail", "-t", "-oi"], input=message.as_bytes(), check=True)
+    status = subprocess.run(["sendmail", "-t", "-oi"], input=message.as_bytes(), check=False).returncode
+    sys.exit(0 if status in (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST) else status)
 
 
 if __name__ == "__main__":

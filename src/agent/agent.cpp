@@ -51,6 +51,7 @@ void survey(Prepared& node) {
   report = {.agent_id = node.membership.id,
             .boot_id = node.folders.boot_id,
             .version = std::string(version()),
+            .generation = NodeReport::kGeneration,
             .labels = declared.labels,
             .taints = declared.taints,
             .declared_address = declared.address};
@@ -139,7 +140,11 @@ class Agent::Parts final : Workplace {
                .on_round = [this](GpuSet idle) { tasks_.tell_those_that_are_watched({.cards = idle}); }}),
         vetting_(tasks_, checks_, gpus_,
                  {.start = std::bind_front(&Parts::start_task, this),
-                  .on_ended = [this](const protocol::Ended& ended) { liaison_.tell_of_end(ended); }}),
+                  .on_ended = [this](const protocol::Ended& ended) { liaison_.tell_of_end(ended); },
+                  .hang_up =
+                      [this](const protocol::OpenStep& step) {
+                        liaison_.uplink().send(protocol::TunnelData{.tunnel = step.tunnel});
+                      }}),
         liaison_(loop, *this, node_.membership, node_.server),
         share_watch_(loop),
         share_reader_(loop, net::Worker::AtEnd::kAbandon) {}
@@ -209,21 +214,23 @@ class Agent::Parts final : Workplace {
   void refused(const Error& why) override { options_.on_refused(why); }
 
   void obey(protocol::Message& order) override {
-    std::visit(
-        protocol::Overloaded{
-            [&](protocol::Launch& launch) { vetting_.launch(std::move(launch)); },
-            [&](protocol::Halt& halt) { vetting_.pass_on(halt.task, order); },
-            [&](protocol::SendSignal& signal) { vetting_.pass_on(signal.task, order); },
-            [&](protocol::Retime& retime) { vetting_.pass_on(retime.task, order); },
-            [&](protocol::OpenStep& open) { liaison_.uplink().join(open.tunnel, tasks_.open_step(open)); },
-            [&](protocol::Forget& forget) { vetting_.forget(forget.task); },
-            [&](protocol::Care& care) {
-              gpus_.follow(care);
-              checks_.follow(care);
-            },
-            [&](protocol::ReadOutput& read) { output_.read(read); },
-            [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
-        order);
+    std::visit(protocol::Overloaded{
+                   [&](protocol::Launch& launch) { vetting_.launch(std::move(launch)); },
+                   [&](protocol::Halt& halt) { vetting_.pass_on(halt.task, order); },
+                   [&](protocol::SendSignal& signal) { vetting_.pass_on(signal.task, order); },
+                   [&](protocol::Retime& retime) { vetting_.pass_on(retime.task, order); },
+                   [&](protocol::OpenStep& open) {
+                     if (!vetting_.holds_back(open))
+                       liaison_.uplink().join(open.tunnel, tasks_.open_step(open));
+                   },
+                   [&](protocol::Forget& forget) { vetting_.forget(forget.task); },
+                   [&](protocol::Care& care) {
+                     gpus_.follow(care);
+                     checks_.follow(care);
+                   },
+                   [&](protocol::ReadOutput& read) { output_.read(read); },
+                   [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
+               order);
   }
 
   void joined(const Membership& membership, const protocol::Welcome& welcome, bool is_new_cluster) override {

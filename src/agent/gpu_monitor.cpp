@@ -31,6 +31,14 @@ bool is_news(const GpuHealth& told, const GpuHealth& found, Duration since_told)
          told.evidence.size() != found.evidence.size() || (told != found && since_told >= 1min);
 }
 
+// A collective may take that long to time out. What a task has outlived for longer did not end it.
+constexpr Duration kLongestDeath = 30min;
+
+bool has_its_own_cause(const TaskEnd& end) {
+  return end.cause == Ending::kTimedOut || end.cause == Ending::kOutOfMemory ||
+         end.cause == Ending::kOverGpuShare || (end.cause == Ending::kStopped && end.exit_code == 0);
+}
+
 }  // namespace
 
 GpuMonitor::GpuMonitor(net::Loop& loop, const Folders& folders, Nvml nvml, const std::vector<GpuCard>& cards,
@@ -45,6 +53,7 @@ GpuMonitor::GpuMonitor(net::Loop& loop, const Folders& folders, Nvml nvml, const
   if (std::exchange(kept_.boot_id, folders.boot_id) != folders.boot_id) {
     for (auto& [uuid, ledger] : kept_.ledgers) ledger.note_reboot(now);
   }
+  find_missing(cards);
   for (int index = 0; index < std::ssize(cards); ++index) {
     if (cards[index].uuid.empty()) {
       unopened_[index] = cards[index].fault;
@@ -56,10 +65,26 @@ GpuMonitor::GpuMonitor(net::Loop& loop, const Folders& folders, Nvml nvml, const
   if (!cards_.empty()) round_.after(0s, [this] { go_round(); });
 }
 
+// With as many cards as ever, the others have been replaced. With none, the driver has not been asked.
+void GpuMonitor::find_missing(const std::vector<GpuCard>& cards) {
+  if (cards.empty()) return;
+  const auto is_gone = [&](const auto& entry) {
+    return std::ranges::count(cards, entry.first, &GpuCard::uuid) == 0;
+  };
+  if (cards.size() < kept_.ledgers.size()) {
+    for (const auto& entry : kept_.ledgers) {
+      if (is_gone(entry)) missing_.push_back(entry.first);
+    }
+  } else if (std::ranges::count(cards, "", &GpuCard::uuid) == 0) {
+    std::erase_if(kept_.ledgers, is_gone);
+  }
+}
+
 void GpuMonitor::follow(const protocol::Care& care) {
   const bool is_cleared = std::exchange(kept_.cleared, care.cleared) < care.cleared;
   const bool has_new_interval = std::exchange(kept_.interval, care.gpu_interval) != care.gpu_interval;
   if (is_cleared) {
+    for (const std::string& uuid : std::exchange(missing_, {})) kept_.ledgers.erase(uuid);
     for (Card& card : cards_) {
       card.ledger.clear(os::now());
       card.told = card.ledger.health(card.index, os::now());
@@ -140,6 +165,8 @@ void GpuMonitor::release(std::list<Waiter>::iterator waiter) {
 }
 
 void GpuMonitor::explain(protocol::Ended& ended) const {
+  if (has_its_own_cause(ended.end)) return;
+  const Instant since = std::max(ended.started.value_or(Instant::max()), ended.end.at - kLongestDeath);
   std::optional<Incident> worst;
   const auto consider = [&](int index, const Incident& incident) {
     if (!ended.cards.contains(index) || (worst && (worst->is_hardware || !incident.is_hardware))) return;
@@ -147,8 +174,7 @@ void GpuMonitor::explain(protocol::Ended& ended) const {
     ended.end.gpu = index;
   };
   for (const Card& card : cards_) {
-    if (const Incident* incident = card.ledger.incident_since(ended.started.value_or(Instant::max())))
-      consider(card.index, *incident);
+    if (const Incident* incident = card.ledger.incident_since(since)) consider(card.index, *incident);
   }
   for (const auto& [index, fault] : unopened_) consider(index, {.is_hardware = true, .text = fault});
   if (!worst) return;
@@ -161,6 +187,7 @@ void GpuMonitor::explain(protocol::Ended& ended) const {
 
 void GpuMonitor::add_to(NodeHealth& health) const {
   health.cleared = kept_.cleared;
+  health.missing_gpus = missing_;
   for (const Card& card : cards_) {
     if (card.told.grade != GpuGrade::kHealthy || !card.told.evidence.empty())
       health.gpus.push_back(card.told);

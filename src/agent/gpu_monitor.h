@@ -64,6 +64,7 @@ class GpuMonitor {
     net::Timer patience;
   };
 
+  void find_missing(const std::vector<GpuCard>& cards);
   void go_round();
   void begin_look(Card& card);
   void end_look(Card& card, const GpuSample& sample);
@@ -76,6 +77,7 @@ class GpuMonitor {
   Hooks hooks_;
   Kept kept_;
   std::map<int, std::string> unopened_;  // With their faults.
+  std::vector<std::string> missing_;
   std::deque<Card> cards_;
   std::list<Waiter> waiters_;
   net::Timer round_;

@@ -23,7 +23,7 @@ class Pulse {
   void note_gpus(bool are_idle);
   // As if it had just been busy in every way.
   void reset();
-  // `captured` counts the bytes that have come through its pipes.
+  // `captured` rises with what comes through its pipes, and those of its steps.
   [[nodiscard]] protocol::Activity take(const protocol::Launch& launch, std::int64_t captured,
                                         std::span<const pid_t> processes);
 

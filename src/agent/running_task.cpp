@@ -171,7 +171,7 @@ void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
 std::optional<protocol::Activity> RunningTask::take_activity() {
   if (pulse_.next(launch_).value_or(Clock::time_point::max()) > Clock::now()) return std::nullopt;
   if (frozen_with_) pulse_.reset();
-  std::int64_t captured = 0;
+  std::int64_t captured = steps_.count_output();
   for (const Capture& capture : captures_) captured += capture.bytes_seen();
   return pulse_.take(launch_, captured, own_processes());
 }

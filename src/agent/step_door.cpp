@@ -53,7 +53,15 @@ bool StepRunners::is_runner(pid_t pid) const {
   return std::ranges::any_of(runners_, [&](const auto& entry) { return entry.second.pid == pid; });
 }
 
+std::int64_t StepRunners::count_output() {
+  for (const auto& [step, runner] : runners_) {
+    for (char note = 0; ::recv(runner.orders.get(), &note, 1, MSG_DONTWAIT) > 0;) ++outputs_;
+  }
+  return outputs_;
+}
+
 void StepRunners::note_exit(pid_t pid) {
+  if (launch_->watch_every && is_runner(pid)) std::ignore = count_output();
   std::erase_if(runners_, [&](const auto& entry) { return entry.second.pid == pid; });
 }
 

@@ -19,6 +19,8 @@ class StepRunners {
   [[nodiscard]] bool has(int step) const { return runners_.contains(step); }
   [[nodiscard]] bool is_runner(pid_t pid) const;
   void note_exit(pid_t pid);
+  // Rises whenever a watched job's steps have written to their users.
+  [[nodiscard]] std::int64_t count_output();
 
  private:
   struct Runner {
@@ -29,6 +31,7 @@ class StepRunners {
   const protocol::Launch* launch_;
   TaskCgroup* cgroup_;
   std::map<int, Runner> runners_;
+  std::int64_t outputs_ = 0;
 };
 
 // A connection that an agent has made to a supervisor's door for a step's user.

@@ -107,6 +107,8 @@ class Runner {
 
   [[nodiscard]] StepTask::Sink output_sink() {
     return [this](protocol::StepOutput output) {
+      // For the supervisor's count of silence. If it has no room for this, it has enough of them.
+      if (job_.watch_every) ::send(orders_.get(), "o", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
       if (user_ || link_.backlog() < backlog_in_outage() || !give_up_at_) link_.send(std::move(output));
     };
   }

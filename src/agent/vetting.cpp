@@ -14,28 +14,48 @@ Environment about(const TaskId& task, const std::string& user, const std::string
           {"CUDA_VISIBLE_DEVICES", gpus}};
 }
 
+Environment about(const protocol::Launch& launch) {
+  const auto gpus = launch.env.find("CUDA_VISIBLE_DEVICES");
+  return about(launch.task, launch.user.name, gpus == launch.env.end() ? "" : gpus->second);
+}
+
 }  // namespace
 
 void Vetting::launch(protocol::Launch launch) {
   if (!checks_.has_any(Checks::Moment::kBeforeJob)) {
-    hooks_.start(launch);
+    start(launch);
     return;
   }
   const TaskId task = launch.task;
   unstarted_[task] = {.launch = launch};
-  checks_.run_for_job(Checks::Moment::kBeforeJob,
-                      about(task, launch.user.name, launch.env["CUDA_VISIBLE_DEVICES"]), launch.waived_checks,
+  checks_.run_for_job(Checks::Moment::kBeforeJob, about(launch), launch.waived_checks,
                       [this, task](const std::optional<FailedCheck>& failure) {
-                        const auto entry = unstarted_.extract(task);
-                        if (!entry) return;
-                        if (failure) {
-                          tasks_.refuse(task, Ending::kCheckFailed,
-                                        fmt::format("check '{}' failed: {}", failure->name, failure->output));
+                        if (!failure) {
+                          end_wait(task, std::nullopt);
                           return;
                         }
-                        hooks_.start(entry.mapped().launch);
-                        if (entry.mapped().retime) tasks_.pass_on(task, *entry.mapped().retime);
+                        end_wait(task, TaskEnd{.cause = Ending::kCheckFailed,
+                                               .message = fmt::format("check '{}' failed: {}", failure->name,
+                                                                      failure->output)});
                       });
+}
+
+void Vetting::start(protocol::Launch& launch) {
+  if (checks_.has_any(Checks::Moment::kAfterJob)) started_[launch.task] = about(launch);
+  hooks_.start(launch);
+}
+
+void Vetting::end_wait(const TaskId& task, const std::optional<TaskEnd>& refusal) {
+  const auto entry = unstarted_.extract(task);
+  if (!entry) return;
+  Unstarted& waiting = entry.mapped();
+  if (refusal) {
+    tasks_.refuse(task, refusal->cause, refusal->message);
+  } else {
+    start(waiting.launch);
+    if (waiting.retime) tasks_.pass_on(task, *waiting.retime);
+  }
+  for (const protocol::OpenStep& step : waiting.steps) hooks_.hang_up(step);
 }
 
 void Vetting::pass_on(const TaskId& task, const protocol::Message& order) {
@@ -45,9 +65,14 @@ void Vetting::pass_on(const TaskId& task, const protocol::Message& order) {
   } else if (std::holds_alternative<protocol::Retime>(order)) {
     waiting->second.retime = order;
   } else if (std::holds_alternative<protocol::Halt>(order)) {
-    unstarted_.erase(waiting);
-    tasks_.refuse(task, Ending::kStopped, "was stopped before it started");
+    end_wait(task, TaskEnd{.cause = Ending::kStopped, .message = "was stopped before it started"});
   }
+}
+
+bool Vetting::holds_back(const protocol::OpenStep& step) {
+  const auto waiting = unstarted_.find(step.task);
+  if (waiting != unstarted_.end()) waiting->second.steps.push_back(step);
+  return waiting != unstarted_.end();
 }
 
 void Vetting::take_end(const protocol::Ended& ended) {
@@ -65,11 +90,13 @@ void Vetting::take_end(const protocol::Ended& ended) {
 }
 
 void Vetting::check_after(protocol::Ended ended) {
-  if (!ended.started || !checks_.has_any(Checks::Moment::kAfterJob)) {
+  auto launched = started_.extract(ended.task);
+  const bool has_run = ended.started || (launched && ended.end.cause == Ending::kUnsupervised);
+  if (!has_run || !checks_.has_any(Checks::Moment::kAfterJob)) {
     release(ended);
     return;
   }
-  Environment env = about(ended.task, ended.user, ended.gpus);
+  Environment env = ended.started ? about(ended.task, ended.user, ended.gpus) : std::move(launched.mapped());
   if (ended.end.exit_code) env["MUSTER_EXIT_CODE"] = std::to_string(*ended.end.exit_code);
   checks_.run_for_job(
       Checks::Moment::kAfterJob, std::move(env), {},

@@ -18,6 +18,8 @@ class Vetting {
   struct Hooks {
     std::function<void(protocol::Launch&)> start;
     std::function<void(const protocol::Ended&)> on_ended;
+    // Has the step's user come again, with all that it has said so far.
+    std::function<void(const protocol::OpenStep&)> hang_up;
   };
 
   Vetting(Tasks& tasks, Checks& checks, GpuMonitor& gpus, Hooks hooks)
@@ -26,6 +28,8 @@ class Vetting {
   // Requires: the task is not known.
   void launch(protocol::Launch launch);
   void pass_on(const TaskId& task, const protocol::Message& order);
+  // Whether the task has yet to start. The step then waits for that, however long the checks take.
+  [[nodiscard]] bool holds_back(const protocol::OpenStep& step);
   // For each end that `tasks` has, also from before a restart.
   void take_end(const protocol::Ended& ended);
   void forget(const TaskId& task);
@@ -40,8 +44,11 @@ class Vetting {
   struct Unstarted {
     protocol::Launch launch;
     std::optional<protocol::Message> retime;
+    std::vector<protocol::OpenStep> steps;
   };
 
+  void start(protocol::Launch& launch);
+  void end_wait(const TaskId& task, const std::optional<TaskEnd>& refusal);
   void check_after(protocol::Ended ended);
   void release(const protocol::Ended& ended);
 
@@ -50,6 +57,7 @@ class Vetting {
   GpuMonitor& gpus_;
   Hooks hooks_;
   std::map<TaskId, Unstarted> unstarted_;
+  std::map<TaskId, Environment> started_;  // For the check after one whose supervisor can't describe it.
   std::set<TaskId> held_;
   std::map<TaskId, TaskEnd> explained_;
 };

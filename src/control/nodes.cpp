@@ -20,6 +20,10 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
     if (!node.labels.contains(level))
       warnings.push_back(fmt::format("it has no label '{0}', and so is a {0} of its own", level));
   }
+  for (const std::string& uuid : node.report.health.missing_gpus)
+    warnings.push_back(fmt::format("the driver no longer lists {}; `muster node clear` accepts that", uuid));
+  if (node.report.is_outdated())
+    warnings.emplace_back("its agent is of an earlier release, and runs neither checks nor hooks");
   if (!node.mig_fault.empty())
     warnings.push_back("it makes no MIG instances until `muster node resume`: " + node.mig_fault);
   for (const FailedCheck& check : node.drain ? std::span<const FailedCheck>() : node.report.health.failing) {
@@ -132,9 +136,9 @@ void put_with_presence(State& state, Node node, Presence presence) {
   note_outage(state);
   node.presence = presence;
   node.since = state.now;
-  node.is_lost = false;
+  node.is_lost &= presence == Presence::kDown;
   await_node(state, node.name,
-             presence == Presence::kDown ? std::optional(first_check(state)) : std::nullopt);
+             presence == Presence::kDown && !node.is_lost ? std::optional(first_check(state)) : std::nullopt);
   put(state, std::move(node));
 }
 

@@ -127,6 +127,8 @@ bool go_on_rebooting(const State& state, Node& node, bool is_free) {
   return true;
 }
 
+bool takes_chores(const Node& node) { return node.presence == Presence::kUp && !node.report.is_outdated(); }
+
 bool needs_tending(const Node& node) {
   return node.drain || node.reboot || node.chore || !node.report.health.failing.empty() ||
          !node.waived.empty() || !node.strikes.empty();
@@ -138,11 +140,15 @@ void tend(State& state, const NodeState& slot) {
     return;
   }
   Node node = *slot.node;
-  const bool is_free = node.presence == Presence::kUp && slot.tasks.empty() && !node.chore;
-  if (!end_waivers(node) && !take_chore_result(node) && !go_on_rebooting(state, node, is_free) &&
-      !drain_if_unfit(state, node) && !return_if_fit(node) && !repair(state, node, is_free))
-    return;
-  (node.drain.has_value() == slot.node->drain.has_value() ? amend : put)(state, std::move(node));
+  const bool is_free = takes_chores(node) && slot.tasks.empty() && !node.chore;
+  const bool has_changed = end_waivers(node) || take_chore_result(node) ||
+                           go_on_rebooting(state, node, is_free) || drain_if_unfit(state, node) ||
+                           return_if_fit(node) || repair(state, node, is_free);
+  if (node.drain.has_value() != slot.node->drain.has_value()) {
+    put(state, std::move(node));
+  } else if (has_changed) {
+    amend(state, std::move(node));
+  }
 }
 
 // Of those that are up, one with the fewest jobs.
@@ -154,7 +160,7 @@ void give_next_turn(State& state) {
   const NodeState* next = nullptr;
   for (const std::string& name : rolls.to_reboot) {
     const NodeState& slot = state.nodes.at(name);
-    if (slot.node->presence != Presence::kUp) continue;
+    if (!takes_chores(*slot.node)) continue;
     if (next == nullptr || slot.tasks.size() < next->tasks.size()) next = &slot;
     if (next->tasks.empty()) break;
   }

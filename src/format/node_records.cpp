@@ -79,8 +79,8 @@ const Record& record_of(Tag<NodeReport>) {
   static const Record kRecord{
       "NodeReport",
       {field<&T::agent_id>("agent_id"), field<&T::boot_id>("boot_id"), field<&T::version>("version"),
-       field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::taints>("taints"),
-       field<&T::pinnable>("pinnable"), field<&T::address>("address"),
+       field<&T::generation>("generation"), field<&T::hardware>("hardware"), field<&T::labels>("labels"),
+       field<&T::taints>("taints"), field<&T::pinnable>("pinnable"), field<&T::address>("address"),
        field<&T::declared_address>("declared_address"), field<&T::interfaces>("interfaces"),
        field<&T::only_user>("only_user"), field<&T::warnings>("warnings"), field<&T::health>("health")}};
   return kRecord;
@@ -123,7 +123,8 @@ const Record& record_of(Tag<Node>) {
       "StoredNode",
       {field<&T::name>("name"), field<&T::report>("report"), field<&T::drain>("drain"),
        field<&T::mig_fault>("mig_fault"), field<&T::waived>("waived"), field<&T::strikes>("strikes"),
-       field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::cleared>("cleared")}};
+       field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::cleared>("cleared"),
+       field<&T::is_lost>("is_lost")}};
   return kRecord;
 }
 

@@ -67,8 +67,9 @@ struct ChoreResult {
 };
 
 struct NodeHealth {
-  std::vector<GpuHealth> gpus;  // Only those with any evidence.
-  Instant cleared;              // The last clearing of that evidence of which the agent has heard.
+  std::vector<GpuHealth> gpus;            // Only those with any evidence.
+  Instant cleared;                        // The last clearing of that evidence of which the agent has heard.
+  std::vector<std::string> missing_gpus;  // By UUID: it has had them, and has nothing in their place.
   std::vector<FailedCheck> failing;
   bool unchecked = false;  // Some check has yet to run since the agent's start, or since a chore.
   std::optional<ChoreResult> last_chore;

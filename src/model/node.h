@@ -113,9 +113,13 @@ struct NodeDeclaration {
 
 // What an agent says about its node.
 struct NodeReport {
+  // Rises when agents learn something that an earlier one would skip without a word.
+  static constexpr int kGeneration = 1;
+
   std::string agent_id;  // Of its state folder.
   std::string boot_id;   // If either id changes, the node's tasks are gone.
   std::string version;
+  int generation = 0;
   Hardware hardware;
   Labels labels;
   std::vector<std::string> taints;
@@ -126,6 +130,8 @@ struct NodeReport {
   std::optional<Uid> only_user;                   // An agent without root runs jobs for its own user alone.
   std::vector<std::string> warnings;              // What it can't enforce or find.
   NodeHealth health;
+
+  [[nodiscard]] bool is_outdated() const { return !version.empty() && generation < kGeneration; }
 };
 
 struct Drain {
@@ -177,11 +183,12 @@ struct Node {
   std::vector<Strike> strikes;
   std::optional<Reboot> reboot;
   std::optional<Chore> chore;
-  Instant cleared;  // Evidence against its GPUs from before this does not count.
+  Instant cleared;       // Evidence against its GPUs from before this does not count.
+  bool is_lost = false;  // Down, and given up on.
 
   // Not stored: these follow from the connection and the configuration.
   Presence presence = Presence::kDown;
-  bool is_lost = false;  // Down, and given up on.
+
   Instant since;
   Hardware hardware;
   Labels labels;

@@ -1,5 +1,6 @@
 #include "net/script.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -55,13 +56,20 @@ Result<> Script::start(Loop& loop, const Call& call) {
     return os::cannot("hold its input");
   Result<os::Pipe> pipe = os::make_pipe();
   MUSTER_TRY(pipe);
-  // Through a shell, since we would wait with a program that is on a file system that hangs.
-  os::Spawn what{.program = "/bin/sh",
-                 .arguments = {"sh", "-c", R"(exec "$@")", "sh"},
-                 .env = call.env,
-                 .detached = true,
-                 .input = input.get(),
-                 .output = pipe->write_end.get()};
+  Result<os::Pipe> lifeline = os::make_pipe();
+  MUSTER_TRY(lifeline);
+  ::fcntl(lifeline->read_end.get(), F_SETFL, 0);
+  lifeline_ = std::move(lifeline->write_end);
+  // Through a shell, since we would wait with a program that is on a file system that hangs. It leaves a
+  // process in the group that reads the lifeline, which ends only when we do.
+  os::Spawn what{
+      .program = "/bin/sh",
+      .arguments = {"sh", "-c", R"sh(( (read -r _ <&3; kill -9 0) >&- 2>&- & ); exec "$@" 3<&-)sh", "sh"},
+      .env = call.env,
+      .pass_as_3 = lifeline->read_end.get(),
+      .detached = true,
+      .input = input.get(),
+      .output = pipe->write_end.get()};
   what.arguments.insert(what.arguments.end(), call.words.begin(), call.words.end());
   what.env.emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   Result<os::Child> child = os::spawn(what);

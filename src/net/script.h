@@ -10,7 +10,7 @@
 namespace muster::net {
 
 // One run of a site's program, with this process's rights. Whatever it does, the loop goes on. When it ends,
-// overruns or is destroyed, its whole process group is killed.
+// overruns or is destroyed, or this process dies, its whole process group is killed.
 class Script {
  public:
   struct Call {
@@ -41,6 +41,7 @@ class Script {
 
   Done done_;
   pid_t pid_ = 0;
+  os::Fd lifeline_;
   std::string output_;
   std::optional<Watch> outlet_;
   std::optional<Watch> ended_;

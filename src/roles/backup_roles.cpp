@@ -1,5 +1,6 @@
 // These go to the store itself, and so work whether or not a server runs.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/terminal.h"
 #include "model/text.h"
@@ -35,7 +36,7 @@ Result<int> back_up(const cli::Invocation& invocation) {
   const std::string& file = invocation.words[0];
   // What is left of a cluster that has moved to PostgreSQL would pass for a backup of it.
   if (place->config.database.empty() && !invocation.has("config") &&
-      os::exists(place->state + "/server-id")) {
+      os::exists(server::server_id_file(place->state))) {
     return fail(ErrorCode::kInvalid, fmt::format("the server of '{}' has used PostgreSQL", place->state),
                 "name its configuration with --config");
   }
@@ -55,6 +56,7 @@ Result<int> restore(const cli::Invocation& invocation) {
   if (place->config.database.empty()) MUSTER_TRY(os::make_folders(place->state, 0755));
   const Result<store::Contents> contents = store::restore(file, place->location(), invocation.has("replace"));
   MUSTER_TRY(contents);
+  if (place->config.database.empty()) ::unlink(server::server_id_file(place->state).c_str());
   cli::print(fmt::format("restored {} to {}\n", text_of(*contents), contents->store));
   return 0;
 }

@@ -26,13 +26,15 @@ Lease::~Lease() {
 
 void Lease::tick() {
   // By then a standby has it, and our agents should be free to go there.
-  if (store_.is_shared() && ticks_unrenewed_++ >= store::kLease / kTick) {
+  if (!renewed_) renewed_ = Clock::now();
+  // A loop that has only been busy gets to ask first.
+  if (store_.is_shared() && is_in_doubt_ && Clock::now() - *renewed_ >= store::kLease) {
     lose(trouble_);
     return;
   }
   ticker_.after(kTick, [this] { tick(); });
   if (std::exchange(renewing_, true)) return;
-  if (ticks_unrenewed_ <= 1)
+  if (!std::exchange(is_in_doubt_, true))
     trouble_ = {.code = ErrorCode::kUnavailable, .message = "the store does not answer"};
   renewer_->run([this] { return store_.renew(epoch_, store::kLease); },
                 [this](const Result<bool>& renewed) {
@@ -40,7 +42,8 @@ void Lease::tick() {
                   if (!renewed) {
                     trouble_ = renewed.error();
                   } else if (*renewed) {
-                    ticks_unrenewed_ = 0;
+                    renewed_ = Clock::now();
+                    is_in_doubt_ = false;
                   } else {
                     lose({.code = ErrorCode::kUnavailable,
                           .message = store_.is_shared()

@@ -17,6 +17,8 @@ class Lease {
   ~Lease();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   void tick();
   void lose(const Error& why);
 
@@ -24,8 +26,9 @@ class Lease {
   std::int64_t epoch_;
   std::function<void(const Error&)> on_lost_;
   bool renewing_ = false;
+  bool is_in_doubt_ = false;  // No try has succeeded since the last began.
   bool is_lost_ = false;
-  int ticks_unrenewed_ = 0;
+  std::optional<Clock::time_point> renewed_;  // Or when that was first tried.
   Error trouble_;
   net::Timer ticker_;
   std::optional<net::Worker> renewer_;

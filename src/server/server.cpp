@@ -44,6 +44,16 @@ Result<> check_not_left_behind(store::Store& store, const std::string& state) {
                   file));
 }
 
+// What is left in SQLite has the same keys and would get a later epoch, so agents would follow it.
+Result<> check_has_not_moved(const std::string& state, const Config& config) {
+  if (!config.database.empty() || !os::exists(server_id_file(state))) return {};
+  return fail(
+      ErrorCode::kConflict, fmt::format("the server of '{}' has used PostgreSQL", state),
+      fmt::format("name its configuration with --config. To go back to SQLite, restore a backup here, "
+                  "or delete '{}' to use what was left",
+                  server_id_file(state)));
+}
+
 Result<std::int64_t> take_lead(store::Store& store, const Options& options, const Config& config) {
   if (!store.is_shared()) return store.take_lead({});
   MUSTER_TRY(check_not_left_behind(store, options.state));
@@ -55,6 +65,7 @@ Result<std::int64_t> take_lead(store::Store& store, const Options& options, cons
 Result<Opened> open_state(const Options& options, const Config& config) {
   Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
   MUSTER_TRY(lock);
+  MUSTER_TRY(check_has_not_moved(options.state, config));
   const std::string file = store_location(options.state, config);
   Result<store::Store> writer = store::Store::open_for_writing(file);
   MUSTER_TRY(writer);
@@ -70,7 +81,7 @@ Result<Opened> open_state(const Options& options, const Config& config) {
   MUSTER_TRY(tokens);
   Result<Keys> keys = load_keys(*writer, *epoch);
   MUSTER_TRY(keys);
-  Result<store::Store> lookups = store::Store::open_for_reading(file);
+  Result<store::Store> lookups = store::Store::open_for_reading(file, store::kLease);
   MUSTER_TRY(lookups);
   Result<store::Store> listings = store::Store::open_for_reading(file, 1min);
   MUSTER_TRY(listings);
@@ -245,6 +256,8 @@ Result<Config> read_config(const std::string& file) {
 std::string store_location(const std::string& state, const Config& config) {
   return config.database.empty() ? state + "/muster.db" : config.database;
 }
+
+std::string server_id_file(const std::string& state) { return state + "/server-id"; }
 
 Result<Server> Server::start(net::Loop& loop, Options options) {
   Result<Config> config = read_config(options.config_file);

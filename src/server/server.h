@@ -50,5 +50,7 @@ class Server {
 [[nodiscard]] Result<Config> read_config(const std::string& file);
 
 [[nodiscard]] std::string store_location(const std::string& state, const Config& config);
+// Only a server that has used PostgreSQL has one.
+[[nodiscard]] std::string server_id_file(const std::string& state);
 
 }  // namespace muster::server

@@ -17,7 +17,7 @@
 namespace muster::server {
 
 Result<store::Candidate> candidate_for(const Options& options, const Config& config) {
-  const std::string file = options.state + "/server-id";
+  const std::string file = server_id_file(options.state);
   if (!os::exists(file)) MUSTER_TRY(os::replace_private_file(file, os::random_hex(8) + "\n"));
   const Result<std::string> id = os::read_file(file);
   MUSTER_TRY(id);

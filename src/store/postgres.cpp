@@ -61,6 +61,7 @@ std::string translated(std::string sql) {
 
 // What is between the user and the options.
 std::string without_secrets(std::string_view url) {
+  url = url.substr(0, url.find("password="));
   const std::size_t user_end = url.rfind('@');
   url.remove_prefix(user_end == std::string_view::npos ? url.find("//") + 2 : user_end + 1);
   return fmt::format("postgresql://{}", url.substr(0, url.find_first_of("?&")));
@@ -102,7 +103,16 @@ class Postgres final : public Database {
   Postgres(std::string url, Duration patience)
       : url_(std::move(url)), name_(without_secrets(url_)), patience_(patience) {}
 
+  // After a long wait in vain it fails at once for a while, so that the requests behind don't each wait too.
   Result<> connect() {
+    const Clock::time_point began = Clock::now();
+    if (began < shunned_until_) return broken(ErrorCode::kUnavailable, "it does not answer");
+    Result<> connected = try_to_connect();
+    if (!connected && Clock::now() - began > kShunning) shunned_until_ = Clock::now() + kShunning;
+    return connected;
+  }
+
+  Result<> try_to_connect() {
     // The URL comes last, so that it can override the rest.
     const std::array<const char*, 9> keys{"connect_timeout",      "keepalives_idle",  "keepalives_interval",
                                           "keepalives_count",     "tcp_user_timeout", "application_name",
@@ -163,6 +173,9 @@ class Postgres final : public Database {
   [[nodiscard]] const std::string& name() const override { return name_; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Duration kShunning = 1s;
+
   Result<> within(const char* begin, const Body& body) override {
     if (!connection_ || is_stale()) MUSTER_TRY(connect());
     in_transaction_ = true;
@@ -234,8 +247,10 @@ class Postgres final : public Database {
       if (MUSTER_PQ(PQisBusy)(connection) == 0) break;  // Flushing also reads.
       pollfd socket{.fd = MUSTER_PQ(PQsocket)(connection),
                     .events = static_cast<short>(POLLIN | (unsent > 0 ? POLLOUT : 0))};
-      if (::poll(&socket, 1, static_cast<int>(patience_.count())) == 0)
+      if (::poll(&socket, 1, static_cast<int>(patience_.count())) == 0) {
+        shunned_until_ = Clock::now() + kShunning;
         return broken(ErrorCode::kUnavailable, "it does not answer");
+      }
       if (MUSTER_PQ(PQconsumeInput)(connection) == 0) return lost();
     }
     Answer answer(MUSTER_PQ(PQgetResult)(connection));
@@ -275,6 +290,7 @@ class Postgres final : public Database {
   Duration patience_;
   std::unique_ptr<PGconn, Closer> connection_;
   std::map<const char*, std::string> prepared_;
+  Clock::time_point shunned_until_;
   bool in_transaction_ = false;
   int unanswered_ = 0;
 };

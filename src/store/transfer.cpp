@@ -166,6 +166,8 @@ class Transfer {
       }
       const Result<std::int64_t> epoch = depose(target, number_in(*theirs, "epoch"));
       MUSTER_TRY(epoch);
+      ours = target.settings();  // The leader may have taken more jobs until now.
+      MUSTER_TRY(ours);
       MUSTER_TRY(copy_all(*backup.database_, to));
       // Users have been told the ids of the jobs since the backup.
       const bool is_same = (*ours)["cluster"] == theirs->at("cluster");

@@ -70,3 +70,14 @@ def test_a_warning_is_withdrawn_when_the_job_speaks_again(cluster):
     cluster.open_gate()
     eventually(lambda: cluster.job(job)["attempts"][0]["stall"] is None)
     assert cluster.job(job)["state"] == "running"
+
+
+def test_a_job_is_not_silent_while_its_step_writes_to_its_user(site):
+    site.start_cluster(1, "queues: [{name: watched, max_silence: 2s}, {name: other}]")
+    talk = "while [[ ! -e hush && -e config.yaml ]]; do echo step; sleep 0.05; done"
+    with site.popen("srun", "bash", "-c", talk) as srun:
+        assert srun.stdout.readline() == "step\n"
+        site.ended(site.submit(site.gate(), "--queue=other", "--max-silence=3s"))
+        site.open_gate("hush")
+        srun.communicate()
+    assert site.ended(1)["state"] == "completed"

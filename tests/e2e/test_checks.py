@@ -135,3 +135,39 @@ def test_nodes_reboot_one_at_a_time(site):
 
 def test_a_reboot_needs_a_hook(cluster):
     assert "health: {reboot: systemctl reboot}" in cluster.refusal("node", "reboot", "n1")
+
+
+def test_a_lost_node_stays_lost_when_the_server_restarts(cluster):
+    cluster.agents["n2"].kill()
+    cluster.await_node("n2", "down")
+    cluster.run("node", "lost", "n2")
+    cluster.server.kill()
+    cluster.server.start()
+    cluster.await_server()
+    assert cluster.json("nodes", "n2")["is_lost"]
+    cluster.agents["n2"].start()
+    assert not cluster.await_node("n2", "idle")["is_lost"]
+
+
+def test_a_check_dies_with_its_agent(site):
+    check = {"name": "slow", "every": "1h", "command": f"echo $$ > {site.folder}/pid; {site.gate()}"}
+    site.start_cluster(1, config(check))
+    pid = site.await_lines("pid")[0]
+    site.agents["n1"].kill()
+    eventually(lambda: not is_alive(pid))
+
+
+def test_a_step_waits_for_the_check_before_its_job(site):
+    check = {"name": "slow", "before_job": True, "command": site.gate()}
+    site.start_cluster(1, config(check))
+    with site.popen("srun", "echo", "ran") as srun:
+        eventually(lambda: any(attempt["steps"] for attempt in site.job(1).get("attempts", [])))
+        site.open_gate()
+        assert srun.communicate()[0] == "ran\n"
+
+
+def test_the_check_after_a_job_runs_though_its_supervisor_was_killed(site):
+    check = {"name": "note", "after_job": True, "command": f"echo $MUSTER_JOB_USER > {site.folder}/after"}
+    site.start_cluster(1, config(check))
+    job = site.submit(f"kill -9 $PPID; {site.gate()}")
+    assert site.await_lines("after") == [site.job(job)["user"]]

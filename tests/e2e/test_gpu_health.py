@@ -171,3 +171,24 @@ def test_a_job_whose_gpus_are_all_idle_is_stopped(site, start):
     idle, half_busy = (site.submit(site.gate(), "--gpus=2", "--max-idle=2s") for _ in range(2))
     assert site.ended(idle)["message"].startswith("stalled: its GPUs have been idle for 2")
     assert site.job(half_busy)["state"] == "running" and site.job(half_busy)["attempts"][0]["stall"] is None
+
+
+def test_an_error_that_a_job_survived_does_not_excuse_its_time_limit(site, start):
+    cards = start()
+    job = site.ended(site.submit(f"{cards.xid(0, 94)}; {site.gate()}", "--gpus=1", "--time=1s"))
+    assert (job["state"], len(job["attempts"])) == ("timeout", 1)
+
+
+def test_a_card_that_the_driver_no_longer_lists_is_reported_until_it_is_cleared(site, start):
+    start()
+    agent = site.agents["n1"]
+    agent.stop()
+    agent.env["STAND_IN_GPUS"] = "3"
+    agent.start()
+
+    def missed():
+        return [text for text in site.await_node("n1", "idle")["warnings"] if "no longer lists" in text]
+
+    assert "GPU-00000000-1111-2222-3333-000000000003" in eventually(missed)[0]
+    site.run("node", "clear", "n1")
+    eventually(lambda: not missed())

@@ -124,6 +124,7 @@ def test_a_cluster_moves_to_postgresql_and_back_with_its_jobs_running(postgres, 
     assert (site.folder / "copy.db").stat().st_mode & 0o777 == 0o600
     site.server.stop()
     site.config.write_text("")
+    assert "has used PostgreSQL" in site.refusal("server", *state), "what was left would lead too"
     site.run("restore", "--replace", "copy.db", *state)
     site.server.start()
     site.await_server()
@@ -162,3 +163,10 @@ def test_a_store_that_is_newer_or_out_of_bounds_is_refused_and_left_alone(postgr
     )
     refusal = site.refusal("server", "--state", site.folder / "other", "--config", site.config)
     assert 'role "who" does not exist' in refusal and "hush" not in refusal
+
+
+@pytest.mark.parametrize("url", ["//ada:p@ssw0rd@/muster?host={}", "///muster?host={}&password=p@ssw0rd"])
+def test_no_part_of_the_databases_password_is_shown(site, url):
+    site.config.write_text(json.dumps({"database": "postgresql:" + url.format(site.folder)}))
+    refusal = site.refusal("backup", "copy.db", "--config", site.config)
+    assert "postgresql:///muster" in refusal and "ssw0rd" not in refusal.split("'")[1]
