@@ -111,11 +111,15 @@ def test_every_route_answers_as_the_document_says(cluster):
     call("POST", "/v1/nodes/{node}/resume", "n1")
     cluster.agents["n2"].stop()
     cluster.await_node("n2", "down")
+    for action in ("clear", "lost"):
+        call("POST", "/v1/nodes/{node}/" + action, "n2")
     call("DELETE", "/v1/nodes/{node}", "n2")
     token = call("POST", "/v1/tokens", body={"note": "test"})["id"]
     call("GET", "/v1/tokens")
     call("DELETE", "/v1/tokens/{token}", token)
+    cluster.config.write_text("health: {reboot: 'true'}")
     call("POST", "/v1/config/reload")
+    call("POST", "/v1/reboots", body={"nodes": ["n1"]})
     call("GET", "/v1/agent", headers={"Upgrade": "muster-agent/1"})
     assert not untried
 

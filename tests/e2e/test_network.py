@@ -5,7 +5,6 @@ import json
 import ssl
 import subprocess
 
-
 import pytest
 from harness import ROOT
 from lan import Lan
