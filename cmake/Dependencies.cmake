@@ -16,6 +16,7 @@ endforeach()
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 find_path(PMIX_INCLUDE_DIR pmix_server.h HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include REQUIRED)
 find_path(POSTGRES_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
+find_path(JWT_INCLUDE_DIR jwt/jwt.hpp REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 
 add_library(fmt STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)

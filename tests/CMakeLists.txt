@@ -2,7 +2,9 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
+set_source_files_properties(unit/fuzz_replay_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS MUSTER_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
 target_link_libraries(unit_tests PRIVATE muster_roles GTest::gmock GTest::gtest_main rapidcheck)
 
 # Its own loop, network and clock take the place of the libraries' at linking.

@@ -7,6 +7,7 @@
 #include "agent/liaison.h"
 #include "agent/membership.h"
 #include "agent/output_reader.h"
+#include "agent/quarters.h"
 #include "agent/task_start.h"
 #include "agent/tasks.h"
 #include "agent/vetting.h"
@@ -57,7 +58,12 @@ void survey(Prepared& node) {
             .declared_address = declared.address};
   node.devices = Devices::survey(node.folders, declared, report);
 
-  node.cgroups = CgroupTree::set_up("muster-" + node.membership.id, report.warnings);
+  node.cgroups =
+      CgroupTree::set_up("muster-" + node.membership.id, !report.hardware.cards.empty(), report.warnings);
+  if (!report.hardware.cards.empty() && !node.cgroups.can_fence_devices()) {
+    report.warnings.emplace_back(
+        "a job can open GPUs that are not its own: that takes root, and cgroup v2 with BPF or v1's devices");
+  }
   if (!os::is_root()) {
     report.only_user = os::own_uid();
     const auto account = os::find_account(os::own_uid());
@@ -79,7 +85,8 @@ Result<Membership> membership_for(const Options& options, const Folders& folders
     membership->declared = {};
     membership->other_servers.clear();
   }
-  if (!options.token.empty()) membership->token = options.token;
+  if (const std::string token = options.token.empty() ? membership->token : options.token; !token.empty())
+    MUSTER_TRY(membership->take_token(token));
   if (membership->server.empty()) {
     return fail(ErrorCode::kInvalid, "this agent has not joined a cluster",
                 "run the command that `muster node join-command` prints on the server");
@@ -105,7 +112,7 @@ Result<Prepared> prepare(const Options& options) {
   MUSTER_TRY(folders);
   Result<Membership> membership = membership_for(options, *folders);
   MUSTER_TRY(membership);
-  Result<net::Endpoint> server = protocol::parse_endpoint(membership->server, membership->token);
+  Result<net::Endpoint> server = membership->endpoint_at(membership->server);
   if (!server && membership->token.empty())
     server.error().hint = "`muster node join-command` on the server prints it";
   MUSTER_TRY(server);
@@ -127,6 +134,7 @@ class Agent::Parts final : Workplace {
       : loop_(loop),
         options_(std::move(options)),
         node_(std::move(node)),
+        quarters_(loop, node_.folders, node_.membership.id),
         tasks_(loop, node_.folders, node_.cgroups,
                {.on_adopted = std::bind_front(&Parts::go_to_work, this),
                 .on_ended = std::bind_front(&Parts::take_end, this),
@@ -168,14 +176,17 @@ class Agent::Parts final : Workplace {
   void go_to_work() {
     has_adopted_ = true;
     for (const auto& [task, ended] : tasks_.ended()) take_end(ended);
-    clear_up_devices();
+    clear_up();
     watch_shares();
     liaison_.start();
   }
 
   // Until all supervisors have answered, a task that is not known may still run.
-  void clear_up_devices() {
-    if (has_adopted_) node_.devices->clear_up([this](const TaskId& task) { return tasks_.is_running(task); });
+  void clear_up() {
+    if (!has_adopted_) return;
+    const auto is_running = [this](const TaskId& task) { return tasks_.is_running(task); };
+    node_.devices->clear_up(is_running);
+    quarters_.clear_up(is_running);
   }
 
   // Each supervisor knows its task's processes and its share, and judges for itself.
@@ -247,18 +258,20 @@ class Agent::Parts final : Workplace {
   void start_task(protocol::Launch& launch) {
     const std::string& server_socket = node_.server.unix_path;
     launch.env["MUSTER_SERVER"] = "unix:" + (server_socket.empty() ? socket_path() : server_socket);
-    clear_up_devices();
-    if (const Result<> ready = node_.devices->prepare(launch, tasks_.cpus_taken())) {
-      tasks_.launch(launch);
-    } else {
+    clear_up();
+    if (const Result<> ready = node_.devices->prepare(launch, tasks_.cpus_taken()); !ready) {
       tasks_.refuse(launch.task, launch.mig ? Ending::kMigRefused : Ending::kNodeFault,
                     ready.error().message);
+    } else if (const Result<> furnished = quarters_.furnish(launch); !furnished) {
+      tasks_.refuse(launch.task, Ending::kNodeFault, furnished.error().message);
+    } else {
+      tasks_.launch(launch);
     }
   }
 
   void take_end(const protocol::Ended& ended) {
     if (!has_adopted_) return;  // All are taken then.
-    clear_up_devices();         // First, since the server will give the card out again.
+    clear_up();                 // First, since the server will give the card out again.
     output_.task_ended(ended.task);
     vetting_.take_end(ended);
   }
@@ -266,6 +279,7 @@ class Agent::Parts final : Workplace {
   net::Loop& loop_;
   Options options_;
   Prepared node_;
+  Quarters quarters_;
   Tasks tasks_;
   OutputReader output_;
   Checks checks_;

@@ -5,15 +5,27 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <csignal>
 
+#include "agent/device_fence.h"
 #include "format/units.h"
 #include "os/files.h"
 #include "os/users.h"
 
 namespace muster::agent {
 namespace {
+
+struct Controller {
+  std::string_view name;
+  bool Hierarchy::* is_used;
+  bool is_in_v2 = true;
+};
+
+constexpr std::array kControllers{
+    Controller{"memory", &Hierarchy::limits_memory}, Controller{"cpu", &Hierarchy::limits_cpu},
+    Controller{"pids", &Hierarchy::limits_pids}, Controller{"devices", &Hierarchy::fences_devices, false}};
 
 bool lists(std::string_view list, char separator, std::string_view word) {
   return std::ranges::count(format::split(format::trimmed(list), separator), word) > 0;
@@ -40,10 +52,25 @@ std::vector<std::string> children_of(const std::string& cgroup) {
 void warn_of_gaps(const CgroupTree& tree, const std::string& cause, std::vector<std::string>& warnings) {
   const bool memory = std::ranges::any_of(tree.hierarchies, &Hierarchy::limits_memory);
   const bool cpu = std::ranges::any_of(tree.hierarchies, &Hierarchy::limits_cpu);
-  if (memory && cpu) return;
   const char* which = memory ? "CPU" : "memory";
-  warnings.push_back(
-      fmt::format("{} limits are not enforced: {}", memory || cpu ? which : "memory and CPU", cause));
+  if (!memory || !cpu) {
+    warnings.push_back(
+        fmt::format("{} limits are not enforced: {}", memory || cpu ? which : "memory and CPU", cause));
+  } else if (std::ranges::none_of(tree.hierarchies, &Hierarchy::limits_pids)) {
+    warnings.push_back("a job may start any number of processes: " + cause);
+  }
+}
+
+// Each hierarchy costs each task some time, so v1's is used only where it is the one way.
+void choose_fence(std::vector<Hierarchy>& hierarchies, bool has_gpus) {
+  const auto v2 = std::ranges::find_if(hierarchies, &Hierarchy::is_v2);
+  const bool by_bpf = has_gpus && v2 != hierarchies.end() && can_fence_by_bpf();
+  for (Hierarchy& each : hierarchies)
+    each.fences_devices = each.is_v2 ? by_bpf : each.fences_devices && has_gpus && !by_bpf;
+  std::erase_if(hierarchies, [](const Hierarchy& each) {
+    return !each.is_v2 &&
+           std::ranges::none_of(kControllers, [&](const Controller& one) { return each.*one.is_used; });
+  });
 }
 
 }  // namespace
@@ -56,18 +83,19 @@ std::vector<Hierarchy> find_hierarchies(std::string_view mounts, std::string_vie
     const std::vector<std::string_view> fields = format::split(line, ' ');
     if (fields.size() < 10) continue;
     const std::string_view type = fields[fields.size() - 3];
-    const auto wanted = [&](std::string_view controller, bool Hierarchy::* limits) {
-      return type == "cgroup" && lists(fields.back(), ',', controller) && std::ranges::none_of(found, limits);
-    };
-    Hierarchy hierarchy{.is_v2 = type == "cgroup2" && std::ranges::none_of(found, &Hierarchy::is_v2),
-                        .limits_memory = wanted("memory", &Hierarchy::limits_memory),
-                        .limits_cpu = wanted("cpu", &Hierarchy::limits_cpu)};
-    if (!hierarchy.is_v2 && !hierarchy.limits_memory && !hierarchy.limits_cpu) continue;
+    Hierarchy hierarchy{.is_v2 = type == "cgroup2" && std::ranges::none_of(found, &Hierarchy::is_v2)};
+    std::string_view controller;
+    for (const Controller& each : kControllers) {
+      hierarchy.*each.is_used = type == "cgroup" && lists(fields.back(), ',', each.name) &&
+                                std::ranges::none_of(found, each.is_used);
+      if (hierarchy.*each.is_used) controller = each.name;
+    }
+    if (!hierarchy.is_v2 && controller.empty()) continue;
 
     // In v1, beneath the agent, so that what limits it limits its jobs. In v2, a cgroup with processes of its
     // own can't hand controllers down, so at the top.
     std::string_view own;
-    if (!hierarchy.is_v2) own = own_v1_cgroup(own_cgroups, hierarchy.limits_memory ? "memory" : "cpu");
+    if (!hierarchy.is_v2) own = own_v1_cgroup(own_cgroups, controller);
     if (fields[3] != "/") own = own.starts_with(fields[3]) ? own.substr(fields[3].size()) : "";
     hierarchy.parent = fmt::format("{}{}/{}", fields[4], own == "/" ? "" : own, name);
     found.push_back(std::move(hierarchy));
@@ -77,12 +105,14 @@ std::vector<Hierarchy> find_hierarchies(std::string_view mounts, std::string_vie
 
 Result<> Hierarchy::make_parent() const {
   if (::mkdir(parent.c_str(), 0755) != 0 && errno != EEXIST) return os::cannot("make the cgroup", parent);
-  if (is_v2 && limits_memory) MUSTER_TRY(os::write_to(parent + "/cgroup.subtree_control", "+memory"));
-  if (is_v2 && limits_cpu) MUSTER_TRY(os::write_to(parent + "/cgroup.subtree_control", "+cpu"));
+  for (const Controller& each : kControllers) {
+    if (is_v2 && each.is_in_v2 && this->*each.is_used)
+      MUSTER_TRY(os::write_to(parent + "/cgroup.subtree_control", fmt::format("+{}", each.name)));
+  }
   return {};
 }
 
-CgroupTree CgroupTree::set_up(const std::string& name, std::vector<std::string>& warnings) {
+CgroupTree CgroupTree::set_up(const std::string& name, bool has_gpus, std::vector<std::string>& warnings) {
   CgroupTree tree;
   if (!os::is_root()) {
     warn_of_gaps(tree, "the agent does not run as root", warnings);
@@ -90,13 +120,16 @@ CgroupTree CgroupTree::set_up(const std::string& name, std::vector<std::string>&
   }
   std::string cause =
       "the cgroup controller is not available; in v2, add it to the root's cgroup.subtree_control";
-  for (Hierarchy& hierarchy : find_hierarchies(os::read_file("/proc/self/mountinfo").value_or(""),
-                                               os::read_file("/proc/self/cgroup").value_or(""), name)) {
+  std::vector<Hierarchy> found = find_hierarchies(os::read_file("/proc/self/mountinfo").value_or(""),
+                                                  os::read_file("/proc/self/cgroup").value_or(""), name);
+  choose_fence(found, has_gpus);
+  for (Hierarchy& hierarchy : found) {
     Result<> made = hierarchy.make_parent();
     if (made && hierarchy.is_v2) {
       const std::string controllers = os::read_file(hierarchy.parent + "/cgroup.controllers").value_or("");
-      hierarchy.limits_memory = lists(controllers, ' ', "memory");
-      hierarchy.limits_cpu = lists(controllers, ' ', "cpu");
+      for (const Controller& each : kControllers) {
+        if (each.is_in_v2) hierarchy.*each.is_used = lists(controllers, ' ', each.name);
+      }
       made = hierarchy.make_parent();
     }
     if (made) {
@@ -110,12 +143,19 @@ CgroupTree CgroupTree::set_up(const std::string& name, std::vector<std::string>&
   return tree;
 }
 
+bool CgroupTree::can_fence_devices() const {
+  return std::ranges::any_of(hierarchies, &Hierarchy::fences_devices);
+}
+
 std::vector<std::string> CgroupTree::to_words() const {
   std::vector<std::string> words;
   words.reserve(hierarchies.size());
   for (const Hierarchy& each : hierarchies) {
-    words.push_back(fmt::format("{}{}{}:{}", each.is_v2 ? "v2" : "v1", each.limits_memory ? ",memory" : "",
-                                each.limits_cpu ? ",cpu" : "", each.parent));
+    std::string& word = words.emplace_back(each.is_v2 ? "v2" : "v1");
+    for (const Controller& controller : kControllers) {
+      if (each.*controller.is_used) word += fmt::format(",{}", controller.name);
+    }
+    word += ":" + each.parent;
   }
   return words;
 }
@@ -124,10 +164,9 @@ CgroupTree CgroupTree::from_words(const std::vector<std::string>& words) {
   CgroupTree tree;
   for (const std::string& word : words) {
     const std::string traits = word.substr(0, word.find(':'));
-    tree.hierarchies.push_back({.parent = word.substr(word.find(':') + 1),
-                                .is_v2 = lists(traits, ',', "v2"),
-                                .limits_memory = lists(traits, ',', "memory"),
-                                .limits_cpu = lists(traits, ',', "cpu")});
+    Hierarchy& hierarchy =
+        tree.hierarchies.emplace_back(word.substr(word.find(':') + 1), lists(traits, ',', "v2"));
+    for (const Controller& each : kControllers) hierarchy.*each.is_used = lists(traits, ',', each.name);
   }
   return tree;
 }

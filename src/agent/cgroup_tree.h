@@ -16,6 +16,8 @@ struct Hierarchy {
   bool is_v2 = false;
   bool limits_memory = false;
   bool limits_cpu = false;
+  bool limits_pids = false;
+  bool fences_devices = false;
 
   // Anyone who finds the parent empty may remove it, so anyone may have to make it again.
   [[nodiscard]] Result<> make_parent() const;
@@ -26,7 +28,10 @@ struct CgroupTree {
   std::vector<Hierarchy> hierarchies;  // None without root.
 
   // Makes the parents, and adds a warning for each limit that can't be enforced.
-  [[nodiscard]] static CgroupTree set_up(const std::string& name, std::vector<std::string>& warnings);
+  [[nodiscard]] static CgroupTree set_up(const std::string& name, bool has_gpus,
+                                         std::vector<std::string>& warnings);
+
+  [[nodiscard]] bool can_fence_devices() const;
 
   // One word for each hierarchy, for a supervisor's command line.
   [[nodiscard]] std::vector<std::string> to_words() const;

@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "agent/device_fence.h"
 #include "agent/mps.h"
 #include "agent/network_cards.h"
 #include "agent/processors.h"
+#include "os/files.h"
 #include "os/log.h"
 
 namespace muster::agent {
@@ -48,6 +52,13 @@ Devices Devices::survey(const Folders& folders, const NodeDeclaration& declared,
   if (!hardware.cards.empty())
     hardware.share_limit = devices.mps_.empty() ? ShareLimit::kWatched : ShareLimit::kMps;
   devices.cards_ = hardware.cards;
+  const auto is_unnumbered = [](const GpuCard& card) { return card.fault.empty() && !card.minor; };
+  if (std::ranges::any_of(hardware.cards, is_unnumbered)) {
+    report.warnings.emplace_back(
+        "a job can open GPUs that are not its own: the driver does not name their device nodes");
+  } else {
+    devices.can_fence_ = !hardware.cards.empty();
+  }
   devices.cpus_ = std::move(processors.cpus);
   if (declared.pin_cpus.value_or(true)) report.pinnable = kOneCpu * std::ssize(devices.cpus_);
   hardware = as_declared(std::move(hardware), declared);
@@ -64,6 +75,26 @@ Result<> Devices::prepare(protocol::Launch& launch, const std::set<int>& cpus_ta
   }
   if (launch.pin) launch.cpu_set = choose_cpus(cpus_, cpus_taken, launch.cpus, homes);
   if (launch.gpu_memory) launch.mps = mps_;
+  if (launch.cards != GpuSet{}) launch.provisions.driver = nvml_.folder();
+  return can_fence_ && launch.isolation.devices.value_or(true) ? fence_in(launch) : Result<>();
+}
+
+Result<> Devices::fence_in(protocol::Launch& launch) {
+  std::vector<int> minors;
+  for (const int index : launch.cards.indices()) {
+    if (index < std::ssize(cards_)) minors.push_back(cards_[index].minor.value_or(-1));
+  }
+  std::vector<protocol::DeviceNumber>& forbidden = launch.provisions.forbidden = gpus_other_than(minors);
+  const std::string& visible = launch.env["CUDA_VISIBLE_DEVICES"];
+  if (minors.size() != 1 || !visible.starts_with("MIG-")) return {};
+
+  const Result<int> instance = patience_.wait_for([nvml = nvml_, card = cards_[launch.cards.first()].uuid,
+                                                   visible] { return nvml.instance_id(card, visible); });
+  MUSTER_TRY(instance);
+  std::ranges::copy(
+      instances_other_than(minors.front(), *instance, os::read_file("/proc/devices").value_or(""),
+                           os::read_file("/proc/driver/nvidia-caps/mig-minors").value_or("")),
+      std::back_inserter(forbidden));
   return {};
 }
 

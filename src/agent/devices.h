@@ -17,8 +17,9 @@ class Devices {
   [[nodiscard]] static Devices survey(const Folders& folders, const NodeDeclaration& declared,
                                       NodeReport& report);
 
-  // Completes the launch with its CPUs, its MIG instance and the limit of its share. An error is the node's
-  // fault. Like `clear_up`, it waits a while for the driver where MIG is concerned.
+  // Completes the launch with its CPUs, its MIG instance, the limit of its share and the devices that it may
+  // not open. An error is the node's fault. Like `clear_up`, it waits a while for the driver where MIG is
+  // concerned.
   [[nodiscard]] Result<> prepare(protocol::Launch& launch, const std::set<int>& cpus_taken);
   // Undoes what was made for the tasks that are over.
   void clear_up(const std::function<bool(const TaskId&)>& is_running);
@@ -28,11 +29,14 @@ class Devices {
  private:
   Devices(Nvml nvml, Partitions partitions) : nvml_(std::move(nvml)), partitions_(std::move(partitions)) {}
   [[nodiscard]] Result<> prepare_card(protocol::Launch& launch, const GpuCard& card);
+  [[nodiscard]] Result<> fence_in(protocol::Launch& launch);
 
   Nvml nvml_;
   Partitions partitions_;
   std::vector<Cpu> cpus_;
   std::vector<GpuCard> cards_;
+  bool can_fence_ = false;
+  Patience patience_;
   std::string mps_;
   std::string trouble_;  // Why the last clearing up failed, if it did.
 };

@@ -6,7 +6,6 @@
 #include "net/socket_peer.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "protocol/endpoint.h"
 
 namespace muster::agent {
 
@@ -14,7 +13,7 @@ Liaison::Liaison(net::Loop& loop, Workplace& workplace, Membership membership, c
     : workplace_(workplace),
       membership_(std::move(membership)),
       is_local_(!servers.unix_path.empty()),
-      uplink_(loop, servers, membership_.token,
+      uplink_(loop, servers, membership_.credentials(),
               {.on_connected = std::bind_front(&Liaison::say_hello, this),
                .on_message = std::bind_front(&Liaison::receive, this),
                .on_down = std::bind_front(&Liaison::on_down, this)}),
@@ -68,6 +67,9 @@ void Liaison::accept(const protocol::Welcome& welcome) {
   membership_.cluster = welcome.cluster;
   membership_.epoch = welcome.epoch;
   membership_.other_servers = joined(welcome.servers, ",");
+  membership_.take_pin(welcome.pin);
+  if (welcome.is_enrolled) membership_.token.clear();
+  uplink_.use(membership_.credentials(), welcome.pin);
   learn_of_servers();
   if (!joined_ || !troubles_.empty()) os::log("joined {} as node {}", membership_.server, membership_.name);
   joined_ = true;
@@ -78,8 +80,7 @@ void Liaison::accept(const protocol::Welcome& welcome) {
 
 void Liaison::learn_of_servers() {
   if (membership_.other_servers.empty() || is_local_) return;
-  if (const auto others = protocol::parse_endpoint(membership_.other_servers, membership_.token))
-    uplink_.add(*others);
+  if (const auto others = membership_.endpoint_at(membership_.other_servers)) uplink_.add(*others);
 }
 
 void Liaison::on_down(const Error& why) {

@@ -8,25 +8,18 @@
 #include <cstdlib>
 #include <utility>
 
-#include "format/units.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/users.h"
 
 namespace muster::agent {
 
-std::string find_mps() {
-  const std::string folders = os::variable("PATH");
-  for (const std::string_view folder : format::split(folders, ':')) {
-    std::string program = fmt::format("{}/nvidia-cuda-mps-control", folder);
-    if (folder.starts_with('/') && ::access(program.c_str(), X_OK) == 0) return program;
-  }
-  return "";
-}
+std::string find_mps() { return os::find_program("nvidia-cuda-mps-control"); }
 
 Result<MpsFolder> MpsFolder::make(protocol::Launch& launch) {
   // Not in the state folder, which users can't enter; and short, since it holds sockets.
-  std::string path = "/tmp/muster-mps-XXXXXX";
+  const std::string tmp = launch.provisions.tmp.empty() ? "/tmp" : launch.provisions.tmp;
+  std::string path = tmp + "/muster-mps-XXXXXX";
   if (::mkdtemp(path.data()) == nullptr) return os::cannot("make a folder like", path);
   Result<os::Fd> opened = os::open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   MUSTER_TRY(opened);
@@ -34,7 +27,8 @@ Result<MpsFolder> MpsFolder::make(protocol::Launch& launch) {
   if (os::is_root() && ::fchown(folder.folder_.get(), std::to_underlying(launch.user.uid),
                                 std::to_underlying(launch.user.gid)) != 0)
     return os::cannot("give the job", path);
-  launch.env["CUDA_MPS_PIPE_DIRECTORY"] = launch.env["CUDA_MPS_LOG_DIRECTORY"] = path;
+  launch.env["CUDA_MPS_PIPE_DIRECTORY"] = launch.env["CUDA_MPS_LOG_DIRECTORY"] =
+      "/tmp" + path.substr(tmp.size());
   // The task sees one card, which is its first.
   launch.env["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] =
       fmt::format("0={}MB", launch.gpu_memory->count / kMebibyte.count);
@@ -49,7 +43,7 @@ MpsFolder::~MpsFolder() {
   ::rmdir(path_.c_str());
 }
 
-void start_mps_daemon(const std::string& program) {
+void start_mps_daemon(const std::string& program, const Environment& env) {
   const pid_t starter = ::fork();
   if (starter > 0) ::waitpid(starter, nullptr, 0);
   if (starter != 0) return;
@@ -57,7 +51,7 @@ void start_mps_daemon(const std::string& program) {
   if (nowhere < 0) ::_exit(EXIT_FAILURE);
   ::dup2(nowhere, STDOUT_FILENO);
   ::dup2(nowhere, STDERR_FILENO);
-  ::execl(program.c_str(), program.c_str(), "-d", nullptr);
+  ::execle(program.c_str(), program.c_str(), "-d", nullptr, os::c_strings(os::assignments(env)).data());
   ::_exit(EXIT_FAILURE);
 }
 

@@ -31,9 +31,9 @@ class MpsFolder {
   os::Fd folder_;
 };
 
-// For the task's first process, once it has the job's user and variables. If the daemon fails, CUDA runs
+// For the task's first process, once it has the job's user. If the daemon fails, CUDA runs
 // without it, and the share is still watched.
-void start_mps_daemon(const std::string& program);
+void start_mps_daemon(const std::string& program, const Environment& env);
 [[nodiscard]] bool is_mps_process(pid_t pid);
 
 }  // namespace muster::agent

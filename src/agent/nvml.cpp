@@ -88,6 +88,8 @@ GpuCard open_card(Driver& driver, unsigned index) {
       driver.call("nvmlDeviceGetNumaNodeId", device, &node) == kSuccess && static_cast<int>(node) >= 0) {
     card.numa_node = static_cast<int>(node);
   }
+  if (unsigned minor = 0; driver.call("nvmlDeviceGetMinorNumber", device, &minor) == kSuccess)
+    card.minor = static_cast<int>(minor);
   card.mig_mode = nvml::mig_mode_of(driver, device).value_or(false);
   if (!card.mig_mode) return card;
   if (Result<std::vector<MigInstance>> instances = nvml::instances_on(driver, device)) {
@@ -198,6 +200,8 @@ std::map<int, Bytes> nvml::memory_by_process(const Driver& driver, Device device
   }
   return found;
 }
+
+std::string Nvml::folder() const { return driver_ ? driver_->library.folder() : ""; }
 
 std::vector<GpuProcess> Nvml::processes() const {
   std::map<int, Bytes> on_all;

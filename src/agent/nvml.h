@@ -27,6 +27,11 @@ class Nvml {
   // Each once, with what it has on all cards.
   [[nodiscard]] std::vector<GpuProcess> processes() const;
 
+  // Where the driver's libraries are. Empty without a driver.
+  [[nodiscard]] std::string folder() const;
+  // The id of the GPU instance that has that UUID.
+  [[nodiscard]] Result<int> instance_id(const std::string& card, const std::string& uuid) const;
+
   // Only these change a GPU. Each names the card by its UUID.
   [[nodiscard]] bool is_in_mig_mode(const std::string& card) const;
   [[nodiscard]] Result<> set_mig_mode(const std::string& card, bool on) const;

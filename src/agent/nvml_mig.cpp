@@ -114,18 +114,27 @@ std::vector<ComputeProfileInfo> compute_profiles_of(const Driver& driver, GpuIns
   return profiles;
 }
 
-// Empty if the instance has no compute instance, and so is of no use to CUDA.
-std::string uuid_of(const Driver& driver, Device device, unsigned instance_id) {
+// Each compute instance's UUID, with the id of the GPU instance that it is in.
+std::vector<std::pair<std::string, unsigned>> parts_of(const Driver& driver, Device device) {
+  std::vector<std::pair<std::string, unsigned>> parts;
   unsigned slots = 0;
-  if (driver.call("nvmlDeviceGetMaxMigDeviceCount", device, &slots) != kSuccess) return "";
+  if (driver.call("nvmlDeviceGetMaxMigDeviceCount", device, &slots) != kSuccess) return parts;
   for (unsigned slot = 0; slot < slots; ++slot) {
     Device part = nullptr;
     unsigned id = 0;
     Text uuid{};
     if (driver.call("nvmlDeviceGetMigDeviceHandleByIndex", device, slot, &part) == kSuccess &&
-        driver.call("nvmlDeviceGetGpuInstanceId", part, &id) == kSuccess && id == instance_id &&
+        driver.call("nvmlDeviceGetGpuInstanceId", part, &id) == kSuccess &&
         driver.call("nvmlDeviceGetUUID", part, uuid.data(), static_cast<unsigned>(uuid.size())) == kSuccess)
-      return uuid.data();
+      parts.emplace_back(uuid.data(), id);
+  }
+  return parts;
+}
+
+// Empty if the instance has no compute instance, and so is of no use to CUDA.
+std::string uuid_of(const Driver& driver, Device device, unsigned instance_id) {
+  for (const auto& [uuid, id] : parts_of(driver, device)) {
+    if (id == instance_id) return uuid;
   }
   return "";
 }
@@ -180,6 +189,15 @@ Result<std::vector<MigInstance>> instances_on(const Driver& driver, Device devic
 }
 
 }  // namespace nvml
+
+Result<int> Nvml::instance_id(const std::string& card, const std::string& uuid) const {
+  const Result<nvml::Device> device = nvml::device_named(driver_.get(), card);
+  MUSTER_TRY(device);
+  for (const auto& [its_uuid, id] : nvml::parts_of(*driver_, *device)) {
+    if (its_uuid == uuid) return static_cast<int>(id);
+  }
+  return fail(ErrorCode::kNotFound, "the driver does not list " + uuid);
+}
 
 bool Nvml::is_in_mig_mode(const std::string& card) const {
   const Result<nvml::Device> device = nvml::device_named(driver_.get(), card);

@@ -34,7 +34,7 @@ std::string memory_kill_message(std::optional<Bytes> peak, Bytes limit) {
 
 Result<std::unique_ptr<RunningTask>> RunningTask::start(protocol::Launch launch, const Folders& folders,
                                                         TaskCgroup& cgroup) {
-  MUSTER_TRY(cgroup.limit(launch.cpus, launch.memory));
+  MUSTER_TRY(cgroup.limit(launch));
   auto task = std::make_unique<RunningTask>(std::move(launch), cgroup);
   if (task->launch_.has_program()) MUSTER_TRY(task->start_own_program(folders));
   task->set_limit(task->launch_.time);
@@ -251,7 +251,9 @@ protocol::Ended RunningTask::conclude() {
 void RunningTask::judge(TaskEnd& end, std::int64_t memory_kills) const {
   const std::string how = status_ ? note_status(end, *status_) : "held the node for steps";
 
-  if (std::optional<Complaint> complaint = complaint_of(first_)) {
+  // A pull fails when it is told to stop, like any program.
+  if (std::optional<Complaint> complaint = complaint_of(first_);
+      complaint && !(halted_ && complaint->cause == Ending::kUnprepared)) {
     end.cause = complaint->cause;
     end.message = std::move(complaint->message);
   } else if (halted_ == Ending::kOverGpuShare) {
@@ -268,6 +270,8 @@ void RunningTask::judge(TaskEnd& end, std::int64_t memory_kills) const {
     end.message = memory_kill_message(cgroup_->usage().peak_memory, launch_.memory);
   } else if (!end.succeeded()) {
     end.message = how;
+    if (cgroup_->usage(/*with_refusals=*/true).forks_refused > 0)
+      end.message += ", after it had reached the limit on its processes";
   }
 }
 

@@ -48,7 +48,8 @@ protocol::Launch launch_for(const protocol::Launch& job, const protocol::RunStep
   }
   env.insert(step.env.begin(), step.env.end());
   if (step.in_job_env) env.insert(job.env.begin(), job.env.end());
-  return {.user = job.user,
+  return {.task = job.task,
+          .user = job.user,
           .command = program.command.words.empty() ? step.command : program.command,
           .directory = directory_of(job, step),
           .env = std::move(env),
@@ -57,13 +58,30 @@ protocol::Launch launch_for(const protocol::Launch& job, const protocol::RunStep
           .output = program.output,
           .error = program.error,
           .input = program.input,
-          .split_stderr = !program.merge_error};
+          .split_stderr = !program.merge_error,
+          .secret_env = job.secret_env,
+          .container = step.container.image.empty() ? job.container : step.container,
+          .containers = job.containers,
+          .provisions = job.provisions};
+}
+
+Result<> check_container(const protocol::Launch& job, const Container& container) {
+  MUSTER_TRY(validate(container));
+  if (container.image.empty()) return {};
+  const std::string image = full_image_name(container.image).value();
+  for (const ImagePatterns& allowed : job.allowed_images) {
+    if (!matches_any(allowed, image))
+      return fail(ErrorCode::kForbidden,
+                  "the site does not allow the image " + image + ", but only " + listed(allowed));
+  }
+  return {};
 }
 
 }  // namespace
 
 Result<StepTask> StepTask::start(const protocol::Launch& job, const protocol::RunStep& step,
                                  const protocol::StepProgram& program, const Environment& extra) {
+  MUSTER_TRY(check_container(job, step.container));
   StepTask task;
   task.task_ = program.task;
   std::vector<os::Fd> theirs;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/device_fence.h"
 #include "format/units.h"
 #include "os/files.h"
 
@@ -56,6 +57,15 @@ Result<> limit_cpu(const std::string& path, bool is_v2, MilliCpus cpus) {
   return os::cannot("limit the CPUs of", path);
 }
 
+// Threads count too. With half of all, a job that forks without end leaves the node able to kill it.
+Result<> limit_processes(const std::string& path, std::optional<std::int64_t> most) {
+  constexpr std::int64_t kLeastOfAnyKernel = 32'768;
+  static const std::int64_t kAll =
+      std::min(number_in("/proc/sys/kernel/pid_max").value_or(kLeastOfAnyKernel),
+               number_in("/proc/sys/kernel/threads-max").value_or(kLeastOfAnyKernel));
+  return os::write_to(path + "/pids.max", std::to_string(most.value_or(kAll / 2)));
+}
+
 Result<> make_folder(const Hierarchy& hierarchy, const std::string& path) {
   for (int tries = 0; ::mkdir(path.c_str(), 0755) != 0; ++tries) {
     if ((errno != ENOENT && errno != ENODEV) || tries == 3) return os::cannot("make the cgroup", path);
@@ -89,10 +99,14 @@ TaskCgroup::~TaskCgroup() {
   for (const Member& member : members_) std::ignore = remove_cgroup(member.path);
 }
 
-Result<> TaskCgroup::limit(MilliCpus cpus, Bytes memory) const {
+Result<> TaskCgroup::limit(const protocol::Launch& launch) const {
+  const std::vector<protocol::DeviceNumber>& forbidden = launch.provisions.forbidden;
   for (const auto& [hierarchy, path, door] : members_) {
-    if (hierarchy.limits_memory) MUSTER_TRY(limit_memory(path, hierarchy.is_v2, memory));
-    if (hierarchy.limits_cpu) MUSTER_TRY(limit_cpu(path, hierarchy.is_v2, cpus));
+    if (hierarchy.limits_memory) MUSTER_TRY(limit_memory(path, hierarchy.is_v2, launch.memory));
+    if (hierarchy.limits_cpu) MUSTER_TRY(limit_cpu(path, hierarchy.is_v2, launch.cpus));
+    if (hierarchy.limits_pids) MUSTER_TRY(limit_processes(path, launch.isolation.max_processes));
+    if (hierarchy.fences_devices && !forbidden.empty())
+      MUSTER_TRY(hierarchy.is_v2 ? fence_by_bpf(path, forbidden) : fence_in_v1(path, forbidden));
   }
   return {};
 }
@@ -127,9 +141,11 @@ void TaskCgroup::kill() const {
   if (exists()) kill_cgroup(v2 == members_.end() ? members_.front().path : v2->path);
 }
 
-TaskCgroup::Usage TaskCgroup::usage() const {
+TaskCgroup::Usage TaskCgroup::usage(bool with_refusals) const {
   Usage usage;
   for (const auto& [hierarchy, path, door] : members_) {
+    if (hierarchy.limits_pids && with_refusals)
+      usage.forks_refused = number_in(path + "/pids.events", "max ").value_or(0);
     if (!hierarchy.limits_memory) continue;
     const bool v2 = hierarchy.is_v2;
     if (const auto peak = number_in(path + (v2 ? "/memory.peak" : "/memory.max_usage_in_bytes"))) {

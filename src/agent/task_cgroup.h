@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "agent/cgroup_tree.h"
-#include "model/resources.h"
 #include "os/fd.h"
+#include "protocol/messages.h"
 
 namespace muster::agent {
 
@@ -19,6 +19,7 @@ class TaskCgroup {
   struct Usage {
     std::optional<Bytes> peak_memory;
     std::int64_t memory_kills = 0;
+    std::int64_t forks_refused = 0;
   };
 
   [[nodiscard]] static Result<TaskCgroup> make(const CgroupTree& tree, const std::string& name);
@@ -26,7 +27,7 @@ class TaskCgroup {
   TaskCgroup& operator=(TaskCgroup&& other) noexcept;
   ~TaskCgroup();
 
-  [[nodiscard]] Result<> limit(MilliCpus cpus, Bytes memory) const;
+  [[nodiscard]] Result<> limit(const protocol::Launch& launch) const;
   // Like fork. The child must call `join` before anything else.
   [[nodiscard]] pid_t fork_into();
   [[nodiscard]] Result<> join() const;
@@ -34,7 +35,7 @@ class TaskCgroup {
   [[nodiscard]] bool exists() const { return !members_.empty(); }
   [[nodiscard]] std::vector<pid_t> processes() const;
   void kill() const;
-  [[nodiscard]] Usage usage() const;
+  [[nodiscard]] Usage usage(bool with_refusals = false) const;
 
  private:
   struct Member {

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,6 +19,7 @@
 #include <csignal>
 #include <utility>
 
+#include "agent/container.h"
 #include "agent/mps.h"
 #include "agent/named_output.h"
 #include "format/units.h"
@@ -31,6 +33,7 @@ namespace {
 
 constexpr char kNodeIsAtFault = 'N';
 constexpr char kJobIsAtFault = 'J';
+constexpr char kImageIsAtFault = 'I';
 constexpr int kCannotRun = 126;  // As shells have it.
 constexpr int kNotFound = 127;
 constexpr const char* kOwnPid = "SLURM_TASK_PID";
@@ -40,7 +43,7 @@ constexpr int kScriptFd = 198;  // Out of the way of those that scripts open by 
 struct Plan {
   std::string directory;
   std::vector<gid_t> groups;
-  std::vector<std::string> variables;
+  Environment env;
   pid_t supervisor = ::getpid();
   bool tells_pid = false;
 };
@@ -51,7 +54,8 @@ Plan plan_for(const protocol::Launch& launch) {
   Plan plan{.directory = launch.directory.empty() ? home : launch.directory};
   if (os::is_root()) plan.groups = os::groups_of(launch.user, account);
 
-  Environment env = launch.env;
+  Environment& env = plan.env = launch.secret_env;
+  env.insert(launch.env.begin(), launch.env.end());
   env["PWD"] = plan.directory;
   // That of a job which runs in its owner's home, which only the node knows.
   if (!launch.checkpoint_dir.empty() && !launch.checkpoint_dir.starts_with('/'))
@@ -63,7 +67,7 @@ Plan plan_for(const protocol::Launch& launch) {
               {"USER", launch.user.name},
               {"LOGNAME", launch.user.name},
               {"PATH", "/usr/local/bin:/usr/bin:/bin"}});
-  plan.variables = os::assignments(env);
+
   return plan;
 }
 
@@ -172,8 +176,8 @@ Result<> make_checkpoint_dir(const protocol::Launch& launch) {
   return launch.needs_checkpoint_dir ? made : Result<>();
 }
 
-// Returns only if it fails.
-Result<> become_program(const protocol::Launch& launch, const Plan& plan, int out, int err) {
+// Returns only if it fails: with kUnavailable if that is for want of its container.
+Result<> become_program(const protocol::Launch& launch, Plan plan, int out, int err) {
   ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
   if (::chdir(plan.directory.c_str()) != 0) return os::cannot("enter the directory", plan.directory);
   MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out, launch.truncate_output));
@@ -182,14 +186,18 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   MUSTER_TRY(redirect_input(launch.input));
   MUSTER_TRY(make_checkpoint_dir(launch));
 
-  const auto words =
-      launch.script.empty() ? launch.command.words : script_command(launch.script, launch.arguments);
+  auto words = launch.script.empty() ? launch.command.words : script_command(launch.script, launch.arguments);
   MUSTER_TRY(words);
-  std::vector<char*> variables = os::c_strings(plan.variables);
-  environ = variables.data();  // So that the program is sought on the job's PATH.
-  if (plan.tells_pid) ::setenv(kOwnPid, std::to_string(::getpid()).c_str(), 1);
+  if (plan.tells_pid) plan.env[kOwnPid] = std::to_string(::getpid());
   restore_signals();
-  if (!launch.mps.empty()) start_mps_daemon(launch.mps);
+  if (!launch.mps.empty()) start_mps_daemon(launch.mps, plan.env);
+  if (!launch.container.image.empty()) {
+    if (const Result<> entered = enter_container(launch, plan.env, *words); !entered)
+      return fail(ErrorCode::kUnavailable, to_text(entered.error()));
+  }
+  const std::vector<std::string> assignments = os::assignments(plan.env);
+  std::vector<char*> variables = os::c_strings(assignments);
+  environ = variables.data();  // So that the program is sought on the job's PATH.
   set_soft_limit(RLIMIT_STACK, launch.ulimit.value_or(Ulimits{}).stack);
   set_soft_limit(RLIMIT_CORE, launch.ulimit.value_or(Ulimits{}).core);
   ::execvp(words->front().c_str(), os::c_strings(*words).data());
@@ -201,9 +209,24 @@ Result<> become_program(const protocol::Launch& launch, const Plan& plan, int ou
   ::_exit(error.code == ErrorCode::kNotFound ? kNotFound : kCannotRun);
 }
 
+[[noreturn]] void complain_of_job(int to, const Error& error) {
+  complain(to, error.code == ErrorCode::kUnavailable ? kImageIsAtFault : kJobIsAtFault, error);
+}
+
+// What the node mounts later still reaches the task, but not the other way round.
+Result<> mount_own_tmp(const std::string& folder) {
+  if (folder.empty()) return {};
+  if (::unshare(CLONE_NEWNS) != 0 || ::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0 ||
+      ::mount(folder.c_str(), "/tmp", nullptr, MS_BIND, nullptr) != 0)
+    return os::cannot("give the job a /tmp of its own");
+  return {};
+}
+
 void enter_task(const protocol::Launch& launch, const Plan& plan, const TaskCgroup& cgroup, int complaint) {
   ::setsid();
   if (const Result<> joined = cgroup.join(); !joined) complain(complaint, kNodeIsAtFault, joined.error());
+  if (const Result<> mounted = mount_own_tmp(launch.provisions.tmp); !mounted)
+    complain(complaint, kNodeIsAtFault, mounted.error());
   pin_to(launch.cpu_set);
   if (const Result<> became = become_user(launch.user, plan); !became)
     complain(complaint, kJobIsAtFault, became.error());
@@ -222,7 +245,7 @@ bool raise_limit(int resource, rlim_t soft, rlim_t hard) {
 }  // namespace
 
 Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup& cgroup, int out, int err) {
-  const Plan plan = plan_for(launch);
+  Plan plan = plan_for(launch);
   Result<os::Pipe> complaints = os::make_pipe();
   MUSTER_TRY(complaints);
   const pid_t pid = cgroup.fork_into();
@@ -231,7 +254,7 @@ Result<StartedProcess> start_process(const protocol::Launch& launch, TaskCgroup&
 
   const int complaint = complaints->write_end.get();
   enter_task(launch, plan, cgroup, complaint);
-  complain(complaint, kJobIsAtFault, become_program(launch, plan, out, err).error());
+  complain_of_job(complaint, become_program(launch, std::move(plan), out, err).error());
 }
 
 pid_t fork_as_owner(const protocol::Launch& launch, TaskCgroup& cgroup) {
@@ -245,7 +268,7 @@ pid_t fork_as_owner(const protocol::Launch& launch, TaskCgroup& cgroup) {
 }
 
 Result<StartedProcess> start_program(const protocol::Launch& launch, const Streams& streams) {
-  const Plan plan = plan_for(launch);
+  Plan plan = plan_for(launch);
   Result<os::Pipe> complaints = os::make_pipe();
   MUSTER_TRY(complaints);
   const pid_t pid = ::fork();
@@ -256,8 +279,8 @@ Result<StartedProcess> start_program(const protocol::Launch& launch, const Strea
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (streams.in >= 0) ::dup2(streams.in, STDIN_FILENO);
   if (streams.is_terminal) ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-  complain(complaints->write_end.get(), kJobIsAtFault,
-           become_program(launch, plan, streams.out, streams.err).error());
+  complain_of_job(complaints->write_end.get(),
+                  become_program(launch, std::move(plan), streams.out, streams.err).error());
 }
 
 std::string note_status(TaskEnd& end, int wait_status) {
@@ -278,7 +301,8 @@ std::optional<Complaint> complaint_of(const StartedProcess& process) {
   std::array<char, 8192> text;
   const ssize_t count = ::read(process.complaint.get(), text.data(), text.size());
   if (count <= 0) return std::nullopt;
-  return Complaint{.cause = text[0] == kNodeIsAtFault ? Ending::kNodeFault : Ending::kNotStarted,
+  const Ending of_job = text[0] == kImageIsAtFault ? Ending::kUnprepared : Ending::kNotStarted;
+  return Complaint{.cause = text[0] == kNodeIsAtFault ? Ending::kNodeFault : of_job,
                    .message = std::string(text.data() + 1, count - 1)};
 }
 

@@ -47,8 +47,8 @@ struct Uplink::Link {
   protocol::Tunnels tunnels{channel};
 };
 
-Uplink::Uplink(net::Loop& loop, const net::Endpoint& servers, std::string token, Hooks hooks)
-    : loop_(loop), token_(std::move(token)), hooks_(std::move(hooks)), doubt_(loop) {
+Uplink::Uplink(net::Loop& loop, const net::Endpoint& servers, net::Headers credentials, Hooks hooks)
+    : loop_(loop), credentials_(std::move(credentials)), hooks_(std::move(hooks)), doubt_(loop) {
   add(servers);
 }
 
@@ -63,6 +63,13 @@ void Uplink::add(const net::Endpoint& servers) {
   for (const net::Endpoint& other : servers.others) add(other);
 }
 
+void Uplink::use(net::Headers credentials, const std::string& pin) {
+  credentials_ = std::move(credentials);
+  for (const auto& server : servers_) {
+    if (!pin.empty() && !server->endpoint.pin.empty()) server->endpoint.pin = pin;
+  }
+}
+
 void Uplink::dial() {
   for (const auto& server : servers_) {
     if (!link_ || server.get() != &link_->server) dial(*server);
@@ -74,7 +81,7 @@ void Uplink::dial(Dialler& server) {
       .method = "GET",
       .target = std::string(protocol::kAgentPath),
       .headers = {{"Connection", "Upgrade"}, {"Upgrade", std::string(protocol::kUpgrade)}}};
-  if (!token_.empty()) request.headers.emplace_back("Authorization", "Bearer " + token_);
+  request.headers.insert(request.headers.end(), credentials_.begin(), credentials_.end());
   net::HttpCall::Handlers handlers{
       .on_upgrade = [this, &server](net::StreamPtr stream,
                                     const std::string& rest) { connected(server, std::move(stream), rest); },

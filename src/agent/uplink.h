@@ -24,7 +24,7 @@ class Uplink {
     std::function<void(const Error&)> on_down;
   };
 
-  Uplink(net::Loop& loop, const net::Endpoint& servers, std::string token, Hooks hooks);
+  Uplink(net::Loop& loop, const net::Endpoint& servers, net::Headers credentials, Hooks hooks);
   ~Uplink();
 
   void dial();
@@ -34,6 +34,8 @@ class Uplink {
   void settle();
   // Those that it knows already are left as they are.
   void add(const net::Endpoint& servers);
+  // From the next connection on. An empty pin changes nothing.
+  void use(net::Headers credentials, const std::string& pin);
 
   // Dropped while there is no connection.
   void send(const protocol::Message& message);
@@ -58,7 +60,7 @@ class Uplink {
   void stop_dialling();
 
   net::Loop& loop_;
-  std::string token_;
+  net::Headers credentials_;
   Hooks hooks_;
   std::vector<std::unique_ptr<Dialler>> servers_;
   std::unique_ptr<Link> link_;

@@ -12,7 +12,7 @@ inline constexpr Flag kJsonFlag{.name = "json", .help = "Print JSON"};
 inline constexpr Flag kServerFlag{
     .name = "server",
     .value = "ADDRESS",
-    .help = "unix:PATH or HOST[:PORT]; default: MUSTER_SERVER, else this machine's"};
+    .help = "unix:PATH or HOST[:PORT]; default: MUSTER_SERVER, else your login's, else this machine's"};
 
 inline constexpr Flag kLabelFlag{.name = "label",
                                  .help = "Begin each line of a gang with its rank, as on a terminal"};
@@ -44,5 +44,8 @@ Result<int> with_client(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> sharing_commands();
 [[nodiscard]] std::vector<Command> node_commands();
 [[nodiscard]] std::vector<Command> site_commands();
+[[nodiscard]] std::vector<Command> login_commands();
+[[nodiscard]] std::vector<Command> secret_commands();
+[[nodiscard]] std::vector<Command> audit_commands();
 
 }  // namespace muster::cli

@@ -109,8 +109,9 @@ Result<OutputOptions> output_options(const Invocation& invocation, const api::Jo
 
 bool never_ran(const api::Job& job) {
   return job.ended() &&
-         (job.attempts.empty() ||
-          std::ranges::count(job.attempts.back().tasks, Ending::kNotStarted, &api::Task::ending) > 0);
+         (job.attempts.empty() || std::ranges::any_of(job.attempts.back().tasks, [](const api::Task& task) {
+            return task.ending == Ending::kNotStarted || task.ending == Ending::kUnprepared;
+          }));
 }
 
 Result<int> logs(Client& client, const Invocation& invocation) {

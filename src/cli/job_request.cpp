@@ -145,6 +145,12 @@ std::vector<Flag> job_flags() {
         .value = "NAME=VALUE",
         .help = "Set a variable besides those that you have; may be repeated",
         .letter = 'e'},
+       {.name = "secrets", .value = "NAME=SECRET"},
+       {.name = "secret_files", .value = "SECRET,..."},
+       {.name = "image", .value = "IMAGE"},
+       {.name = "mounts", .value = "MOUNT,..."},
+       {.name = "workdir", .value = "PATH"},
+       {.name = "keep_env", .value = "NAME,..."},
        {.name = "umask", .value = "MASK"},
        {.name = "ulimit", .value = "LIMITS"},
        {.name = "output", .value = "PATH", .letter = 'o'},
@@ -175,9 +181,7 @@ Result<Instant> moment_in(const Invocation& invocation, std::string_view flag) {
 }
 
 Result<JobSpec> requested_job(const Invocation& invocation) {
-  JobSpec spec{.env = SharedEnvironment(inherited_environment()),
-               .umask = client::own_umask(),
-               .ulimit = client::own_ulimits()};
+  JobSpec spec{.umask = client::own_umask(), .ulimit = client::own_ulimits()};
   if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
   MUSTER_TRY(invocation.apply_to(spec, {"script", "begin"}));
   if (invocation.has("begin")) {
@@ -186,6 +190,10 @@ Result<JobSpec> requested_job(const Invocation& invocation) {
     spec.begin = *begin;
   }
   MUSTER_TRY(apply_program(invocation, spec));
+  // What was asked for by name holds in an image too, even the site's, where what is only inherited gives
+  // way.
+  for (const auto& [name, value] : spec.env.get()) spec.container.keep_env.push_back(name);
+  spec.env.edit().merge(inherited_environment());
   for (const char* name : kSetByMuster) {
     if (spec.env.edit().erase(name) > 0)
       note(fmt::format("{} is left out, since muster sets it for each job", name));

@@ -71,6 +71,11 @@ void add_spec(Details& details, const JobSpec& spec) {
       .add("Output", spec.output)
       .add("Errors", spec.error)
       .add("After", listed(after));
+  std::vector<std::string> mounts;
+  for (const Mount& mount : spec.container.mounts) mounts.push_back(to_text(mount));
+  const std::set<std::string> secrets = spec.secret_names();
+  details.add("Image", spec.container.image).add("Mounts", joined(mounts, ", "));
+  details.add("Secrets", joined(std::vector(secrets.begin(), secrets.end()), ", "));
   details.add("Node set", spec.node_set);
   if (spec.near) details.add("Near", "job " + to_text(*spec.near));
   if (spec.apart_from) details.add("Apart from", "job " + to_text(*spec.apart_from));

@@ -4,6 +4,7 @@
 #include "cli/node_text.h"
 #include "cli/terminal.h"
 #include "cli/topology_text.h"
+#include "format/api_security.h"
 #include "format/ranges.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -91,8 +92,15 @@ Result<int> remove(Client& client, const Invocation& invocation) {
   return change_nodes(client, invocation, "DELETE", "");
 }
 
+Result<int> revoke(Client& client, const Invocation& invocation) {
+  return change_nodes(client, invocation, "POST", "/revoke");
+}
+
 Result<int> print_join_command(Client& client, const Invocation& invocation) {
-  const Result<api::Join> join = client.call<api::Join>("GET", "/v1/join");
+  api::JoinQuery query;
+  MUSTER_TRY(invocation.apply_to(query));
+  if (invocation.has("revoke_earlier")) MUSTER_TRY(client.call<api::Join>("DELETE", "/v1/join"));
+  const Result<api::Join> join = client.call<api::Join>("GET", "/v1/join" + client::query_of(query));
   MUSTER_TRY(join);
   invocation.has("json") ? print_json(*join) : print(join_command(*join) + "\n");
   return 0;
@@ -173,11 +181,27 @@ std::vector<Command> node_commands() {
        .flags = {kJsonFlag, kServerFlag},
        .examples = {"muster node remove n4"},
        .run = with_client<remove>},
+      {.name = "node revoke",
+       .section = "Nodes",
+       .summary = "Cut off nodes that can no longer be trusted, and requeue their jobs",
+       .words = Words::kOneOrMore,
+       .usage = "NODE...",
+       .flags = {kJsonFlag, kServerFlag},
+       .details = "What runs there goes on, out of reach, with the secrets that it has. To return, a node "
+                  "needs `muster node resume` and a join token.",
+       .examples = {"muster node revoke n4"},
+       .run = with_client<revoke>},
       {.name = "node join-command",
        .section = "Nodes",
        .summary = "Print the command with which a machine joins",
-       .flags = {kJsonFlag, kServerFlag},
-       .examples = {"muster node join-command"},
+       .flags =
+           flags_for(record_of(format::Tag<api::JoinQuery>{}), {{.name = "expires", .value = "DURATION"}},
+                     {{.name = "revoke_earlier", .help = "First revoke every join token so far"},
+                      kJsonFlag,
+                      kServerFlag}),
+       .details = "Any number of machines can join with its token until that expires. Each then has a "
+                  "credential of its own.",
+       .examples = {"muster node join-command", "muster node join-command --expires 10m"},
        .run = with_client<print_join_command>},
   };
 }

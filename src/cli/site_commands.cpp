@@ -1,13 +1,15 @@
-// Tokens, the configuration and the server's status.
+// The server's status, configuration and key.
 #include <fmt/core.h>
 
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "format/api_security.h"
 #include "format/config_file.h"
 #include "format/slurm_topology.h"
 #include "model/config_doubts.h"
 #include "model/policy.h"
+#include "model/standing.h"
 #include "model/text.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -22,42 +24,34 @@ Result<int> status(Client& client, const Invocation& invocation) {
   MUSTER_TRY(status);
   Details details;
   details.add("Version", status->version).add("Address", status->address);
-  details.add("You are", status->user + (status->admin ? ", an administrator" : ""));
+  details.add("You are", status->role == Role::kUser
+                             ? status->user
+                             : fmt::format("{}, {}", status->user, role_text(status->role)));
+  details.add("Pin", status->pin);
   details.add("Store",
               status->storage_error.empty() ? "working, in " + status->store : status->storage_error);
   invocation.has("json") ? print_json(*status) : print("Server\n" + details.text());
   return status->storage_error.empty() ? 0 : 1;
 }
 
-Result<int> create_token(Client& client, const Invocation& invocation) {
-  api::TokenRequest request;
+Result<int> rotate_key(Client& client, const Invocation& invocation) {
+  api::RotationRequest request;
   MUSTER_TRY(invocation.apply_to(request));
-  const Result<api::Token> token = client.call<api::Token>("POST", "/v1/tokens", client::body_of(request));
-  MUSTER_TRY(token);
-  invocation.has("json") ? print_json(*token) : print(token->token.value_or("") + "\n");
+  const Result<api::Rotation> rotation =
+      client.call<api::Rotation>("POST", "/v1/key/rotate", client::body_of(request));
+  MUSTER_TRY(rotation);
+  invocation.has("json") ? print_json(*rotation)
+                         : print(fmt::format("the server's pin is now {}\nolder tokens work until {}\n",
+                                             rotation->pin, os::local_time(rotation->previous_until)));
   return 0;
 }
 
-Result<int> list_tokens(Client& client, const Invocation& invocation) {
-  const Result<api::TokenList> list = client.call<api::TokenList>("GET", "/v1/tokens");
-  MUSTER_TRY(list);
-  Table table({{.title = "ID"}, {.title = "USER"}, {.title = "CREATED"}, {.title = "NOTE", .cut_to = 10}});
-  for (const api::Token& token : list->tokens)
-    table.add({token.id, token.user, os::local_time(token.created), token.note});
-  if (invocation.has("json")) {
-    print_json(list->tokens);
-  } else {
-    list->tokens.empty() ? note("there are no tokens") : print(table.render(terminal_width()));
-  }
-  return 0;
-}
-
-Result<int> revoke_token(Client& client, const Invocation& invocation) {
-  const Result<api::Token> token =
-      client.call<api::Token>("DELETE", "/v1/tokens/" + net::url_encode(invocation.words[0]));
-  MUSTER_TRY(token);
-  if (invocation.has("json")) print_json(*token);
-  return 0;
+Config without_secrets(Config config) {
+  for (AlertReceiver& receiver : config.alerts) receiver.secret = receiver.secret.empty() ? "" : "...";
+  if (std::optional<PolicyEngine>& engine = config.security.admission.webhook;
+      engine && !engine->token.empty())
+    engine->token = "...";
+  return config;
 }
 
 Result<int> check_config(const Invocation& invocation) {
@@ -68,7 +62,7 @@ Result<int> check_config(const Invocation& invocation) {
   std::int64_t nodes = 0;
   for (const NodeEntry& entry : config->nodes) nodes += std::ssize(entry.names.names);
   if (invocation.has("json")) {
-    print_json(*config);
+    print_json(without_secrets(*config));
   } else {
     print(fmt::format("{} is valid: {} and {}\n", file, counted(nodes, "declared node"),
                       counted(static_cast<std::int64_t>(count_queues(config->queues)), "queue")));
@@ -110,30 +104,16 @@ std::vector<Command> site_commands() {
        .details = "A faulty file changes nothing. SIGHUP does the same, and logs the result.",
        .examples = {"muster config reload"},
        .run = with_client<reload_config>},
-      {.name = "token create",
+      {.name = "key rotate",
        .section = "The server",
-       .summary = "Make a token for reaching the server over the network",
-       .flags = flags_for(record_of(format::Tag<api::TokenRequest>{}),
-                          {{.name = "user", .value = "USER"}, {.name = "note", .value = "TEXT"}},
-                          {kJsonFlag, kServerFlag}),
-       .details = "It is printed once. On the other machine, put it in MUSTER_TOKEN and the server's address "
-                  "in MUSTER_SERVER.",
-       .examples = {"muster token create --note laptop"},
-       .run = with_client<create_token>},
-      {.name = "token list",
-       .section = "The server",
-       .summary = "List your tokens, or all as an administrator",
-       .flags = {kJsonFlag, kServerFlag},
-       .examples = {"muster token list"},
-       .run = with_client<list_tokens>},
-      {.name = "token revoke",
-       .section = "The server",
-       .summary = "Revoke a token",
-       .words = Words::kOne,
-       .usage = "ID",
-       .flags = {kJsonFlag, kServerFlag},
-       .examples = {"muster token revoke 3f9a0c27b1d4"},
-       .run = with_client<revoke_token>},
+       .summary = "Give the server a new TLS key",
+       .flags = flags_for(record_of(format::Tag<api::RotationRequest>{}),
+                          {{.name = "overlap", .value = "DURATION"}}, {kJsonFlag, kServerFlag}),
+       .details = "Jobs go on, and agents learn the new key by themselves. A token pins the key that the "
+                  "server had when it "
+                  "was made, so during the overlap, replace each token or its last part.",
+       .examples = {"muster key rotate --overlap 7d"},
+       .run = with_client<rotate_key>},
   };
 }
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "client/login_file.h"
 #include "format/records.h"
 #include "format/units.h"
 #include "model/limits.h"
@@ -47,13 +48,27 @@ std::string default_state(std::string_view role) {
 
 Result<Client> Client::find(net::Loop& loop, const std::string& address) {
   Result<std::string> where = address.empty() ? os::variable("MUSTER_SERVER") : address;
+  std::string token(format::trimmed(os::variable("MUSTER_TOKEN")));
+  if (where->empty() || (token.empty() && !where->starts_with("unix:"))) {
+    const Result<std::optional<Login>> saved = load_login();
+    MUSTER_TRY(saved);
+    const Login login = saved->value_or(Login{});
+    if (where->empty()) where = login.server;
+    if (token.empty() && *where == login.server) token = login.token;
+  }
   if (where->empty()) where = nearby_socket();
   MUSTER_TRY(where);
-  std::string token(format::trimmed(os::variable("MUSTER_TOKEN")));
   if (token.empty()) token = os::variable("MUSTER_JOB_TOKEN");
   Result<net::Endpoint> endpoint = protocol::parse_endpoint(*where, token);
   MUSTER_TRY(endpoint);
   return Client(loop, std::move(*where), std::move(*endpoint), std::move(token));
+}
+
+Result<Client> Client::pinning(net::Loop& loop, const std::string& address, const std::string& pin,
+                               std::string token) {
+  Result<net::Endpoint> endpoint = protocol::pinned_endpoint(address, pin);
+  MUSTER_TRY(endpoint);
+  return Client(loop, address, std::move(*endpoint), std::move(token));
 }
 
 net::HttpMessage Client::request(std::string_view method, std::string target, std::string body,
@@ -114,8 +129,10 @@ Result<std::vector<api::Job>> Client::jobs(api::JobQuery query) {
     Result<api::JobPage> page = call<api::JobPage>("GET", "/v1/jobs" + query_of(query));
     MUSTER_TRY(page);
     std::ranges::move(page->jobs, std::back_inserter(all));
-    if (!page->next || all.empty()) return all;
-    query.after = all.back().id;
+    if (!page->next) return all;
+    const Result<JobRef> last = format::parse_job_ref(*page->next);
+    MUSTER_TRY(last);
+    query.after = last->id;
   }
 }
 

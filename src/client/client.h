@@ -15,8 +15,11 @@ namespace muster::client {
 // The REST API. A call runs the loop until its answer is there, so make none from a callback.
 class Client {
  public:
-  // By `address`, else MUSTER_SERVER, else a socket in one of the default state folders.
+  // By `address`, else MUSTER_SERVER, else the last login, else a socket in one of the default state folders.
   [[nodiscard]] static Result<Client> find(net::Loop& loop, const std::string& address);
+  // For a token that is not muster's, and so pins nothing.
+  [[nodiscard]] static Result<Client> pinning(net::Loop& loop, const std::string& address,
+                                              const std::string& pin, std::string token);
 
   template <class Answer>
   [[nodiscard]] Result<Answer> call(std::string_view method, std::string target, std::string body = {},

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "format/units.h"
 #include "os/process.h"
 
 namespace muster::client {
@@ -10,11 +11,13 @@ namespace muster::client {
 Environment passable_environment() {
   Environment env = os::environment();
   const bool in_job = env.contains("MUSTER_JOB_ID");
+  const std::string secrets = os::variable("MUSTER_SECRET_VARIABLES");
+  for (const std::string_view name : format::split(secrets, ',')) env.erase(std::string(name));
   std::erase_if(env, [&](const auto& variable) {
     const std::string& name = variable.first;
     return name == "MUSTER_TOKEN" || name == "MUSTER_JOB_TOKEN" || name == "MUSTER_GROUP" ||
            name == "CUDA_VISIBLE_DEVICES" || name.starts_with("MUSTER_ARRAY_") ||
-           name.starts_with("MUSTER_GPU_") ||
+           name.starts_with("MUSTER_GPU_") || name.starts_with("MUSTER_SECRET") ||
            (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
                        name.starts_with("PET_MASTER_") || name.starts_with("CUDA_MPS_")));
   });

@@ -96,4 +96,16 @@ Result<> declare_lost(State& state, const std::string& name, const Actor& actor)
   return {};
 }
 
+Result<> revoke(State& state, const std::string& name, const Actor& actor) {
+  MUSTER_TRY(check_may_change(state, name, actor));
+  node_disconnected(state, name);
+  Node node = *state.nodes.at(name).node;
+  node.report.credential.clear();
+  node.is_revoked = true;
+  node.drain = Drain{.reason = "its credential was revoked", .by = actor.user.name, .since = state.now};
+  put(state, std::move(node));
+  give_up_on(state, name, "was revoked by " + actor.user.name);
+  return {};
+}
+
 }  // namespace muster::control

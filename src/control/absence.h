@@ -20,4 +20,6 @@ void note_outage(State& state);
 void give_up_on(State& state, const std::string& name, const std::string& what_happened);
 [[nodiscard]] Result<> declare_lost(State& state, const std::string& name, const Actor& actor);
 
+[[nodiscard]] Result<> revoke(State& state, const std::string& name, const Actor& actor);
+
 }  // namespace muster::control

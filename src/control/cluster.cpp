@@ -248,6 +248,11 @@ Result<> Cluster::clear_health(const std::string& node, const Actor& actor, Inst
   return control::clear_health(*state_, node, actor);
 }
 
+Result<> Cluster::revoke(const std::string& node, const Actor& actor, Instant now) {
+  const Turn turn(*state_, now);
+  return control::revoke(*state_, node, actor);
+}
+
 Result<> Cluster::declare_lost(const std::string& node, const Actor& actor, Instant now) {
   const Turn turn(*state_, now);
   return control::declare_lost(*state_, node, actor);

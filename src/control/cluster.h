@@ -99,6 +99,8 @@ class Cluster {
   Result<> clear_health(const std::string& node, const Actor& actor, Instant now);
   // As node_failed, on an administrator's word. It must be down.
   Result<> declare_lost(const std::string& node, const Actor& actor, Instant now);
+  // Likewise, whether or not it is down, and its credential is forgotten. Hang up on its agent.
+  Result<> revoke(const std::string& node, const Actor& actor, Instant now);
   // A few at a time, each is drained, rebooted once it is empty, and back when its checks pass.
   Result<> reboot(const RebootOrder& order, const Actor& actor, Instant now);
 

@@ -16,7 +16,7 @@ namespace muster::control {
 // Who gives a command.
 struct Actor {
   User user;
-  bool admin = false;
+  bool admin = false;  // Their role lets them do this to what is not their own.
 };
 
 // Whether the actor may change the job, which the refusal calls `ref`.

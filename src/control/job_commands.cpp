@@ -37,7 +37,7 @@ Result<const Job*> find_own(const State& state, const JobRef& ref, const Actor& 
 Result<> check_owner(const Job& job, const JobRef& ref, const Actor& actor) {
   if (actor.admin || job.owner.uid == actor.user.uid) return {};
   return fail(ErrorCode::kForbidden, fmt::format("job {} belongs to {}", to_text(ref), job.owner.name),
-              "only its owner or an administrator may change it");
+              "only its owner, a manager of its queue or an administrator may change it");
 }
 
 const Job* record_of(const State& state, const JobRef& ref) {

@@ -23,7 +23,9 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
   for (const std::string& uuid : node.report.health.missing_gpus)
     warnings.push_back(fmt::format("the driver no longer lists {}; `muster node clear` accepts that", uuid));
   if (node.report.is_outdated())
-    warnings.emplace_back("its agent is of an earlier release, and runs neither checks nor hooks");
+    warnings.emplace_back(
+        "its agent is of an earlier release, and has no checks, hooks, isolation, containers, secrets or "
+        "credential of its own");
   if (!node.mig_fault.empty())
     warnings.push_back("it makes no MIG instances until `muster node resume`: " + node.mig_fault);
   for (const FailedCheck& check : node.drain ? std::span<const FailedCheck>() : node.report.health.failing) {
@@ -241,6 +243,7 @@ Result<> resume(State& state, const std::string& name, const Actor& actor) {
   }
   node.drain.reset();
   node.mig_fault.clear();
+  node.is_revoked = false;
   node.strikes.clear();
   node.reboot.reset();
   node.chore.reset();
@@ -271,7 +274,7 @@ Result<> remove_node(State& state, const std::string& name, const Actor& actor) 
 
 Result<> check_may_change(const State& state, const std::string& name, const Actor& actor) {
   if (!actor.admin) {
-    return fail(ErrorCode::kForbidden, "only an administrator may change a node",
+    return fail(ErrorCode::kForbidden, "only an operator or an administrator may change a node",
                 "run this as root on the server, or as a user listed under `admins`");
   }
   return check_exists(state, name);

@@ -128,7 +128,8 @@ Result<JobId> finish(State& state, const JobRef& ref, const Actor& actor, TaskEn
 
 Result<JobId> set_suspended(State& state, const JobRef& ref, const Actor& actor, bool suspended) {
   if (!actor.admin) {
-    return fail(ErrorCode::kForbidden, "only an administrator may suspend a job, or resume it",
+    return fail(ErrorCode::kForbidden,
+                "only its queue's managers or an administrator may suspend a job, or resume it",
                 "a suspended job keeps its room beyond its time limit");
   }
   const Result<std::vector<JobId>> running = all_running(state, ref, actor);

@@ -9,6 +9,7 @@
 #include "control/dependencies.h"
 #include "control/job_commands.h"
 #include "control/waiting.h"
+#include "model/admission_rules.h"
 #include "model/text.h"
 
 namespace muster::control {
@@ -91,8 +92,16 @@ Result<> check_changeable(const Job& job, const JobRef& ref, const JobChange& ch
   }
   const bool is_longer = job.spec->time && (change.no_time_limit == true || change.time > job.spec->time);
   if (!is_longer || actor.admin) return {};
-  return fail(ErrorCode::kForbidden, "only an administrator may give a job more time once it has started",
+  return fail(ErrorCode::kForbidden,
+              "only its queue's managers or an administrator may give a job more time once it has started",
               "other jobs have been planned around its limit");
+}
+
+// Or a job could drop what the site requires as soon as it runs.
+Result<> check_sheds_nothing(const State& state, const Job& job, JobSpec spec, const JobChange& change) {
+  const Queue* leaf = state.policy->find_queue(spec.queue);
+  if (leaf == nullptr || (change.project != "" && change.comment != "" && change.name != "")) return {};
+  return apply_rules(*state.policy, spec, job.owner, *leaf);
 }
 
 // Gives the job, and an array's elements, another spec. Follow with `reconsider`.
@@ -175,6 +184,7 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
       job.state == JobState::kPending ? accept_change(state, job, change) : changed(*job.spec, change);
   MUSTER_TRY(spec);
   MUSTER_TRY(validate(*spec));
+  if (job.state != JobState::kPending) MUSTER_TRY(check_sheds_nothing(state, job, *spec, change));
   if (change.depends) MUSTER_TRY(check_dependencies(state, *spec, history));
   if (std::ranges::any_of(spec->depends, [&](const Dependency& on) { return on.job.id == job.submission(); }))
     return fail(ErrorCode::kInvalid, fmt::format("job {} can't wait for itself", to_text(ref)));

@@ -213,35 +213,14 @@ const Record& record_of(Tag<api::ReservationList>) {
   return kRecord;
 }
 
-const Record& record_of(Tag<api::Token>) {
-  using T = api::Token;
-  static const Record kRecord{
-      "Token",
-      {field<&T::id>("id").as_required(), field<&T::user>("user"), field<&T::note>("note"),
-       field<&T::created>("created"), field<&T::token>("token", "The secret, only when it is made")}};
-  return kRecord;
-}
-
-const Record& record_of(Tag<api::TokenList>) {
-  static const Record kRecord{"TokenList", {field<&api::TokenList::tokens>("tokens")}};
-  return kRecord;
-}
-
-const Record& record_of(Tag<api::TokenRequest>) {
-  using T = api::TokenRequest;
-  static const Record kRecord{
-      "TokenRequest",
-      {field<&T::user>("user", "Whose it is; only an administrator may name another user"),
-       field<&T::note>("note", "What it is for")}};
-  return kRecord;
-}
-
 const Record& record_of(Tag<api::Status>) {
   using T = api::Status;
   static const Record kRecord{
       "Status",
       {field<&T::version>("version"), field<&T::address>("address", "Where the server takes TCP"),
        field<&T::user>("user", "Who the server takes the caller for"), field<&T::admin>("admin"),
+       field<&T::role>("role", "The highest that the caller has, in any queue"),
+       field<&T::pin>("pin", "Of the server's key"),
        field<&T::job>("job", "If the caller has only this job's token"),
        field<&T::storage_error>("storage_error", "Why writes are refused, if they are"),
        field<&T::store>("store", "SQLite or PostgreSQL"),
@@ -257,7 +236,8 @@ const Record& record_of(Tag<api::Reloaded>) {
 
 const Record& record_of(Tag<api::Join>) {
   static const Record kRecord{"Join",
-                              {field<&api::Join::server>("server"), field<&api::Join::token>("token")}};
+                              {field<&api::Join::server>("server"), field<&api::Join::token>("token"),
+                               field<&api::Join::expires>("expires")}};
   return kRecord;
 }
 

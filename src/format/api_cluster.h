@@ -10,9 +10,8 @@
 #include "model/booking.h"
 #include "model/node.h"
 #include "model/queue_status.h"
-#include "model/token.h"
 
-// Nodes, tokens and the server itself, as the REST API shows them.
+// Nodes, queues and the server itself, as the REST API shows them.
 namespace muster::api {
 
 enum class NodeState : std::uint8_t { kIdle, kBusy, kDraining, kDrained, kRecovering, kDown };
@@ -108,28 +107,13 @@ struct ReservationList {
   std::vector<Reservation> reservations;
 };
 
-struct Token {
-  std::string id;
-  std::string user;
-  std::string note;
-  Instant created;
-  std::optional<std::string> token;
-};
-
-struct TokenList {
-  std::vector<Token> tokens;
-};
-
-struct TokenRequest {
-  std::string user;
-  std::string note;
-};
-
 struct Status {
   std::string version;
   std::string address;
   std::string user;
   bool admin = false;
+  Role role = Role::kNone;
+  std::string pin;
   std::optional<JobId> job;
   std::string storage_error;
   std::string store;
@@ -144,6 +128,7 @@ struct Reloaded {
 struct Join {
   std::string server;
   std::string token;
+  std::optional<Instant> expires;
 };
 
 struct Failure {
@@ -166,9 +151,7 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<api::QueueList>);
 [[nodiscard]] const Record& record_of(Tag<api::Reservation>);
 [[nodiscard]] const Record& record_of(Tag<api::ReservationList>);
-[[nodiscard]] const Record& record_of(Tag<api::Token>);
-[[nodiscard]] const Record& record_of(Tag<api::TokenList>);
-[[nodiscard]] const Record& record_of(Tag<api::TokenRequest>);
+
 [[nodiscard]] const Record& record_of(Tag<api::Status>);
 [[nodiscard]] const Record& record_of(Tag<api::Reloaded>);
 [[nodiscard]] const Record& record_of(Tag<api::Join>);

@@ -17,6 +17,7 @@ namespace muster {
 struct Command;
 class GpuSet;
 struct HostList;
+struct Mount;
 struct Quantity;
 class SharedEnvironment;
 }  // namespace muster
@@ -106,6 +107,7 @@ MUSTER_OWN_CODEC(std::string);
 MUSTER_OWN_CODEC(Command);
 MUSTER_OWN_CODEC(GpuSet);
 MUSTER_OWN_CODEC(HostList);
+MUSTER_OWN_CODEC(Mount);
 MUSTER_OWN_CODEC(Quantity);
 #undef MUSTER_OWN_CODEC
 

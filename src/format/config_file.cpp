@@ -89,6 +89,17 @@ Result<> check_receivers(const std::vector<AlertReceiver>& receivers) {
   return fail(ErrorCode::kTooLarge, fmt::format("beyond the limit of {} receivers", limits::kAlertReceivers));
 }
 
+Result<> check_rate(int rate) {
+  if (rate >= 1) return {};
+  return fail(ErrorCode::kInvalid, "it must be at least 1 request a second");
+}
+
+Result<> check_default_role(Role role) {
+  if (role <= Role::kUser) return {};
+  return fail(ErrorCode::kInvalid, "it can be none, viewer or user",
+              "grant the others by name, under `roles`");
+}
+
 void check_config(Reader& reader, const Value& value, void* record) {
   const auto& config = *static_cast<const Config*>(record);
   report(reader, value, "listen", check_address(config.listen));
@@ -103,6 +114,12 @@ void check_config(Reader& reader, const Value& value, void* record) {
   report(reader, value, "env", validate(config.env));
   report(reader, value, "keep_ended", at_least(config.keep_ended, 1s));
   report(reader, value, "node_grace", at_least(config.node_grace, 1s));
+  const Security& security = config.security;
+  report(reader, value, "max_token_lifetime", at_least(security.max_token_lifetime.value_or(1s), 1s));
+  report(reader, value, "join_token_lifetime", at_least(security.join_token_lifetime, 1s));
+  report(reader, value, "keep_audit", at_least(security.keep_audit, 1s));
+  report(reader, value, "request_rate", check_rate(security.request_rate));
+  report(reader, value, "default_role", check_default_role(security.default_role));
   if (const Value* nodes = value.find("nodes")) check_node_names(reader, *nodes, config);
 }
 
@@ -121,37 +138,38 @@ const Record& record_of(Tag<NodeEntry>) {
 
 const Record& record_of(Tag<Config>) {
   using T = Config;
-  static const Record kRecord{"Config",
-                              {field<&T::listen>("listen"),
-                               field<&T::advertise>("advertise"),
-                               field<&T::database>("database"),
-                               field<&T::servers>("servers"),
-                               field<&T::admins>("admins"),
-                               field<&T::topology>("topology"),
-                               field<&T::topology_file>("topology_file"),
-                               field<&T::defragment>("defragment"),
-                               field<&T::nodes>("nodes"),
-                               field<&T::node_sets>("node_sets"),
-                               field<&T::resources>("resources"),
-                               field<&T::queues>("queues"),
-                               field<&T::user_limit>("user_limit"),
-                               field<&T::rebalance>("rebalance"),
-                               field<&T::reservation_depth>("reservation_depth"),
-                               field<&T::usage_half_life>("usage_half_life"),
-                               field<&T::env>("env"),
-                               field<&T::interface>("interface"),
-                               field<&T::ports>("ports"),
-                               field<&T::keep_ended>("keep_ended"),
-                               field<&T::node_grace>("node_grace"),
-                               field<&T::outage_grace>("outage_grace"),
-                               field<&T::health>("health"),
-                               field<&T::alerts>("alerts"),
-                               field<&T::checkpoint_root>("checkpoint_root"),
-                               field<&T::suspend_hook>("suspend_hook"),
-                               field<&T::slurm>("slurm"),
-                               field<&T::first_job_id>("first_job_id"),
-                               field<&T::past_usage>("past_usage")},
-                              check_config};
+  static const Record kRecord = Record{"Config",
+                                       {field<&T::listen>("listen"),
+                                        field<&T::advertise>("advertise"),
+                                        field<&T::database>("database"),
+                                        field<&T::servers>("servers"),
+                                        field<&T::admins>("admins"),
+                                        field<&T::topology>("topology"),
+                                        field<&T::topology_file>("topology_file"),
+                                        field<&T::defragment>("defragment"),
+                                        field<&T::nodes>("nodes"),
+                                        field<&T::node_sets>("node_sets"),
+                                        field<&T::resources>("resources"),
+                                        field<&T::queues>("queues"),
+                                        field<&T::user_limit>("user_limit"),
+                                        field<&T::rebalance>("rebalance"),
+                                        field<&T::reservation_depth>("reservation_depth"),
+                                        field<&T::usage_half_life>("usage_half_life"),
+                                        field<&T::env>("env"),
+                                        field<&T::interface>("interface"),
+                                        field<&T::ports>("ports"),
+                                        field<&T::keep_ended>("keep_ended"),
+                                        field<&T::node_grace>("node_grace"),
+                                        field<&T::outage_grace>("outage_grace"),
+                                        field<&T::health>("health"),
+                                        field<&T::alerts>("alerts"),
+                                        field<&T::checkpoint_root>("checkpoint_root"),
+                                        field<&T::suspend_hook>("suspend_hook"),
+                                        field<&T::slurm>("slurm"),
+                                        field<&T::first_job_id>("first_job_id"),
+                                        field<&T::past_usage>("past_usage")},
+                                       check_config}
+                                    .including(record_of(Tag<Security>{}), MemberOf<&T::security>::step);
   return kRecord;
 }
 

@@ -28,7 +28,8 @@ Names names_of(Tag<Outcome>) {
 Names names_of(Tag<Ending>) {
   static constexpr std::array kNames{"exited"sv,         "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
                                      "not_started"sv,    "unsupervised"sv, "node_fault"sv, "lost"sv,
-                                     "over_gpu_share"sv, "mig_refused"sv,  "gpu_fault"sv,  "check_failed"sv};
+                                     "over_gpu_share"sv, "mig_refused"sv,  "gpu_fault"sv,  "check_failed"sv,
+                                     "unprepared"sv};
   return kNames;
 }
 

@@ -178,6 +178,8 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::hold>("hold", "Wait until released"),
            field<&T::directory>("directory", "Where it runs; default: where it was submitted"),
            field<&T::env>("env", "Environment variables"),
+           field<&T::secrets>("secrets", "Variables that get secrets: HF_TOKEN=hf for the secret named hf"),
+           field<&T::secret_files>("secret_files", "Secrets that it gets as files in MUSTER_SECRETS_DIR"),
            field<&T::dialect>("dialect", "Whose variables it gets besides: torchrun or slurm"),
            field<&T::umask>("umask", "Default: the submitter's"),
            field<&T::ulimit>("ulimit", "Such as stack=unlimited,core=0; default: the submitter's"),
@@ -189,6 +191,7 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::truncate_output>("truncate_output", "Each attempt empties the output files first"),
            field<&T::split_stderr>("split_stderr", "Keep standard error apart from standard output")},
           check_spec}
+          .including(record_of(Tag<Container>{}), MemberOf<&T::container>::step)
           .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true);
   return kRecord;
 }

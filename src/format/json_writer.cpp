@@ -51,6 +51,8 @@ JsonWriter& JsonWriter::string(std::string_view text) {
     const std::size_t length = utf8_length(text);
     if (length == 1) {
       append_escaped(out_, text.front());
+    } else if (length == 2 && text[0] == '\xC2' && static_cast<unsigned char>(text[1]) < 0xA0) {
+      append_escaped(out_, text[1]);  // Terminals obey U+0080 to U+009F too.
     } else {
       out_ += length == 0 ? "\uFFFD" : text.substr(0, length);
     }

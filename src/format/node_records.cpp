@@ -40,8 +40,8 @@ const Record& record_of(Tag<GpuCard>) {
   static const Record kRecord{
       "GpuCard",
       {field<&T::uuid>("uuid"), field<&T::name>("name"), field<&T::memory>("memory"), field<&T::pci>("pci"),
-       field<&T::numa_node>("numa_node"), field<&T::fault>("fault"), field<&T::nic>("nic"),
-       field<&T::mig_mode>("mig_mode"), field<&T::instances>("instances")}};
+       field<&T::minor>("minor"), field<&T::numa_node>("numa_node"), field<&T::fault>("fault"),
+       field<&T::nic>("nic"), field<&T::mig_mode>("mig_mode"), field<&T::instances>("instances")}};
   return kRecord;
 }
 
@@ -79,8 +79,9 @@ const Record& record_of(Tag<NodeReport>) {
   static const Record kRecord{
       "NodeReport",
       {field<&T::agent_id>("agent_id"), field<&T::boot_id>("boot_id"), field<&T::version>("version"),
-       field<&T::generation>("generation"), field<&T::hardware>("hardware"), field<&T::labels>("labels"),
-       field<&T::taints>("taints"), field<&T::pinnable>("pinnable"), field<&T::address>("address"),
+       field<&T::generation>("generation"), field<&T::credential>("credential"),
+       field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::taints>("taints"),
+       field<&T::pinnable>("pinnable"), field<&T::address>("address"),
        field<&T::declared_address>("declared_address"), field<&T::interfaces>("interfaces"),
        field<&T::only_user>("only_user"), field<&T::warnings>("warnings"), field<&T::health>("health")}};
   return kRecord;
@@ -124,7 +125,7 @@ const Record& record_of(Tag<Node>) {
       {field<&T::name>("name"), field<&T::report>("report"), field<&T::drain>("drain"),
        field<&T::mig_fault>("mig_fault"), field<&T::waived>("waived"), field<&T::strikes>("strikes"),
        field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::cleared>("cleared"),
-       field<&T::is_lost>("is_lost")}};
+       field<&T::is_lost>("is_lost"), field<&T::is_revoked>("is_revoked")}};
   return kRecord;
 }
 

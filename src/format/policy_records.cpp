@@ -41,7 +41,7 @@ const Record& record_of(Tag<QueueRules>) {
        field<&T::time_sharing>("time_sharing"), field<&T::min_runtime>("min_runtime"),
        field<&T::ageing>("ageing"), field<&T::default_time>("default_time"), field<&T::max_time>("max_time"),
        field<&T::grace>("grace"), field<&T::max_grace>("max_grace"), field<&T::max_silence>("max_silence"),
-       field<&T::max_idle>("max_idle")}};
+       field<&T::max_idle>("max_idle"), field<&T::max_priority>("max_priority")}};
   return kRecord;
 }
 
@@ -58,7 +58,7 @@ const Record& record_of(Tag<QueueConfig>) {
       Record{"QueueConfig",
              {field<&T::name>("name").as_required(), field<&T::guarantee>("guarantee"),
               field<&T::limit>("limit"), field<&T::weight>("weight"), field<&T::user_limit>("user_limit"),
-              field<&T::default_for>("default_for"), field<&T::queues>("queues")},
+              field<&T::default_for>("default_for"), field<&T::allow>("allow"), field<&T::queues>("queues")},
              fold_models}
           .including(record_of(Tag<QueueRules>{}), MemberOf<&T::rules>::step);
   return kRecord;

@@ -87,4 +87,11 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<HealthRules>);
 [[nodiscard]] const Record& record_of(Tag<AlertReceiver>);
 
+// security_records.cpp
+[[nodiscard]] Names names_of(Tag<Role>);
+[[nodiscard]] const Record& record_of(Tag<Container>);
+[[nodiscard]] const Record& record_of(Tag<Isolation>);
+[[nodiscard]] const Record& record_of(Tag<ContainerRules>);
+[[nodiscard]] const Record& record_of(Tag<Security>);
+
 }  // namespace muster::format

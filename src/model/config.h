@@ -7,6 +7,7 @@
 #include "model/job_spec.h"
 #include "model/learned.h"
 #include "model/node.h"
+#include "model/security.h"
 #include "model/time.h"
 #include "model/upkeep.h"
 
@@ -32,14 +33,6 @@ struct UserLimit {
   std::optional<int> waiting;
 };
 
-struct Audience {
-  std::vector<std::string> users;
-  std::vector<std::string> groups;
-  std::vector<std::string> queues;  // With all beneath them.
-
-  [[nodiscard]] bool empty() const { return users.empty() && groups.empty() && queues.empty(); }
-};
-
 // What a queue leaves out of these, it has from its parent.
 struct QueueRules {
   std::optional<Order> order;
@@ -53,6 +46,7 @@ struct QueueRules {
   std::optional<Duration> max_grace;
   std::optional<Duration> max_silence;
   std::optional<Duration> max_idle;
+  std::optional<int> max_priority;
 };
 
 struct QueueConfig {
@@ -62,6 +56,7 @@ struct QueueConfig {
   Quantity weight{Quantity::kOne};
   UserLimit user_limit;
   Audience default_for;
+  Audience allow;  // To submit here or beneath. If empty, whoever may above.
   QueueRules rules;
   std::vector<QueueConfig> queues;
 };
@@ -94,6 +89,7 @@ struct Config {
   std::string database;              // PostgreSQL's URL. If empty, SQLite in the state folder.
   std::vector<std::string> servers;  // The addresses of all that share it.
   std::vector<std::string> admins;
+  Security security;
   std::vector<std::string> topology;
   std::string topology_file;
   std::map<std::string, Labels> imported_labels;  // From that file, by node.

@@ -39,6 +39,8 @@ class Checker {
     }
     key_ = "node_sets";
     for (const NodeSet& set : policy_.config().node_sets) check_node_set(set);
+    entry_.clear();
+    check_queues_in(policy_.config().security);
     return std::move(found_);
   }
 
@@ -165,6 +167,8 @@ class Checker {
       report(fmt::format("queue '{}' can't have that default_for", own.name),
              "only a leaf can, and for users and groups");
     }
+    if (!own.allow.queues.empty())
+      report(fmt::format("queue '{}' can allow users and groups, but no queues", own.name));
     for (const std::string& user : own.default_for.users) {
       const auto [first, added] = default_of_.emplace(user, own.name);
       if (!added)
@@ -181,6 +185,19 @@ class Checker {
     check_quota(queue, own.guarantee);
     check_quota(queue, own.limit);
     check_guarantees(queue);
+  }
+
+  void check_queues_in(const Security& security) {
+    const auto check = [this](const std::string& queue) {
+      if (policy_.find_queue(queue) == nullptr) report("there is no queue " + in_quotes(queue));
+    };
+    key_ = "roles";
+    for (const Grant& grant : security.roles) {
+      if (!grant.queue.empty()) check(grant.queue);
+    }
+    key_ = "admission";
+    for (const AdmissionRule& rule : security.admission.rules)
+      std::ranges::for_each(rule.applies_to.queues, check);
   }
 
   void check_node_set(const NodeSet& set) {

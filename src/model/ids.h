@@ -38,7 +38,7 @@ struct User {
   Uid uid{};
   Gid gid{};
   std::string name;
-  std::vector<std::string> groups;  // Those of the user's Unix groups that the configuration names.
+  std::vector<std::string> groups;  // Those of the user's groups that the configuration names.
 };
 
 // Orders names as people do: n2 before n10.

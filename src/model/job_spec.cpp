@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <string_view>
 
 #include "model/limits.h"
+#include "model/node.h"
 #include "model/output_path.h"
 #include "model/text.h"
 
@@ -137,7 +139,31 @@ Result<> check_paths(const JobSpec& spec) {
   return {};
 }
 
+Result<> check_secrets(const JobSpec& spec) {
+  MUSTER_TRY(
+      at_most("the job", spec.secrets.size() + spec.secret_files.size(), limits::kJobSecrets, "secrets"));
+  // It is not quoted, since it may be the secret itself.
+  const auto is_a_name = [](const std::string& name) { return validate_name("secret", name).has_value(); };
+  if (!std::ranges::all_of(spec.secret_names(), is_a_name)) {
+    return fail(ErrorCode::kInvalid,
+                "a secret's name has up to 64 letters, digits, dots, dashes and underscores",
+                "give its name here, and its value to `muster secret set`");
+  }
+  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  for (const auto& [variable, name] : spec.secrets) {
+    if (variable.empty() || variable.starts_with("MUSTER_") || !std::ranges::all_of(variable, is_plain))
+      return fail(ErrorCode::kInvalid, fmt::format("a secret can't be given as {}", in_quotes(variable)));
+  }
+  return {};
+}
+
 }  // namespace
+
+std::set<std::string> JobSpec::secret_names() const {
+  std::set<std::string> names(secret_files.begin(), secret_files.end());
+  for (const auto& [variable, secret] : secrets) names.insert(secret);
+  return names;
+}
 
 std::vector<Dependency> JobSpec::all_dependencies() const {
   std::vector<Dependency> all = depends;
@@ -223,6 +249,9 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
   MUSTER_TRY(validate_dependencies(spec));
   MUSTER_TRY(validate(spec.env.get()));
   MUSTER_TRY(check_paths(spec));
+  MUSTER_TRY(check_secrets(spec));
+  // The site may have an image for it, so the rest waits for its admission.
+  if (!spec.container.image.empty()) MUSTER_TRY(validate(spec.container));
   if (spec.groups.empty()) return check_program({}, {});
   for (const TaskGroup& group : spec.groups) {
     MUSTER_TRY(check_text("a group's name", group.name, limits::kNameBytes));

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "model/array.h"
+#include "model/container.h"
 #include "model/dependency.h"
 #include "model/environment.h"
 #include "model/error.h"
@@ -93,6 +95,9 @@ struct JobSpec {
 
   std::string directory;
   SharedEnvironment env;
+  std::map<std::string, std::string> secrets;  // The name of the secret that each of these variables gets.
+  std::vector<std::string> secret_files;
+  Container container;
   Dialect dialect = Dialect::kTorchrun;
   std::optional<Umask> umask;
   std::optional<Ulimits> ulimit;
@@ -142,6 +147,7 @@ struct JobSpec {
   }
   // With those of `after`.
   [[nodiscard]] std::vector<Dependency> all_dependencies() const;
+  [[nodiscard]] std::set<std::string> secret_names() const;
   [[nodiscard]] bool has_own_stderr() const { return split_stderr || !error.empty(); }
 };
 

@@ -39,6 +39,7 @@ struct GpuCard {
   std::string name;
   Bytes memory;
   std::string pci;
+  std::optional<int> minor;  // Of its device node.
   std::optional<int> numa_node;
   std::string fault;                   // If not empty, no job gets this card.
   std::string nic;                     // The nearest network card for RDMA.
@@ -120,6 +121,8 @@ struct NodeReport {
   std::string boot_id;   // If either id changes, the node's tasks are gone.
   std::string version;
   int generation = 0;
+  std::string
+      credential;  // The hash of the secret by which the server knows its agent. The server fills it in.
   Hardware hardware;
   Labels labels;
   std::vector<std::string> taints;
@@ -183,8 +186,9 @@ struct Node {
   std::vector<Strike> strikes;
   std::optional<Reboot> reboot;
   std::optional<Chore> chore;
-  Instant cleared;       // Evidence against its GPUs from before this does not count.
-  bool is_lost = false;  // Down, and given up on.
+  Instant cleared;          // Evidence against its GPUs from before this does not count.
+  bool is_lost = false;     // Down, and given up on.
+  bool is_revoked = false;  // No agent may have its name until it is resumed.
 
   // Not stored: these follow from the connection and the configuration.
   Presence presence = Presence::kDown;

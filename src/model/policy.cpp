@@ -24,6 +24,7 @@ QueueRules inheriting(QueueRules own, const QueueRules& above) {
   inherit(own.max_grace, above.max_grace);
   inherit(own.max_silence, above.max_silence);
   inherit(own.max_idle, above.max_idle);
+  inherit(own.max_priority, above.max_priority);
   return own;
 }
 
@@ -60,6 +61,10 @@ Policy::Policy(Config config)
     named_groups_.insert(set.allow.groups.begin(), set.allow.groups.end());
     bit <<= 1;
   }
+  for (const Grant& grant : config_.security.roles)
+    named_groups_.insert(grant.groups.begin(), grant.groups.end());
+  for (const AdmissionRule& rule : config_.security.admission.rules)
+    named_groups_.insert(rule.applies_to.groups.begin(), rule.applies_to.groups.end());
   for (const NodeEntry& entry : config_.nodes) {
     for (const auto& resource : entry.declared.resources) {
       if (samples_.insert(resource).second) node_resources_.push_back(resource.first);
@@ -73,6 +78,7 @@ void Policy::add(const QueueConfig& queue, const Queue* parent) {
       static_cast<int>(queues_.size()));
   if (parent != nullptr) by_name_.emplace(queue.name, &added);
   named_groups_.insert(queue.default_for.groups.begin(), queue.default_for.groups.end());
+  named_groups_.insert(queue.allow.groups.begin(), queue.allow.groups.end());
   for (const QueueConfig& child : queue.queues) add(child, &added);
 }
 

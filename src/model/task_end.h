@@ -22,6 +22,7 @@ enum class Ending : std::uint8_t {
   kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
   kGpuFault,
   kCheckFailed,  // One of the site's, before the task could start.
+  kUnprepared,   // Its image or a secret could not be had. That says nothing about its node.
 };
 
 // Such an end costs the job no retry.

@@ -1,36 +1,39 @@
 #include "net/crypto.h"
 
 #include <array>
-#include <memory>
 
-#include "net/openssl.h"
+#include "net/openssl_owned.h"
+#include "os/hex.h"
 #include "os/random.h"
 
 namespace muster::net {
 namespace {
 
-struct Free {
-  void operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
-  void operator()(X509* certificate) const { X509_free(certificate); }
-  void operator()(BIO* memory) const { BIO_free(memory); }
-};
-template <class T>
-using Owned = std::unique_ptr<T, Free>;
-
 using Digest = std::array<unsigned char, 32>;
-
-const unsigned char* unsigned_data(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
-}
 
 std::string digest_text(const Digest& digest) {
   return os::to_hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
-std::string contents(BIO* memory) {
-  char* data = nullptr;
-  const long size = BIO_get_mem_data(memory, &data);
-  return {data, static_cast<std::size_t>(size)};
+constexpr int kNonceBytes = 12;
+constexpr int kTagBytes = 16;
+
+// Encrypts or decrypts `text` where it is. The tag is written, or checked.
+bool run_gcm(bool encrypts, std::string_view key, std::string_view nonce, std::string_view label,
+             std::string& text, std::string& tag) {
+  const Owned<EVP_CIPHER_CTX> cipher(EVP_CIPHER_CTX_new());
+  const std::string key_bytes = os::from_hex(sha256(key));
+  auto* data = reinterpret_cast<unsigned char*>(text.data());
+  int size = 0;
+  return cipher &&
+         EVP_CipherInit_ex(cipher.get(), EVP_aes_256_gcm(), nullptr, unsigned_data(key_bytes),
+                           unsigned_data(nonce), encrypts ? 1 : 0) == 1 &&
+         EVP_CipherUpdate(cipher.get(), nullptr, &size, unsigned_data(label),
+                          static_cast<int>(label.size())) == 1 &&
+         EVP_CipherUpdate(cipher.get(), data, &size, data, static_cast<int>(text.size())) == 1 &&
+         (encrypts || EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_SET_TAG, kTagBytes, tag.data()) == 1) &&
+         EVP_CipherFinal_ex(cipher.get(), data, &size) == 1 &&
+         (!encrypts || EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_GET_TAG, kTagBytes, tag.data()) == 1);
 }
 
 bool describe_and_sign(X509* certificate, EVP_PKEY* key) {
@@ -66,6 +69,21 @@ bool same_secret(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
+std::string seal(std::string_view key, std::string_view label, std::string text) {
+  const std::string nonce = os::from_hex(os::random_hex(kNonceBytes));
+  std::string tag(kTagBytes, '\0');
+  invariant(run_gcm(true, key, nonce, label, text, tag), "AES-GCM works");
+  return os::to_hex(nonce + tag + text);
+}
+
+std::optional<std::string> unseal(std::string_view key, std::string_view label, std::string_view sealed) {
+  const std::string bytes = os::from_hex(sealed);
+  if (bytes.size() < kNonceBytes + kTagBytes) return std::nullopt;
+  std::string tag = bytes.substr(kNonceBytes, kTagBytes);
+  std::string text = bytes.substr(kNonceBytes + kTagBytes);
+  return run_gcm(false, key, bytes, label, text, tag) ? std::optional(std::move(text)) : std::nullopt;
+}
+
 Result<Certificate> make_certificate() {
   const Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Owned<X509> certificate(X509_new());
@@ -89,7 +107,7 @@ std::string pin_of(const x509_st* certificate) {
 }
 
 std::string pin_of(const Certificate& certificate) {
-  const Owned<BIO> pem(BIO_new_mem_buf(certificate.pem.data(), static_cast<int>(certificate.pem.size())));
+  const Owned<BIO> pem = reader_of(certificate.pem);
   const Owned<X509> parsed(PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr));
   return pin_of(parsed.get());
 }

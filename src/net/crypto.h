@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,11 @@ namespace muster::net {
 
 // Takes the same time wherever they differ.
 [[nodiscard]] bool same_secret(std::string_view a, std::string_view b);
+
+// AES-256-GCM under the SHA-256 of `key`, in hexadecimal. It opens only under the same label.
+[[nodiscard]] std::string seal(std::string_view key, std::string_view label, std::string text);
+[[nodiscard]] std::optional<std::string> unseal(std::string_view key, std::string_view label,
+                                                std::string_view sealed);
 
 struct Certificate {
   std::string pem;

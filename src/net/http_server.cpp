@@ -67,13 +67,15 @@ StreamPtr HttpExchange::upgrade(std::string_view protocol) {
 
 void HttpExchange::next_request() {
   parser_.emplace(HttpParser::Kind::kRequest);
+  seat_.reset();
   told_to_continue_ = false;
   deadline_.after(60s, [this] { abort(); });
   parse();
 }
 
 void HttpExchange::parse() {
-  const Result<> parsed = parser_->feed(input_);
+  Result<> parsed = parser_->feed(input_);
+  if (parsed && !parser_->done()) parsed = find_seat();
   if (!parsed || parser_->done()) {
     deadline_.cancel();
     last_request_ = !parsed;
@@ -87,6 +89,14 @@ void HttpExchange::parse() {
     self->input_ += bytes;
     bytes.empty() ? self->abort() : self->parse();
   });
+}
+
+Result<> HttpExchange::find_seat() {
+  constexpr std::size_t kLarge = std::size_t{64} << 10;
+  if (seat_ || !service_->seat_large_request || input_.size() + request().body.size() <= kLarge) return {};
+  seat_ = service_->seat_large_request();
+  if (seat_) return {};
+  return fail(ErrorCode::kUnavailable, "too many large requests are under way", "send fewer at a time");
 }
 
 void HttpExchange::discard_input() {

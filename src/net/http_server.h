@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "net/http_message.h"
+#include "net/seats.h"
 #include "net/stream.h"
 
 namespace muster::net {
@@ -17,6 +18,7 @@ using ExchangePtr = std::shared_ptr<HttpExchange>;
 struct HttpService {
   std::function<void(const ExchangePtr&)> handle;
   std::function<void(const ExchangePtr&, const Error&)> refuse;  // What could not be read as a request.
+  std::function<Seat()> seat_large_request;  // If set, a request that is large is read only on such a seat.
 };
 
 // Serves one connection, a request at a time, until it closes or stays silent for a minute.
@@ -51,6 +53,7 @@ class HttpExchange : public std::enable_shared_from_this<HttpExchange> {
 
   void next_request();
   void parse();
+  [[nodiscard]] Result<> find_seat();
   void discard_input();
   void write_head(int status, const Headers& headers, std::string_view body, Callback sent);
 
@@ -59,6 +62,7 @@ class HttpExchange : public std::enable_shared_from_this<HttpExchange> {
   Timer deadline_;
   std::string input_;
   std::optional<HttpParser> parser_;
+  Seat seat_;
   Callback on_hang_up_;
   bool told_to_continue_ = false;
   bool last_request_ = false;

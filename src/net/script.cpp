@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "model/text.h"
+#include "os/files.h"
 #include "os/process.h"
 
 namespace muster::net {
@@ -32,12 +32,17 @@ std::string on_one_line(std::string_view text) {
 
 }  // namespace
 
-Script::Script(Loop& loop, const Call& call, Done done) : done_(std::move(done)), deadline_(loop) {
+Script::Script(Loop& loop, const Call& call, Done done)
+    : done_(std::move(done)),
+      text_{.most = kKeptOutput},
+      answer_{.most = call.longest_answer},
+      deadline_(loop) {
   if (const Result<> started = start(loop, call); !started) {
     deadline_.after(0s, [this, why = started.error().message] { conclude(why, true); });
     return;
   }
-  keep_reading();
+  keep_reading(text_);
+  if (answer_.watch) keep_reading(answer_);
   deadline_.after(call.timeout, [this, timeout = call.timeout] {
     conclude("did not end within " + to_text(timeout), true);
   });
@@ -51,9 +56,10 @@ Script::Script(Loop& loop, const Call& call, Done done) : done_(std::move(done))
 Script::~Script() { kill(); }
 
 Result<> Script::start(Loop& loop, const Call& call) {
-  const os::Fd input(::memfd_create("input", MFD_CLOEXEC));
-  if (!input || !os::write_all(input.get(), call.input) || ::lseek(input.get(), 0, SEEK_SET) != 0)
-    return os::cannot("hold its input");
+  const Result<os::Fd> input = os::memory_file(call.input);
+  MUSTER_TRY(input);
+  Result<os::Pipe> answer = call.longest_answer > 0 ? os::make_pipe() : os::Pipe{};
+  MUSTER_TRY(answer);
   Result<os::Pipe> pipe = os::make_pipe();
   MUSTER_TRY(pipe);
   Result<os::Pipe> lifeline = os::make_pipe();
@@ -68,43 +74,54 @@ Result<> Script::start(Loop& loop, const Call& call) {
       .env = call.env,
       .pass_as_3 = lifeline->read_end.get(),
       .detached = true,
-      .input = input.get(),
-      .output = pipe->write_end.get()};
+      .input = input->get(),
+      .output = (answer->write_end ? answer : pipe)->write_end.get(),
+      .errors = pipe->write_end.get()};
   what.arguments.insert(what.arguments.end(), call.words.begin(), call.words.end());
   what.env.emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   Result<os::Child> child = os::spawn(what);
   MUSTER_TRY(child);
   pid_ = child->pid;
-  outlet_.emplace(loop, std::move(pipe->read_end));
+  text_.watch.emplace(loop, std::move(pipe->read_end));
+  if (answer->read_end) answer_.watch.emplace(loop, std::move(answer->read_end));
   ended_.emplace(loop, std::move(child->ended));
   return {};
 }
 
-bool Script::read_some() {
+ssize_t Script::Outlet::read_some() {
   std::array<char, 65536> buffer;
-  const ssize_t count = ::read(outlet_->fd(), buffer.data(), buffer.size());
-  if (count <= 0) return count < 0 && errno == EAGAIN;
-  output_.append(buffer.data(), count);
-  output_.erase(0, output_.size() - std::min(output_.size(), kKeptOutput));
-  return true;
+  const ssize_t count = watch ? ::read(watch->fd(), buffer.data(), buffer.size()) : 0;
+  if (count <= 0) return count < 0 && errno == EAGAIN ? -1 : 0;
+  kept.append(buffer.data(), count);
+  has_lost_some |= kept.size() > most;
+  kept.erase(0, kept.size() - std::min(kept.size(), most));
+  return count;
 }
 
-void Script::keep_reading() {
-  outlet_->when_readable([this] {
-    if (read_some()) keep_reading();
+void Script::keep_reading(Outlet& outlet) {
+  outlet.watch->when_readable([this, &outlet] {
+    if (outlet.read_some() != 0) keep_reading(outlet);
   });
 }
 
-void Script::conclude(const std::string& failure, bool says_it_all) {
+void Script::conclude(std::string failure, bool says_it_all) {
   kill();
-  if (outlet_) read_some();
+  text_.read_some();
+  while (!answer_.has_lost_some && answer_.read_some() > 0) {
+  }
   deadline_.cancel();
-  outlet_.reset();
+  text_.watch.reset();
+  answer_.watch.reset();
   ended_.reset();
-  std::string text = on_one_line(output_);
+  if (answer_.has_lost_some && failure.empty()) {
+    failure = fmt::format("answered with more than {} bytes", answer_.most);
+    says_it_all = true;
+  }
+  std::string text = on_one_line(text_.kept);
   if (text.empty() || says_it_all)
     text = text.empty() ? failure : fmt::format("{}, after: {}", failure, text);
-  std::exchange(done_, nullptr)({.succeeded = failure.empty(), .text = std::move(text)});
+  std::exchange(done_, nullptr)(
+      {.succeeded = failure.empty(), .text = std::move(text), .answer = std::move(answer_.kept)});
 }
 
 // One that is stuck in a driver may never die, so it is not waited for here.

@@ -18,10 +18,12 @@ class Script {
     Environment env;  // With a usual PATH, unless it has one.
     std::string input;
     Duration timeout{};
+    std::size_t longest_answer = 0;  // Unless 0, its standard output is its answer, and no part of its text.
   };
   struct Outcome {
     bool succeeded = false;
     std::string text;  // The end of its output, on one line; after a failure, never empty.
+    std::string answer;
   };
   using Done = std::move_only_function<void(Outcome)>;
 
@@ -32,18 +34,27 @@ class Script {
   ~Script();
 
  private:
+  // Of a stream, the last so many bytes.
+  struct Outlet {
+    // Returns how many it has read: 0 at the end, and less if there are none for now.
+    ssize_t read_some();
+
+    std::size_t most = 0;
+    std::string kept;
+    bool has_lost_some = false;
+    std::optional<Watch> watch;
+  };
+
   [[nodiscard]] Result<> start(Loop& loop, const Call& call);
-  // Returns whether there may be more.
-  bool read_some();
-  void keep_reading();
-  void conclude(const std::string& failure, bool says_it_all);
+  void keep_reading(Outlet& outlet);
+  void conclude(std::string failure, bool says_it_all);
   void kill();
 
   Done done_;
   pid_t pid_ = 0;
   os::Fd lifeline_;
-  std::string output_;
-  std::optional<Watch> outlet_;
+  Outlet text_;
+  Outlet answer_;
   std::optional<Watch> ended_;
   Timer deadline_;
 };

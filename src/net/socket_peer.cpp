@@ -66,4 +66,9 @@ bool is_loopback(std::string_view address) {
   return address.starts_with("127.") || address == "::1" || address == "localhost";
 }
 
+std::string seat_name(const std::optional<User>& user, const std::string& address) {
+  if (user) return std::to_string(std::to_underlying(user->uid));
+  return is_loopback(address) ? "loopback" : address;  // Any local user has millions of those.
+}
+
 }  // namespace muster::net

@@ -15,4 +15,7 @@ namespace muster::net {
 
 [[nodiscard]] bool is_loopback(std::string_view address);
 
+// Under which a peer's share of something scarce is counted.
+[[nodiscard]] std::string seat_name(const std::optional<User>& user, const std::string& address);
+
 }  // namespace muster::net

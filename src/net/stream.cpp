@@ -13,10 +13,10 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
-#include <map>
 #include <utility>
 #include <vector>
 
+#include "net/seats.h"
 #include "net/socket_peer.h"
 #include "os/unix_socket.h"
 #include "os/users.h"
@@ -35,8 +35,8 @@ constexpr Duration kSetUpTime = 10s;
 template <class Transport>
 class SocketStream final : public Stream, public std::enable_shared_from_this<SocketStream<Transport>> {
  public:
-  explicit SocketStream(Transport transport)
-      : transport_(std::move(transport)), peer_(peer_of(socket().native_handle())) {
+  SocketStream(Transport transport, Seat seat)
+      : seat_(std::move(seat)), transport_(std::move(transport)), peer_(peer_of(socket().native_handle())) {
     if (!peer_.user) {
       const int on = 1;
       ::setsockopt(socket().native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -108,6 +108,7 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
     if (finishing_ && !writing_) close();
   }
 
+  Seat seat_;
   Transport transport_;
   Peer peer_;
   std::vector<char> inbox_ = std::vector<char>(1024);
@@ -122,8 +123,8 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
 };
 
 template <class Transport>
-StreamPtr stream_over(Transport transport) {
-  return std::make_shared<SocketStream<Transport>>(std::move(transport));
+StreamPtr stream_over(Transport transport, Seat seat = nullptr) {
+  return std::make_shared<SocketStream<Transport>>(std::move(transport), std::move(seat));
 }
 
 asio::ssl::context tls_context() {
@@ -132,6 +133,11 @@ asio::ssl::context tls_context() {
   SSL_CTX_set_num_tickets(context.native_handle(), 0);
   return context;
 }
+
+struct ServerTls {
+  std::shared_ptr<const Keyring> keyring;
+  asio::ssl::context context = tls_context();
+};
 
 // A TCP connection on its way to being a Stream, in bounded time.
 class SetUp : public std::enable_shared_from_this<SetUp> {
@@ -161,15 +167,17 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
   }
 
   // A TLS client's first byte is 22, which starts no HTTP request.
-  void answer(std::shared_ptr<asio::ssl::context> context) {
+  void answer(std::shared_ptr<ServerTls> tls, Seat seat) {
+    server_ = std::move(tls);
+    seat_ = std::move(seat);
     socket_.async_receive(asio::buffer(&first_byte_, 1), Socket::message_peek,
-                          [self = shared_from_this(), context = std::move(context)](Code code, std::size_t) {
+                          [self = shared_from_this()](Code code, std::size_t) {
                             if (code) {
                               self->failed(code);
                             } else if (self->first_byte_ == 22) {
-                              self->shake_hands(*context, TlsSocket::server);
+                              self->shake_hands(self->server_->context, TlsSocket::server);
                             } else {
-                              self->done_(stream_over(std::move(self->socket_)));
+                              self->done_(stream_over(std::move(self->socket_), self->seat_));
                             }
                           });
   }
@@ -198,19 +206,22 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
   }
 
   void shake_hands(asio::ssl::context& context, TlsSocket::handshake_type side) {
-    tls_.emplace(std::move(socket_), context)
-        .async_handshake(side, [self = shared_from_this(), side](Code code) {
-          if (code) {
-            self->failed(code);
-          } else if (side == TlsSocket::client &&
-                     pin_of(SSL_get0_peer_certificate(self->tls_->native_handle())) != self->pin_) {
-            self->done_(fail(ErrorCode::kUnauthenticated,
-                             "the server's certificate is not the one that the token pins",
-                             "check that the token is whole, and comes from this server"));
-          } else {
-            self->done_(stream_over(std::move(*self->tls_)));
-          }
-        });
+    TlsSocket& tls = tls_.emplace(std::move(socket_), context);
+    if (side == TlsSocket::client)
+      SSL_set_tlsext_host_name(tls.native_handle(), Keyring::server_name_for(pin_).c_str());
+    tls.async_handshake(side, [self = shared_from_this(), side](Code code) {
+      if (code) {
+        self->failed(code);
+      } else if (side == TlsSocket::client &&
+                 pin_of(SSL_get0_peer_certificate(self->tls_->native_handle())) != self->pin_) {
+        self->done_(fail(ErrorCode::kUnauthenticated,
+                         "the server's certificate is not the one that the token pins",
+                         "check that the token is whole, and comes from this server. If its key has been "
+                         "replaced, you need a new token"));
+      } else {
+        self->done_(stream_over(std::move(*self->tls_), self->seat_));
+      }
+    });
   }
 
   void failed(Code code) {
@@ -219,6 +230,8 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
   }
 
   asio::ip::tcp::resolver resolver_;
+  std::shared_ptr<ServerTls> server_;
+  Seat seat_;
   Socket socket_;
   std::optional<TlsSocket> tls_;
   Timer deadline_;
@@ -284,34 +297,27 @@ struct Listener::State : std::enable_shared_from_this<State> {
   }
 
   void take(Socket socket) {
+    const Peer peer = peer_of(socket.native_handle());
+    // Root has the agents' connections too.
+    const bool is_trusted = peer.user && (peer.user->uid == Uid::kRoot || peer.user->uid == os::own_uid());
+    Seat seat = is_trusted ? nullptr : seats.take(seat_name(peer.user, peer.address));
+    if (!is_trusted && !seat) return;
     if (!tls) {
-      if (StreamPtr stream = stream_over(std::move(socket)); within_share(stream))
-        on_stream(std::move(stream));
+      on_stream(stream_over(std::move(socket), std::move(seat)));
       return;
     }
     const auto ready = [weak = weak_from_this()](Result<StreamPtr> stream) {
       if (const auto self = weak.lock(); self && stream) self->on_stream(std::move(*stream));
     };
-    std::make_shared<SetUp>(loop, std::move(socket), ready)->answer(tls);
-  }
-
-  // So that one user can't use up our descriptors. Root has the agents' connections too.
-  bool within_share(const StreamPtr& stream) {
-    const Uid uid = stream->peer().user.value_or(User{}).uid;
-    if (uid == Uid::kRoot || uid == os::own_uid()) return true;
-    std::vector<std::weak_ptr<Stream>>& open = streams_of[uid];
-    std::erase_if(open, [](const auto& known) { return known.expired(); });
-    if (std::ssize(open) >= ::sysconf(_SC_OPEN_MAX) / 4) return false;
-    open.emplace_back(stream);
-    return true;
+    std::make_shared<SetUp>(loop, std::move(socket), ready)->answer(tls, std::move(seat));
   }
 
   Loop& loop;
-  std::map<Uid, std::vector<std::weak_ptr<Stream>>> streams_of;
+  Seats seats{::sysconf(_SC_OPEN_MAX) / 4, ::sysconf(_SC_OPEN_MAX) / 4 * 3};
   asio::basic_socket_acceptor<Protocol> acceptor;
   Timer pause;
   OnStream on_stream;
-  std::shared_ptr<asio::ssl::context> tls;
+  std::shared_ptr<ServerTls> tls;
   std::uint16_t port = 0;
 };
 
@@ -324,13 +330,9 @@ Result<Listener> Listener::on_unix(Loop& loop, const std::string& path, OnStream
 }
 
 Result<Listener> Listener::on_tcp(Loop& loop, const std::string& host, std::uint16_t port,
-                                  const Certificate& certificate, OnStream on_stream) {
-  auto tls = std::make_shared<asio::ssl::context>(tls_context());
-  Code code;
-  if (tls->use_certificate_chain(asio::buffer(certificate.pem), code) ||
-      tls->use_private_key(asio::buffer(certificate.key_pem), asio::ssl::context::pem, code)) {
-    return fail(ErrorCode::kSystem, "cannot use the server's certificate: " + code.message());
-  }
+                                  std::shared_ptr<const Keyring> keyring, OnStream on_stream) {
+  auto tls = std::make_shared<ServerTls>(std::move(keyring));
+  tls->keyring->serve(tls->context.native_handle());
   auto acceptor = listen_tcp(loop, host, port);
   MUSTER_TRY(acceptor);
   const asio::ip::tcp::endpoint bound = acceptor->local_endpoint();

@@ -9,7 +9,7 @@
 
 #include "model/error.h"
 #include "model/ids.h"
-#include "net/crypto.h"
+#include "net/keyring.h"
 #include "net/loop.h"
 
 namespace muster::net {
@@ -60,7 +60,8 @@ struct Endpoint {
 // it.
 void connect(Loop& loop, const Endpoint& endpoint, std::move_only_function<void(Result<StreamPtr>)> done);
 
-// Accepts for as long as it lives.
+// Accepts for as long as it lives. No user or address gets more than a quarter of our descriptors, and no
+// listener more than three quarters, but for root's and our own user's.
 class Listener {
  public:
   using OnStream = std::function<void(StreamPtr)>;
@@ -70,7 +71,7 @@ class Listener {
 
   // Serves TLS and plain text alike; Peer::is_private tells which may be trusted. No host means all.
   [[nodiscard]] static Result<Listener> on_tcp(Loop& loop, const std::string& host, std::uint16_t port,
-                                               const Certificate& certificate, OnStream on_stream);
+                                               std::shared_ptr<const Keyring> keyring, OnStream on_stream);
 
   [[nodiscard]] std::uint16_t port() const;
 

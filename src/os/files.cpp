@@ -7,6 +7,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -25,7 +26,10 @@
 namespace muster::os {
 
 Result<Fd> open_file(const std::string& path, int flags, mode_t mode) {
-  Fd file(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+  // After sudo, a pipe is another user's, and can be read but not opened anew.
+  const bool is_input = path == "/dev/stdin" && flags == O_RDONLY;
+  Fd file(is_input ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                   : ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
   if (!file) return cannot("open", path);
   return file;
 }
@@ -103,6 +107,13 @@ std::vector<std::string> list_folder(const std::string& path) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+Result<Fd> memory_file(std::string_view contents) {
+  Fd file(::memfd_create("muster", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), contents) || ::lseek(file.get(), 0, SEEK_SET) != 0)
+    return cannot("make a file in memory");
+  return file;
 }
 
 void remove_tree(const std::string& path) {

@@ -19,6 +19,9 @@ namespace muster::os {
 // Stops reading, and refuses the file, beyond `most` bytes.
 [[nodiscard]] Result<std::string> read_file(const std::string& path, std::size_t most = limits::kFileBytes);
 
+// A file in memory alone, to be read from its start.
+[[nodiscard]] Result<Fd> memory_file(std::string_view contents);
+
 // Up to `most` bytes; fewer at the end of the file.
 [[nodiscard]] Result<std::string> read_at(const Fd& file, std::int64_t offset, std::size_t most);
 // An O_PATH descriptor, or none with errno set. /proc and its links are out of bounds: they show the reader's

@@ -41,6 +41,15 @@ Result<std::string> own_program() {
   return buffer.data();
 }
 
+std::string find_program(std::string_view name) {
+  const std::string folders = variable("PATH") + ":/usr/bin:/bin:";
+  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+    std::string program = folders.substr(at, folders.find(':', at) - at).append("/").append(name);
+    if (folders[at] == '/' && ::access(program.c_str(), X_OK) == 0) return program;
+  }
+  return "";
+}
+
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> buffer{};
   ::gethostname(buffer.data(), buffer.size() - 1);
@@ -72,9 +81,8 @@ Result<Child> spawn(const Spawn& what) {
     if (what.silent) posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
   }
   if (what.input >= 0) posix_spawn_file_actions_adddup2(&actions, what.input, STDIN_FILENO);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (what.output >= 0) posix_spawn_file_actions_adddup2(&actions, what.output, stream);
-  }
+  if (what.output >= 0) posix_spawn_file_actions_adddup2(&actions, what.output, STDOUT_FILENO);
+  if (what.errors >= 0) posix_spawn_file_actions_adddup2(&actions, what.errors, STDERR_FILENO);
   if (what.pass_as_3 >= 0) posix_spawn_file_actions_adddup2(&actions, what.pass_as_3, 3);
   posix_spawn_file_actions_addclosefrom_np(&actions, what.pass_as_3 >= 0 ? 4 : 3);
 

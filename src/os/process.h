@@ -21,6 +21,9 @@ namespace muster::os {
 // The path of this program.
 [[nodiscard]] Result<std::string> own_program();
 
+// On our PATH, or else where the system keeps programs. Empty if there is none.
+[[nodiscard]] std::string find_program(std::string_view name);
+
 // Without its domain.
 [[nodiscard]] std::string host_name();
 
@@ -37,7 +40,8 @@ struct Spawn {
       false;  // In a session of its own, without input or output, so that our terminal's keys spare it.
   bool silent = false;  // Nor standard error, so that it keeps no pipe of ours open if it outlives us.
   int input = -1;
-  int output = -1;  // For both streams.
+  int output = -1;
+  int errors = -1;
 };
 
 struct Child {

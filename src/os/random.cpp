@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "model/error.h"
+#include "os/hex.h"
 
 namespace muster::os {
 
@@ -16,16 +17,6 @@ std::uint64_t random_below(std::uint64_t bound) {
   std::uint64_t bits = 0;
   invariant(::getentropy(&bits, sizeof bits) == 0, "the kernel gives random bytes");
   return bits % bound;
-}
-
-std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    text += kDigits[byte / 16];
-    text += kDigits[byte % 16];
-  }
-  return text;
 }
 
 }  // namespace muster::os

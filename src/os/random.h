@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 namespace muster::os {
 
@@ -12,6 +11,5 @@ namespace muster::os {
 
 // From 0 up to, but not including, the bound. For spreading things out, not for secrets.
 [[nodiscard]] std::uint64_t random_below(std::uint64_t bound);
-[[nodiscard]] std::string to_hex(std::string_view bytes);
 
 }  // namespace muster::os

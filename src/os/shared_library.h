@@ -17,6 +17,8 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(address_of(name));
   }
 
+  [[nodiscard]] std::string folder() const;
+
  private:
   explicit SharedLibrary(void* handle) : handle_(handle) {}
   [[nodiscard]] void* address_of(const char* name) const;

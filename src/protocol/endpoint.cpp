@@ -58,15 +58,20 @@ Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view 
   const auto where = format::parse_host_port(address);
   MUSTER_TRY(where);
   if (token.empty()) {
-    return fail(ErrorCode::kUnauthenticated,
-                fmt::format("{} is reached over TCP, which needs a token", in_quotes(address)),
-                "run `muster token create` on the server, and put what it prints in MUSTER_TOKEN");
+    return fail(
+        ErrorCode::kUnauthenticated,
+        fmt::format("{} is reached over TCP, which needs a token", in_quotes(address)),
+        "run `muster login`, or `muster token create` on the server and put what it prints in MUSTER_TOKEN");
   }
   const Result<Token> parsed = parse_token(token);
   MUSTER_TRY(parsed);
   return net::Endpoint{.host = where->host.empty() ? "localhost" : where->host,
                        .port = where->port,
                        .pin = plain ? "" : parsed->pin};
+}
+
+Result<net::Endpoint> pinned_endpoint(std::string_view address, const std::string& pin) {
+  return parse_endpoint(address, token_text({.kind = "pin", .secret = "only", .pin = pin}));
 }
 
 }  // namespace muster::protocol

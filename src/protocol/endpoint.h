@@ -11,7 +11,7 @@ namespace muster::protocol {
 // A token is KIND-SECRET-PIN. The pin lets its holder tell the right server from an impostor, so that an
 // address and a token are all that anyone needs.
 struct Token {
-  std::string kind;  // "join", "user" or "job".
+  std::string kind;  // "join", "user" or "job"; or "pin", which proves nothing.
   std::string secret;
   std::string pin;
 };
@@ -19,9 +19,13 @@ struct Token {
 [[nodiscard]] Result<Token> parse_token(std::string_view text);
 [[nodiscard]] std::string token_text(const Token& token);
 
+// What an agent shows in this header once it has joined, and offers there as it joins: NAME SECRET.
+inline constexpr std::string_view kNodeHeader = "Muster-Node";
+
 // unix:PATH; HOST[:PORT] or https://HOST[:PORT], over TLS; http://HOST[:PORT], on loopback only.
 // Several over TCP are separated by commas.
 [[nodiscard]] Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view token);
+[[nodiscard]] Result<net::Endpoint> pinned_endpoint(std::string_view address, const std::string& pin);
 
 // The name of the socket in a server's or an agent's state folder.
 inline constexpr std::string_view kSocketName = "/muster.sock";

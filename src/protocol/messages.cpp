@@ -44,7 +44,8 @@ MUSTER_MESSAGE(Ended, "ended", field<&T::task>("task"), field<&T::end>("end"), f
 MUSTER_MESSAGE(Hello, "hello", field<&T::node>("node"), field<&T::report>("report"),
                field<&T::running>("running"), field<&T::ended>("ended"))
 MUSTER_MESSAGE(Welcome, "welcome", field<&T::cluster>("cluster"), field<&T::epoch>("epoch"),
-               field<&T::keep_output>("keep_output"), field<&T::servers>("servers"))
+               field<&T::keep_output>("keep_output"), field<&T::servers>("servers"), field<&T::pin>("pin"),
+               field<&T::is_enrolled>("is_enrolled"))
 MUSTER_MESSAGE(Care, "care", field<&T::gpu_interval>("gpu_interval"), field<&T::cleared>("cleared"),
                field<&T::checks>("checks"), field<&T::recheck>("recheck"), field<&T::chore>("chore"),
                field<&T::hook>("hook"), field<&T::hook_timeout>("hook_timeout"))
@@ -54,6 +55,9 @@ MUSTER_MESSAGE(Activity, "activity", field<&T::task>("task"), field<&T::silent_f
 MUSTER_MESSAGE(IdleGpus, "idle_gpus", field<&T::cards>("cards"))
 MUSTER_MESSAGE(Refusal, "refusal", field<&T::error>("error"))
 MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
+MUSTER_MESSAGE(DeviceNumber, "device", field<&T::major>("major"), field<&T::minor>("minor"))
+MUSTER_MESSAGE(Provisions, "provisions", field<&T::forbidden>("forbidden"), field<&T::tmp>("tmp"),
+               field<&T::images>("images"), field<&T::driver>("driver"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
                field<&T::command>("command"), field<&T::script>("script"), field<&T::arguments>("arguments"),
                field<&T::directory>("directory"), field<&T::env>("env"), field<&T::umask>("umask"),
@@ -68,7 +72,10 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::timeout_notice>("timeout_notice"), field<&T::checkpoint_signal>("checkpoint_signal"),
                field<&T::checkpoint_dir>("checkpoint_dir"),
                field<&T::needs_checkpoint_dir>("needs_checkpoint_dir"), field<&T::watch_every>("watch_every"),
-               field<&T::waived_checks>("waived_checks"))
+               field<&T::waived_checks>("waived_checks"), field<&T::secret_env>("secret_env"),
+               field<&T::secret_files>("secret_files"), field<&T::isolation>("isolation"),
+               field<&T::container>("container"), field<&T::containers>("containers"),
+               field<&T::allowed_images>("allowed_images"), field<&T::provisions>("provisions"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
                field<&T::notice>("notice"), field<&T::saves_first>("saves_first"))
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
@@ -101,7 +108,7 @@ MUSTER_MESSAGE(RunStep, "run_step", field<&T::command>("command"), field<&T::env
                field<&T::in_job_env>("in_job_env"), field<&T::directory>("directory"),
                field<&T::umask>("umask"), field<&T::ulimit>("ulimit"),
                field<&T::truncate_output>("truncate_output"), field<&T::terminal>("terminal"),
-               field<&T::programs>("programs"), field<&T::pmix>("pmix"))
+               field<&T::programs>("programs"), field<&T::pmix>("pmix"), field<&T::container>("container"))
 MUSTER_MESSAGE(StepInput, "step_input", field<&T::bytes>("bytes"))
 MUSTER_MESSAGE(InputTaken, "input_taken")
 MUSTER_MESSAGE(StepSignal, "step_signal", field<&T::signal>("signal"))

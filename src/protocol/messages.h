@@ -10,6 +10,7 @@
 #include "model/job.h"
 #include "model/node.h"
 #include "model/output_tail.h"
+#include "model/security.h"
 #include "model/upkeep.h"
 #include "protocol/step_messages.h"
 
@@ -54,6 +55,8 @@ struct Welcome {
       0;  // Rises with each start of a server. It holds for all that follows on the connection.
   Duration keep_output{};
   std::vector<std::string> servers;  // Any of which may lead.
+  std::string pin;                   // Of its present key.
+  bool is_enrolled = false;  // The agent's own secret is on record, so it needs the join token no more.
 };
 
 // How the node is to be looked after. It follows the welcome, and each change.
@@ -92,6 +95,21 @@ struct Heartbeat {
   std::vector<GpuReading> gpus;
 };
 
+struct DeviceNumber {
+  int major = 0;
+  int minor = 0;
+
+  friend bool operator==(DeviceNumber, DeviceNumber) = default;
+};
+
+// What the agent adds to a launch, to keep the task apart from others.
+struct Provisions {
+  std::vector<DeviceNumber> forbidden;  // Character devices.
+  std::string tmp;                      // That is to be its /tmp.
+  std::string images;                   // Its user's cache.
+  std::string driver;                   // The folder of the GPU driver's libraries.
+};
+
 // All that it takes to run a task. The agent passes it on to a supervisor.
 struct Launch {
   TaskId task;
@@ -128,6 +146,13 @@ struct Launch {
   bool needs_checkpoint_dir = false;    // or else the task does not start.
   std::optional<Duration> watch_every;  // For its Activity.
   std::vector<std::string> waived_checks;
+  Environment secret_env;
+  std::map<std::string, std::string> secret_files;  // The agent writes them, and does not pass them on.
+  Isolation isolation;
+  Container container;
+  ContainerRules containers;
+  std::vector<ImagePatterns> allowed_images;  // For its steps.
+  Provisions provisions;
 
   [[nodiscard]] bool has_program() const { return !command.words.empty() || !script.empty(); }
 };

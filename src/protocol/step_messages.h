@@ -49,6 +49,7 @@ struct RunStep {
   std::optional<TerminalSize> terminal;  // For task 0.
   std::vector<StepProgram> programs;
   std::vector<StepPeer> pmix;  // All nodes of the step, if it is to be served PMIx.
+  Container container;         // Without an image, the job's.
 };
 
 // The next is sent when every runner has answered with InputTaken. No bytes end the input.

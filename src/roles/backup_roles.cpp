@@ -2,11 +2,25 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/terminal.h"
 #include "model/text.h"
 #include "os/files.h"
 #include "roles/roles.h"
 #include "store/transfer.h"
+
+namespace muster::store {
+
+const format::Record& record_of(format::Tag<Contents>) {
+  using format::field;
+  static const format::Record kRecord{
+      "Contents",
+      {field<&Contents::cluster>("cluster"), field<&Contents::store>("store"), field<&Contents::jobs>("jobs"),
+       field<&Contents::live_jobs>("live_jobs")}};
+  return kRecord;
+}
+
+}  // namespace muster::store
 
 namespace muster::roles {
 namespace {
@@ -44,7 +58,9 @@ Result<int> back_up(const cli::Invocation& invocation) {
   if (!contents && contents.error().code == ErrorCode::kNotFound)
     contents.error().hint = "give the server's --state, or its --config";
   MUSTER_TRY(contents);
-  cli::print(fmt::format("saved {} from {} to {}\n", text_of(*contents), contents->store, file));
+  invocation.has("json")
+      ? cli::print_json(*contents)
+      : cli::print(fmt::format("saved {} from {} to {}\n", text_of(*contents), contents->store, file));
   return 0;
 }
 
@@ -57,14 +73,17 @@ Result<int> restore(const cli::Invocation& invocation) {
   const Result<store::Contents> contents = store::restore(file, place->location(), invocation.has("replace"));
   MUSTER_TRY(contents);
   if (place->config.database.empty()) ::unlink(server::server_id_file(place->state).c_str());
-  cli::print(fmt::format("restored {} to {}\n", text_of(*contents), contents->store));
+  invocation.has("json")
+      ? cli::print_json(*contents)
+      : cli::print(fmt::format("restored {} to {}\n", text_of(*contents), contents->store));
   return 0;
 }
 
 std::vector<cli::Flag> flags(std::string_view what_replace_does) {
   return {{.name = "config", .value = "FILE", .help = "The server's configuration, if that names a database"},
           {.name = "state", .value = "DIR", .help = "The server's state folder, if that is not the default"},
-          {.name = "replace", .help = what_replace_does}};
+          {.name = "replace", .help = what_replace_does},
+          cli::kJsonFlag};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/admission_rules.h"
 #include "model/text.h"
 #include "sched/explain.h"
 #include "sched/fit.h"
@@ -148,6 +149,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   spec.queue = (*queue)->name();
   const Result<const NodeSet*> set = node_set_for(*board.policy, spec, owner, **queue);
   MUSTER_TRY(set);
+  MUSTER_TRY(apply_rules(*board.policy, spec, owner, **queue));
   MUSTER_TRY(settle_time(spec, **queue, *set));
   MUSTER_TRY(settle_grace(spec, **queue));
   MUSTER_TRY(settle_stalling(spec, **queue));
@@ -158,6 +160,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
     MUSTER_TRY(validate(group.placing, group.nodes));
   }
   MUSTER_TRY(check_level(board, "affinity_level", spec.affinity_level));
+  MUSTER_TRY(check_caps(*board.policy, spec, owner, **queue));
 
   const std::shared_ptr<const JobSpec> borrowed(std::shared_ptr<void>(), &spec);
   const Probe job(board, Job{.spec = borrowed, .owner = owner});

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "model/report_checks.h"
 #include "net/socket_peer.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -29,28 +30,38 @@ struct Agents::Session {
   protocol::Tunnels tunnels{channel};
   std::int64_t number = 0;
   std::string node;
-  std::string agent_id;
+  Pass pass;
   std::string care;  // As it was last sent.
   std::optional<Uid> only_user;
   std::vector<GpuReading> readings;
   std::map<std::int64_t, OnChunk> reads;
+  std::set<TaskId> preparing;  // Their secrets are being fetched.
 };
 
-Agents::Agents(net::Loop& loop, Engine& engine, const Identity& identity, const Keys& keys, ServeTunnel serve)
-    : loop_(loop), engine_(engine), identity_(identity), keys_(keys), serve_tunnel_(std::move(serve)) {}
+Agents::Agents(net::Loop& loop, const Neighbours& with, ServeTunnel serve)
+    : loop_(loop),
+      engine_(with.engine),
+      identity_(with.identity),
+      keys_(with.keys),
+      auditor_(with.auditor),
+      secrets_(with.secrets),
+      serve_tunnel_(std::move(serve)) {}
 
 Agents::~Agents() = default;
 
-void Agents::accept(net::StreamPtr stream) {
+void Agents::accept(net::StreamPtr stream, Pass pass) {
   auto session = std::make_unique<Session>(*this, std::move(stream));
   session->channel.expect_heartbeats();
   session->number = ++last_session_;
+  session->pass = std::move(pass);
   sessions_.emplace(last_session_, std::move(session));
 }
 
 void Agents::receive(Session& session, protocol::Message message) {
   if (session.node.empty()) {
-    if (auto* hello = std::get_if<protocol::Hello>(&message)) greet(session, std::move(*hello));
+    // Or heartbeats could keep its right to join alive beyond its token.
+    auto* hello = std::get_if<protocol::Hello>(&message);
+    hello == nullptr ? close(session) : greet(session, std::move(*hello));
     return;
   }
   std::visit(protocol::Overloaded{
@@ -64,7 +75,8 @@ void Agents::receive(Session& session, protocol::Message message) {
                    session.channel.send(protocol::Heartbeat{});
                  },
                  [&](protocol::Health& news) {
-                   engine_.change().node_health_changed(session.node, std::move(news.health), os::now());
+                   if (validate(news.health))
+                     engine_.change().node_health_changed(session.node, std::move(news.health), os::now());
                  },
                  [&](protocol::Activity& activity) { take_activity(session, activity); },
                  [&](protocol::OutputChunk& chunk) {
@@ -77,7 +89,14 @@ void Agents::receive(Session& session, protocol::Message message) {
 }
 
 void Agents::greet(Session& session, protocol::Hello hello) {
-  if (const Result<> allowed = check_name(hello); !allowed) {
+  AuditRecord record = session.pass.arrival;
+  record.subject = hello.node;
+  hello.report.credential = session.pass.claim.credential;
+  if (const Result<> allowed = check_entry(engine_.cluster(), hello, session.pass, connected(hello.node));
+      !allowed) {
+    record.refusal = allowed.error().code;
+    record.reason = allowed.error().message;
+    auditor_.write(std::move(record));
     os::warn("refused an agent: {}", allowed.error().message);
     session.channel.send(protocol::Refusal{.error = allowed.error()});
     close(session);
@@ -87,11 +106,12 @@ void Agents::greet(Session& session, protocol::Hello hello) {
   if (const auto earlier = by_node_.find(hello.node); earlier != by_node_.end()) close(*earlier->second);
 
   session.node = hello.node;
-  session.agent_id = hello.report.agent_id;
+
   session.only_user = hello.report.only_user;
   by_node_[hello.node] = &session;
   session.channel.send(welcome());
   os::log("node {} is up", hello.node);
+  if (!session.pass.is_proved) auditor_.write(std::move(record));
 
   std::vector<control::TaskStatus> tasks;
   tasks.reserve(hello.running.size() + hello.ended.size());
@@ -104,21 +124,17 @@ void Agents::greet(Session& session, protocol::Hello hello) {
   protocol::Care care = care_of(*engine_.cluster().find_node(hello.node), engine_.cluster().config().health);
   care.chore.reset();
   send_care(session, care);
+  if (session.pass.holds_a_token && !session.pass.claim.credential.empty()) confirm_enrolment(session);
 }
 
-Result<> Agents::check_name(const protocol::Hello& hello) const {
-  MUSTER_TRY(validate_name("node", hello.node));
-  const auto holder = by_node_.find(hello.node);
-  if (holder != by_node_.end() && holder->second->agent_id != hello.report.agent_id) {
-    return fail(ErrorCode::kConflict, fmt::format("another agent is connected as node {}", hello.node),
-                "give this one a name of its own with --name");
-  }
-  // Its jobs may well be running still, and this agent could neither adopt nor stop them.
-  if (!engine_.cluster().find_node(hello.node)) return {};
-  const control::NodeStatus known = engine_.cluster().node(hello.node).value();
-  if (known.tasks.empty() || known.node->report.agent_id == hello.report.agent_id) return {};
-  return fail(ErrorCode::kUnavailable, fmt::format("node {} has jobs that another agent started", hello.node),
-              "start this one with that agent's --state, or wait until node_grace has passed");
+// The agent then forgets its join token, with which whoever took the node over could join others.
+void Agents::confirm_enrolment(const Session& session) {
+  engine_.when_durable([this, number = session.number](const Result<>& durable) {
+    if (!durable || !sessions_.contains(number)) return;
+    protocol::Welcome again = welcome();
+    again.is_enrolled = true;
+    sessions_.at(number)->channel.send(again);
+  });
 }
 
 // Keeps the tails, and puts the time on the server's clock.
@@ -188,17 +204,47 @@ void Agents::carry_out(const control::Effect& effect) {
 }
 
 void Agents::launch(Session& session, const TaskId& task) {
+  const Job* job = engine_.cluster().find(task.job);
+  if (job == nullptr || (job->spec->secrets.empty() && job->spec->secret_files.empty())) {
+    launch_with(session, task, {});
+    return;
+  }
+  session.preparing.insert(task);
+  secrets_.fetch(*job, [this, number = session.number, task](const Result<Secrets::Values>& secrets) {
+    const auto found = sessions_.find(number);
+    if (found == sessions_.end() || found->second->preparing.erase(task) == 0) return;
+    launch_with(*found->second, task, secrets);
+    if (const Job* now = engine_.cluster().find(task.job); now != nullptr && now->attempts.back().retimed)
+      retime(*found->second, task);
+  });
+}
+
+void Agents::launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets) {
   const control::Cluster& cluster = engine_.cluster();
   const Job* job = cluster.find(task.job);
   // During the commit, the node may have come back from a restart and had the task written off.
-  if (job == nullptr || job->find_task(task)->end) return;
+  if (job == nullptr || job->find_task(task) == nullptr || job->find_task(task)->end) return;
+  const Node& node = *cluster.find_node(session.node);
   const LaunchSite site{.config = cluster.config(),
                         .master_address = master_address(job->attempts.back()),
                         .job_token = identity_.job_token(task.job, task.attempt)};
-  session.channel.send(launch_of(*job, task, *cluster.find_node(session.node), site));
+  protocol::Launch order = launch_of(*job, task, node, site);
+  const Result<> ready = secrets ? add_confinement(order, *job, node, cluster.policy(), *secrets)
+                                 : std::unexpected(secrets.error());
+  if (ready) {
+    session.channel.send(std::move(order));
+    return;
+  }
+  const TaskEnd end{.cause = Ending::kUnprepared, .at = os::now(), .message = to_text(ready.error())};
+  engine_.change().task_ended(session.node, task, end, os::now());
 }
 
 void Agents::halt(Session& session, const TaskId& task, const control::StopTask& stop) {
+  if (session.preparing.erase(task) > 0) {
+    const TaskEnd end{.cause = Ending::kStopped, .at = os::now(), .message = "was stopped before it started"};
+    engine_.change().task_ended(session.node, task, end, os::now());
+    return;
+  }
   protocol::Halt order{
       .task = task, .signal = stop.signal, .grace = stop.grace, .saves_first = stop.saves_first};
   const Job* job = engine_.cluster().find(task.job);
@@ -243,7 +289,8 @@ protocol::Welcome Agents::welcome() const {
   return {.cluster = keys_.cluster,
           .epoch = keys_.epoch,
           .keep_output = engine_.cluster().config().keep_ended,
-          .servers = engine_.cluster().config().servers};
+          .servers = engine_.cluster().config().servers,
+          .pin = keys_.pin};
 }
 
 void Agents::welcome_again() {
@@ -252,6 +299,10 @@ void Agents::welcome_again() {
 
 void Agents::hang_up_on_all() {
   while (!sessions_.empty()) close(*sessions_.begin()->second);
+}
+
+void Agents::hang_up_on(const std::string& node) {
+  if (const auto session = by_node_.find(node); session != by_node_.end()) close(*session->second);
 }
 
 void Agents::close(Session& session) {

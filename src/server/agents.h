@@ -10,8 +10,11 @@
 
 #include "net/stream.h"
 #include "protocol/messages.h"
+#include "server/auditor.h"
 #include "server/engine.h"
+#include "server/entry.h"
 #include "server/identity.h"
+#include "server/secrets.h"
 #include "server/stalls.h"
 
 namespace muster::server {
@@ -25,11 +28,18 @@ class Agents {
   // Is given nothing if the agent goes away first.
   using OnChunk = std::move_only_function<void(std::optional<protocol::OutputChunk>)>;
 
-  Agents(net::Loop& loop, Engine& engine, const Identity& identity, const Keys& keys, ServeTunnel serve);
+  struct Neighbours {
+    Engine& engine;
+    const Identity& identity;
+    const Keys& keys;
+    Auditor& auditor;
+    Secrets& secrets;
+  };
+
+  Agents(net::Loop& loop, const Neighbours& with, ServeTunnel serve);
   ~Agents();
 
-  // Requires: the peer has shown that it may join.
-  void accept(net::StreamPtr stream);
+  void accept(net::StreamPtr stream, Pass pass);
   // Before the effects of those changes.
   void follow(const Changes& changes);
   // An order for an agent that is away is dropped. The cluster repeats it when the agent returns.
@@ -38,6 +48,7 @@ class Agents {
   void welcome_again();
   // They dial again and tell all that they know.
   void hang_up_on_all();
+  void hang_up_on(const std::string& node);
 
   [[nodiscard]] bool connected(const std::string& node) const { return by_node_.contains(node); }
   [[nodiscard]] std::span<const GpuReading> readings(const std::string& node) const;
@@ -53,12 +64,13 @@ class Agents {
 
   void receive(Session& session, protocol::Message message);
   void greet(Session& session, protocol::Hello hello);
-  [[nodiscard]] Result<> check_name(const protocol::Hello& hello) const;
+  void confirm_enrolment(const Session& session);
   [[nodiscard]] TaskEnd take_end(const Session& session, protocol::Ended ended);
   void take_activity(const Session& session, const protocol::Activity& activity);
   static void send_care(Session& session, const protocol::Care& care);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
   void launch(Session& session, const TaskId& task);
+  void launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets);
   void halt(Session& session, const TaskId& task, const control::StopTask& stop);
   void retime(Session& session, const TaskId& task);
   [[nodiscard]] std::string master_address(const Attempt& attempt) const;
@@ -69,6 +81,8 @@ class Agents {
   Engine& engine_;
   const Identity& identity_;
   const Keys& keys_;
+  Auditor& auditor_;
+  Secrets& secrets_;
   ServeTunnel serve_tunnel_;
   std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
   std::map<std::string, Session*> by_node_;  // Those that have said hello.

@@ -8,7 +8,7 @@
 
 #include "format/records.h"
 #include "net/crypto.h"
-#include "net/script.h"
+#include "net/web.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/process.h"
@@ -22,28 +22,14 @@ constexpr int kTries = 10;  // The pauses double from a second, and so span 8 mi
 
 std::string json_of(const Alert& alert) { return format::to_json(alert, format::JsonWriter::Style::kPublic); }
 
-// A line of curl's configuration. Requires: the value has no line break.
-std::string option(std::string_view name, std::string_view value) {
-  std::string line = fmt::format("{} = \"", name);
-  for (const char letter : value) {
-    if (letter == '"' || letter == '\\') line += '\\';
-    line += letter;
-  }
-  return line + "\"\n";
-}
-
-// curl knows proxies and certificate authorities. It is told all on its input, since a URL may hold a secret.
-net::Script::Call webhook_call(const AlertReceiver& receiver, const Alert& alert) {
+net::WebCall::Request webhook_request(const AlertReceiver& receiver, const Alert& alert) {
   const std::string body = json_of(alert);
   const std::string time = std::to_string(os::now().time_since_epoch() / 1s);
   const std::string signature = net::hmac_sha256(receiver.secret, time + "." + body);
-  return {.words = {"curl", "--disable", "--silent", "--show-error", "--globoff", "--output", "/dev/null",
-                    "--write-out", "status %{http_code}", "--config", "-"},
-          .env = os::environment(),
-          .input = option("url", receiver.url) + option("header", "Content-Type: application/json") +
-                   option("header", "Expect:") +
-                   option("header", fmt::format("Muster-Signature: t={},sha256={}", time, signature)) +
-                   option("data-raw", body),
+  return {.url = receiver.url,
+          .headers = {{"Content-Type", "application/json"},
+                      {"Muster-Signature", fmt::format("t={},sha256={}", time, signature)}},
+          .body = body,
           .timeout = receiver.timeout};
 }
 
@@ -80,13 +66,18 @@ class Alerts::Receiver {
 
  private:
   void send_first() {
-    const bool is_webhook = !config_.url.empty();
-    sending_.emplace(loop_, (is_webhook ? webhook_call : command_call)(config_, *queue_.front()),
-                     [this, is_webhook](const net::Script::Outcome& outcome) {
-                       if (outcome.succeeded && (!is_webhook || outcome.text.starts_with("status 2"))) {
+    if (config_.url.empty()) {
+      running_.emplace(
+          loop_, command_call(config_, *queue_.front()),
+          [this](const net::Script::Outcome& outcome) { outcome.succeeded ? go_on() : retry(outcome.text); });
+      return;
+    }
+    posting_.emplace(loop_, webhook_request(config_, *queue_.front()),
+                     [this](const Result<net::HttpMessage>& answer) {
+                       if (answer && answer->status / 100 == 2) {
                          go_on();
                        } else {
-                         retry(outcome.text);
+                         retry(answer ? fmt::format("status {}", answer->status) : answer.error().message);
                        }
                      });
   }
@@ -114,7 +105,8 @@ class Alerts::Receiver {
   std::deque<std::shared_ptr<const Alert>> queue_;
   int failures_ = 0;
   bool is_overflowing_ = false;
-  std::optional<net::Script> sending_;
+  std::optional<net::Script> running_;
+  std::optional<net::WebCall> posting_;
   net::Timer pause_;
 };
 

@@ -7,6 +7,7 @@
 #include "format/api_steps.h"
 #include "model/limits.h"
 #include "os/clock.h"
+#include "server/access.h"
 #include "server/job_access.h"
 
 namespace muster::server {
@@ -30,27 +31,31 @@ Result<> rows(Services& services, const Call& call) {
   }
   std::ranges::sort(named, {}, &Job::id);
   named.erase(std::ranges::unique(named, {}, &Job::id).begin(), named.end());
-  services.jobs.list_rows(
-      std::move(*query), std::move(named), call.caller.actor, [call](const Result<std::string>& bytes) {
-        if (!bytes) {
-          call.refuse(bytes.error());
-          return;
-        }
-        call.exchange->respond(
-            200, *bytes,
-            {{"Content-Type", "application/octet-stream"}, {"X-Content-Type-Options", "nosniff"}});
-      });
+  const Standing standing = services.standing(call);
+  services.jobs.list_rows(std::move(*query), std::move(named), standing.sight(), standing.insight(),
+                          [call](const Result<std::string>& bytes) {
+                            if (!bytes) {
+                              call.refuse(bytes.error());
+                              return;
+                            }
+                            call.exchange->respond(200, *bytes,
+                                                   {{"Content-Type", "application/octet-stream"},
+                                                    {"X-Content-Type-Options", "nosniff"}});
+                          });
   return {};
 }
 
-Result<> cancel_one(Services& services, const Caller& caller, const JobRef& ref) {
+// Returns whether that was news to the job.
+Result<bool> cancel_one(Services& services, const Caller& caller, const JobRef& ref) {
   const Result<JobPtr> job = find_for(services, caller, ref);
   MUSTER_TRY(job);
-  MUSTER_TRY(control::check_owner(**job, ref, caller.actor));
+  const control::Actor actor =
+      actor_on(services.identity.standing_of(caller), caller, **job, OnOthers::kManagers);
+  MUSTER_TRY(control::check_owner(**job, ref, actor));
   // An element may have gone with its array earlier in this request.
-  if ((*job)->ended() || !services.engine.cluster().knows(ref)) return {};
-  MUSTER_TRY(services.engine.change().cancel(ref, caller.actor, {}, os::now()));
-  return {};
+  if ((*job)->ended() || !services.engine.cluster().knows(ref)) return false;
+  MUSTER_TRY(services.engine.change().cancel(ref, actor, {}, os::now()));
+  return !(*job)->cancelling;
 }
 
 Result<> cancel_many(Services& services, const Call& call) {
@@ -58,9 +63,18 @@ Result<> cancel_many(Services& services, const Call& call) {
   MUSTER_TRY(request);
   MUSTER_TRY(check_count(request->jobs));
   api::Refusals refusals;
+  std::set<JobRef> seen;
   for (const JobRef& ref : request->jobs) {
-    if (Result<> done = cancel_one(services, call.caller, ref); !done)
-      refusals.errors.push_back(std::move(done.error()));
+    const Result<bool> done = seen.insert(ref).second ? cancel_one(services, call.caller, ref) : false;
+    if (done && !*done) continue;
+    AuditRecord record = call.audit_record();
+    record.subject = to_text(ref);
+    if (!done) {
+      record.refusal = done.error().code;
+      record.reason = done.error().message;
+      refusals.errors.push_back(done.error());
+    }
+    services.auditor.write(std::move(record));
   }
   services.engine.when_durable([call, refusals = std::move(refusals)](const Result<>& durable) {
     durable ? call.reply(refusals) : call.refuse(durable.error());
@@ -94,11 +108,10 @@ Result<> site(Services& services, const Call& call) {
   const Config& config = cluster.config();
   api::Site view{.slurm = config.slurm,
                  .user = call.caller.actor.user.name,
-                 .node = call.node,
+                 .node = call.origin.node,
                  .levels = cluster.levels(),
                  .resources = config.resources};
-  if (const auto leaf = cluster.policy().leaf_for("", services.identity.with_groups(call.caller.actor.user)))
-    view.default_queue = (*leaf)->name();
+  if (const auto leaf = services.standing(call).leaf_for("")) view.default_queue = (*leaf)->name();
   for (const Queue& queue : cluster.policy().queues()) {
     if (!queue.is_leaf()) continue;
     view.queues.push_back(
@@ -128,6 +141,8 @@ std::vector<Route> bulk_routes() {
        .name = "cancelJobs",
        .summary = "Cancel many jobs at one instant, so that none starts in the room that another leaves.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .has_private_input = true,
        .input = form<api::CancelMany>(),
        .output = form<api::Refusals>(),
        .handle = cancel_many},

@@ -5,6 +5,7 @@
 #include "format/api_cluster.h"
 #include "format/units.h"
 #include "model/limits.h"
+#include "protocol/endpoint.h"
 
 namespace muster::server {
 namespace {
@@ -57,11 +58,34 @@ void Call::reply_json(const std::string& json) const {
   exchange->respond(status, json + "\n", json_headers());
 }
 
-void Call::refuse(const Error& error) const {
+AuditRecord Call::audit_record() const {
+  constexpr std::size_t kEnough = 2048;
+  const bool shows_body = !has_private_input && caller.proof != Caller::Proof::kNone;
+  return {.user = caller.actor.user.name,
+          .credential = caller.proof_text(),
+          .from = origin.text(),
+          .action = std::string(action),
+          .subject = protocol::parse_token(subject) ? "a whole token" : subject,
+          .detail = shows_body ? exchange->request().body.substr(0, kEnough) : ""};
+}
+
+void Call::audit_refusal(const Error& error) const {
+  AuditRecord record = audit_record();
+  record.refusal = error.code;
+  // Such a message may quote the input.
+  if (!has_private_input || error.code != ErrorCode::kInvalid) record.reason = error.message;
+  auditor->write(std::move(record));
+}
+
+void Call::refuse(const Error& error, std::optional<int> with_status) const {
+  const bool is_denied =
+      with_status || error.code == ErrorCode::kUnauthenticated || error.code == ErrorCode::kForbidden;
+  if (auditor != nullptr && (is_denied || exchange->request().method != "GET")) audit_refusal(error);
   net::Headers headers = json_headers();
+  if (with_status == kTooManyRequests) headers.emplace_back("Retry-After", "1");
   if (error.code == ErrorCode::kUnauthenticated) headers.emplace_back("WWW-Authenticate", "Bearer");
   const std::string json = format::to_json(api::Failure{.error = error}, format::JsonWriter::Style::kPublic);
-  exchange->respond(status_of(error.code), json + "\n", std::move(headers));
+  exchange->respond(with_status.value_or(status_of(error.code)), json + "\n", std::move(headers));
 }
 
 Result<> check_page_size(int limit) {

@@ -4,15 +4,21 @@
 
 #include "format/codec.h"
 #include "net/http_server.h"
+#include "server/auditor.h"
 #include "server/identity.h"
 
 namespace muster::server {
 
-// A request that has been routed and authenticated. It may be copied into a callback and answered from there.
+inline constexpr int kTooManyRequests = 429;
+
+// A request, and what is known of it so far. It may be copied into a callback and answered from there.
 struct Call {
   net::ExchangePtr exchange;
+  Origin origin;
   Caller caller;
-  std::string node;     // Whose agent carried it here, if any.
+  Auditor* auditor = nullptr;
+  std::string_view action;  // Its route's name.
+  bool has_private_input = false;
   std::string subject;  // What stood for the route's {placeholder}.
   int status = 200;     // Of success.
 
@@ -37,7 +43,11 @@ struct Call {
   }
 
   void reply_json(const std::string& json) const;
-  void refuse(const Error& error) const;
+  // It is audited, unless it only asked for something that is not there or for what can't be.
+  void refuse(const Error& error, std::optional<int> with_status = std::nullopt) const;
+  // With its subject, and with its body unless that is private.
+  [[nodiscard]] AuditRecord audit_record() const;
+  void audit_refusal(const Error& error) const;
 
   [[nodiscard]] Result<format::Value> raw_input() const;
 };

@@ -5,6 +5,7 @@
 
 #include "os/clock.h"
 #include "os/log.h"
+#include "protocol/audit_chain.h"
 
 namespace muster::server {
 
@@ -15,12 +16,14 @@ struct Engine::Commit {
   control::JobTable::Snapshot snapshot;
 };
 
-Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks)
+Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, AuditHead audit_head,
+               Hooks hooks)
     : loop_(loop),
       store_(std::move(store)),
       hooks_(std::move(hooks)),
       cluster_(std::move(config), std::move(saved), os::now()),
       durable_(cluster_.snapshot()),
+      audit_head_(std::move(audit_head)),
       alarm_(loop),
       recovery_(loop),
       pruning_(loop),
@@ -42,6 +45,11 @@ control::Cluster& Engine::change() {
 store::Batch& Engine::batch() {
   wake();
   return batch_;
+}
+
+void Engine::audit(AuditRecord record) {
+  audit_records_.push_back(std::move(record));
+  wake();
 }
 
 void Engine::when_durable(Waiter waiter) {
@@ -97,6 +105,8 @@ void Engine::set_alarm(Instant now) {
 void Engine::begin_commit() {
   control::Output output = cluster_.take_output();
   batch_.changes = std::move(output.changes);
+  for (AuditHead head = audit_head_; AuditRecord & record : std::exchange(audit_records_, {}))
+    batch_.audit.push_back(protocol::chain(std::move(record), head));
   if (batch_.empty() && output.effects.empty() && waiters_.empty()) return;
 
   auto commit = std::make_unique<Commit>(std::exchange(batch_, {}), std::move(output.effects),
@@ -119,6 +129,8 @@ void Engine::begin_commit() {
 
 void Engine::finish_commit(Commit& commit) {
   const control::JobTable::Snapshot before = std::exchange(durable_, commit.snapshot);
+  if (const std::vector<AuditLink>& links = commit.batch.audit; !links.empty())
+    audit_head_ = {.number = links.back().number, .hash = links.back().hash};
   hooks_.on_durable(commit.batch.changes, commit.effects, before);
   for (const JobPtr& job : commit.batch.changes.jobs) {
     if (job->ended()) cluster_.retire(job->id);
@@ -151,6 +163,7 @@ Result<> Engine::reload() {
   cluster_ = control::Cluster(cluster_.config(), std::move(*saved), os::now());
   durable_ = cluster_.snapshot();
   batch_ = {};
+  audit_records_.clear();
   hooks_.on_reloaded();
   return {};
 }
@@ -175,14 +188,19 @@ void Engine::await_recovery() {
 void Engine::prune() {
   constexpr std::int64_t kStep = 500;
   const Duration keep = cluster_.config().keep_ended;
-  const auto again = [this, keep](const Result<std::int64_t>& pruned) {
-    const Duration pause = pruned.value_or(0) == kStep ? 10ms : std::min<Duration>(keep, 10s);
+  const auto again = [this, keep](std::int64_t pruned) {
+    const Duration pause = pruned == kStep ? 10ms : std::min<Duration>(keep, 10s);
     pruning_.after(pause, [this] { prune(); });
   };
   if (failure_) {
     again(0);
   } else {
-    committer_->run([this, cutoff = os::now() - keep] { return store_.prune(cutoff, kStep); }, again);
+    committer_->run(
+        [this, now = os::now(), keep, keep_audit = cluster_.config().security.keep_audit] {
+          return std::max(store_.prune(now - keep, kStep).value_or(0),
+                          store_.prune_audit(now - keep_audit, kStep).value_or(0));
+        },
+        again);
   }
 }
 

@@ -33,7 +33,8 @@ class Engine {
     std::function<void(const Error&)> on_deposed;
   };
 
-  Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, Hooks hooks);
+  Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, AuditHead audit_head,
+         Hooks hooks);
 
   // Stores what has been learned since it last was.
   ~Engine();
@@ -42,6 +43,8 @@ class Engine {
   [[nodiscard]] control::Cluster& change();
   // For what is stored with the cluster's changes without being one of them.
   [[nodiscard]] store::Batch& batch();
+  // It is numbered and chained as it is committed.
+  void audit(AuditRecord record);
   // Calls back when all that has been changed so far is durable, or has been undone.
   void when_durable(Waiter waiter);
   // Fails from a failed commit until the store works again. Changes made meanwhile are dropped.
@@ -54,6 +57,7 @@ class Engine {
   [[nodiscard]] const control::Cluster& cluster() const { return cluster_; }
   // The jobs as of the last commit: what may be shown to anyone.
   [[nodiscard]] const control::JobTable::Snapshot& durable() const { return durable_; }
+  [[nodiscard]] const AuditHead& audit_head() const { return audit_head_; }
 
  private:
   struct Commit;
@@ -74,6 +78,8 @@ class Engine {
   control::Cluster cluster_;
   control::JobTable::Snapshot durable_;
   store::Batch batch_;
+  std::vector<AuditRecord> audit_records_;
+  AuditHead audit_head_;  // As of the last commit.
   std::vector<Waiter> waiters_;
   std::optional<Error> failure_;
   bool woken_ = false;

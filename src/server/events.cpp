@@ -22,7 +22,7 @@ Events::Events(net::Loop& loop, const Engine& engine, JobReader& jobs)
   keep_alive();
 }
 
-Result<> Events::subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs) {
+Result<> Events::subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs, Warrant warrant) {
   std::string present = ": connected\n\n";
   for (const JobRef& ref : jobs) {
     const Result<JobPtr> job = jobs_.find(ref);
@@ -33,7 +33,9 @@ Result<> Events::subscribe(const net::ExchangePtr& exchange, std::span<const Job
   exchange->send(present);
   exchange->on_hang_up([this, weak = std::weak_ptr(exchange)] { unsubscribe(weak.lock()); });
 
-  subscribers_[exchange].assign(jobs.begin(), jobs.end());
+  Sight sight = warrant().value_or(Sight{.is_unlimited = false});
+  subscribers_[exchange] = {
+      .jobs = {jobs.begin(), jobs.end()}, .warrant = std::move(warrant), .sight = std::move(sight)};
   if (jobs.empty()) to_everything_.insert(exchange);
   for (const JobRef& ref : jobs) to_job_[ref].insert(exchange);
   return {};
@@ -61,7 +63,9 @@ void Events::publish(const Job& job) {
   std::string text;
   const auto send_to = [&](const std::set<net::ExchangePtr>& listeners) {
     if (text.empty() && !listeners.empty()) text = event("job", jobs_.view_of(job));
-    for (const net::ExchangePtr& exchange : listeners) send(exchange, text);
+    for (const net::ExchangePtr& exchange : listeners) {
+      if (subscribers_.at(exchange).sight.takes_in(job)) send(exchange, text);
+    }
   };
   const auto send_to_followers_of = [&](const JobRef& ref) {
     if (const auto followers = to_job_.find(ref); followers != to_job_.end()) send_to(followers->second);
@@ -97,7 +101,7 @@ void Events::unsubscribe(const net::ExchangePtr& exchange) {
   const auto subscriber = subscribers_.extract(exchange);
   if (!subscriber) return;
   to_everything_.erase(exchange);
-  for (const JobRef& ref : subscriber.mapped()) {
+  for (const JobRef& ref : subscriber.mapped().jobs) {
     const auto followers = to_job_.find(ref);
     if (followers == to_job_.end()) continue;
     followers->second.erase(exchange);
@@ -105,9 +109,22 @@ void Events::unsubscribe(const net::ExchangePtr& exchange) {
   }
 }
 
+void Events::review() {
+  std::vector<net::ExchangePtr> unwarranted;
+  for (auto& [exchange, subscriber] : subscribers_) {
+    std::optional<Sight> sight = subscriber.warrant();
+    sight ? static_cast<void>(subscriber.sight = std::move(*sight)) : unwarranted.push_back(exchange);
+  }
+  for (const net::ExchangePtr& exchange : unwarranted) {
+    unsubscribe(exchange);
+    exchange->abort();
+  }
+}
+
 // Lets a client tell a quiet cluster from a dead connection.
 void Events::keep_alive() {
-  for (const auto& [exchange, jobs] : subscribers_) send(exchange, ":\n\n");
+  review();
+  for (const auto& [exchange, subscriber] : subscribers_) send(exchange, ":\n\n");
   ticker_.after(15s, [this] { keep_alive(); });
 }
 

@@ -20,11 +20,23 @@ class Events {
  public:
   Events(net::Loop& loop, const Engine& engine, JobReader& jobs);
 
+  // What a subscriber may see by now, or nothing if they are to be cut off.
+  using Warrant = std::function<std::optional<Sight>()>;
+
   // With no jobs named, everything. Otherwise those jobs, beginning with their present state.
-  [[nodiscard]] Result<> subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs);
+  [[nodiscard]] Result<> subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs,
+                                   Warrant warrant);
   void publish(const Changes& changes);
+  // Asks each warrant again, as it also does now and then.
+  void review();
 
  private:
+  struct Subscriber {
+    std::vector<JobRef> jobs;
+    Warrant warrant;
+    Sight sight;
+  };
+
   void publish(const Job& job);
   void publish_unmade_elements(const Job& array);
   void send(const net::ExchangePtr& exchange, const std::string& event);
@@ -33,7 +45,7 @@ class Events {
 
   const Engine& engine_;
   JobReader& jobs_;
-  std::map<net::ExchangePtr, std::vector<JobRef>> subscribers_;
+  std::map<net::ExchangePtr, Subscriber> subscribers_;
   std::set<net::ExchangePtr> to_everything_;
   std::map<JobRef, std::set<net::ExchangePtr>> to_job_;
   std::set<net::ExchangePtr> too_slow_;

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "control/commands.h"
+#include "model/standing.h"
 #include "model/token.h"
+#include "protocol/openid.h"
 #include "server/engine.h"
 #include "server/keys.h"
 
@@ -17,14 +19,45 @@ namespace muster::server {
 struct Origin {
   std::optional<User> user;  // By the kernel's word, or by that of `node`.
   std::string node;          // Whose agent carried it here, if any.
+  std::string address;       // On TCP.
   bool is_private = true;
+
+  [[nodiscard]] std::string text() const;
 };
 
 struct Caller {
-  control::Actor actor;
-  std::optional<JobId> job;  // Set if the credential is that job's token.
-  bool by_word_of_node = false;
-  bool is_agent = false;  // The credential is the join token, and there is no user.
+  enum class Proof : std::uint8_t {
+    kNone,
+    kSocket,
+    kWordOfNode,
+    kUserToken,
+    kIdentityToken,  // The provider's own.
+    kJobToken,
+    kJoinToken,  // These two have no user.
+    kNodeSecret,
+  };
+
+  Proof proof = Proof::kNone;
+  control::Actor actor;  // `admin` is set for the request in hand.
+  TokenTerms terms;
+  std::string token;  // Its id, if it is a user's.
+  std::optional<JobId> job;
+
+  [[nodiscard]] bool is_agent() const { return proof == Proof::kJoinToken || proof == Proof::kNodeSecret; }
+  [[nodiscard]] bool has_user() const { return proof != Proof::kNone && !is_agent(); }
+  [[nodiscard]] bool is_scoped() const {
+    return terms.scope.most != Role::kAdmin || !terms.scope.queue.empty();
+  }
+  // "token 3f9a0c27b1d4", for the audit trail.
+  [[nodiscard]] std::string proof_text() const;
+};
+
+// What an agent says of itself in protocol::kNodeHeader.
+struct NodeClaim {
+  std::string name;
+  std::string credential;  // The hash of its secret.
+
+  [[nodiscard]] static NodeClaim in(std::string_view header);
 };
 
 // Says who is calling, and issues the tokens by which it can tell.
@@ -34,12 +67,17 @@ class Identity {
 
   // `token` may be empty. A user's token counts before the socket's word, and a job's after it.
   [[nodiscard]] Result<Caller> identify(const Origin& origin, std::string_view token);
+  [[nodiscard]] Result<Caller> identify(const protocol::SignedIn& person, const Sso& sso);
+  [[nodiscard]] bool is_proved(const NodeClaim& claim) const;
+  // For a connection that outlasts its request.
+  [[nodiscard]] bool is_still_good(const Caller& caller) const;
 
-  // With those of the user's groups that the configuration names.
-  [[nodiscard]] User with_groups(User user);
+  // Good until the configuration changes.
+  [[nodiscard]] Standing standing_of(const Caller& caller) const;
 
-  [[nodiscard]] std::string join_token() const;
-  // Good while that attempt holds resources. It is signed, so nothing is stored.
+  // These two are signed, so nothing is stored.
+  [[nodiscard]] std::string join_token(Instant expires) const;
+  // Good while that attempt holds resources.
   [[nodiscard]] std::string job_token(JobId job, int attempt) const;
 
   struct Minted {
@@ -47,28 +85,43 @@ class Identity {
     std::string text;
   };
   // Of no use until it has been stored and added.
-  [[nodiscard]] Minted mint(User user, std::string note) const;
+  [[nodiscard]] Minted mint(User user, std::string note, TokenTerms terms) const;
   void add(const StoredToken& token) { tokens_[token.id] = token; }
   void revoke(const std::string& id) { tokens_.erase(id); }
   [[nodiscard]] const std::map<std::string, StoredToken>& tokens() const { return tokens_; }
+  // Its own expiry, or the site's if that is sooner.
+  [[nodiscard]] std::optional<Instant> expiry_of(const StoredToken& token) const;
 
  private:
-  struct KnownName {
-    std::string name;
-    std::optional<std::vector<std::string>> groups;  // Looked up when they are first needed.
+  struct KnownAccount {
+    std::optional<User> user;
+    // These are looked up when they are first needed.
+    std::optional<std::vector<std::string>> groups;
+    std::optional<std::vector<Gid>> gids;
     Instant good_until;
   };
 
+  [[nodiscard]] Result<User> account_for(const protocol::SignedIn& person, const Sso& sso);
   [[nodiscard]] Result<Caller> by_origin(const Origin& origin);
-  [[nodiscard]] Result<Caller> by_user_token(std::string_view secret) const;
-  [[nodiscard]] Result<Caller> by_job_token(std::string_view secret, std::string_view token) const;
-  [[nodiscard]] bool is_admin(const User& user) const;
-  [[nodiscard]] std::string name_of(const User& user);
+  [[nodiscard]] Result<Caller> by_user_token(std::string_view secret);
+  [[nodiscard]] Result<Caller> by_job_token(std::string_view secret);
+  [[nodiscard]] Result<Caller> by_join_token(std::string_view secret) const;
+  [[nodiscard]] std::string job_secret(JobId job, int attempt) const;
+  [[nodiscard]] std::string join_secret(Instant expires) const;
+  // With those of its Unix groups, and of the provider's that it has, that a rule could ask for.
+  [[nodiscard]] User with_groups(User user);
+  [[nodiscard]] bool is_own_group(const User& user);
+  [[nodiscard]] KnownAccount& account_of(Uid uid);
+  [[nodiscard]] std::optional<User> user_named(const std::string& name);
 
   const Engine& engine_;
   const Keys& keys_;
   std::map<std::string, StoredToken> tokens_;  // By id.
-  std::map<Uid, KnownName> names_;
+  std::map<Uid, KnownAccount> accounts_;
+  std::map<std::string, Uid> uids_;
 };
+
+// Root, or the server's own user: either could rewrite the store.
+[[nodiscard]] bool owns_the_server(Uid uid);
 
 }  // namespace muster::server

@@ -6,16 +6,13 @@
 
 namespace muster::server {
 
-bool may_look_inside(const Caller& caller, const Job& job) {
-  return caller.actor.admin || caller.actor.user.uid == job.owner.uid;
-}
-
 Result<JobPtr> find_for(Services& services, const Caller& caller, const JobRef& ref) {
   Result<JobPtr> job = services.jobs.find(ref);
   if (job && caller.job.value_or((*job)->id) != (*job)->id) {
     return fail(ErrorCode::kForbidden,
                 fmt::format("the token of job {} is no good for job {}", to_text(*caller.job), to_text(ref)));
   }
+  if (job && !services.identity.standing_of(caller).sees(**job)) return services.jobs.no_such_job(ref);
   return job;
 }
 
@@ -25,10 +22,13 @@ Result<JobPtr> subject_of(Services& services, const Call& call) {
   return find_for(services, call.caller, *ref);
 }
 
-void acknowledge(Services& services, const Call& call, JobId id, std::vector<std::string> warnings) {
-  services.engine.when_durable([&services, call, id,
-                                warnings = std::move(warnings)](const Result<>& durable) {
-    const Result<JobPtr> job = durable ? services.jobs.find({.id = id}) : std::unexpected(durable.error());
+void acknowledge(Services& services, const Call& call, JobId id, std::vector<std::string> warnings,
+                 std::string detail) {
+  AuditRecord record = call.audit_record();
+  if (record.subject.empty()) record.subject = to_text(id);
+  if (!detail.empty()) record.detail = std::move(detail);
+  services.commit(call, std::move(record), [&services, call, id, warnings = std::move(warnings)] {
+    const Result<JobPtr> job = services.jobs.find({.id = id});
     if (!job) {
       call.refuse(job.error());
       return;

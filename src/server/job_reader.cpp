@@ -31,23 +31,54 @@ struct Found {
   api::JobPage page;
 };
 
-Result<Found> page_of(api::JobQuery query, const control::JobTable::Snapshot& live, store::Store& store) {
+struct Ended {
+  std::vector<Job> jobs;
+  std::optional<JobId> gave_up_at;
+};
+
+// At least the query's limit, if there are as many. One who sees few of very many gets a shorter page, so
+// that others have their turn.
+Result<Ended> ended_in_sight(api::JobQuery query, const Sight& sight, store::Store& store) {
+  constexpr int kAtOnce = 500;
+  constexpr int kMostReads = 20;
+  const int wanted = query.limit;
+  if (!sight.is_unlimited) query.limit = std::max(wanted, kAtOnce);
+  Ended found;
+  for (int reads = 0; reads < kMostReads; ++reads) {
+    Result<std::vector<Job>> some = store.ended_jobs(query);
+    MUSTER_TRY(some);
+    for (Job& job : *some) {
+      query.after = job.id;
+      if (sight.takes_in(job)) found.jobs.push_back(std::move(job));
+    }
+    if (std::ssize(*some) < query.limit || std::ssize(found.jobs) >= wanted) return found;
+  }
+  found.gave_up_at = query.after;
+  return found;
+}
+
+Result<Found> page_of(api::JobQuery query, const Sight& sight, const control::JobTable::Snapshot& live,
+                      store::Store& store) {
   const auto size = static_cast<std::size_t>(query.limit++);  // One more tells whether a page follows.
   std::map<JobId, JobPtr> found;
   for (JobPtr job = live.next(query.after); job && found.size() <= size; job = live.next(job->id)) {
-    if (!job->ended() && matches(query, *job)) found.emplace(job->id, job);
+    if (!job->ended() && matches(query, *job) && sight.takes_in(*job)) found.emplace(job->id, job);
   }
+  Found result;
   if (wants_ended(query)) {
-    Result<std::vector<Job>> ended = store.ended_jobs(query);
+    Result<Ended> ended = ended_in_sight(query, sight, store);
     MUSTER_TRY(ended);
     // The store is read later than the snapshot was taken, so where both have a job, it knows better.
-    for (Job& job : *ended) {
+    for (Job& job : ended->jobs) {
       const JobId id = job.id;
       found[id] = std::make_shared<const Job>(std::move(job));
     }
+    if (const std::optional<JobId>& last = ended->gave_up_at) {
+      found.erase(found.upper_bound(*last), found.end());
+      result.page.next = to_text(*last);
+    }
   }
 
-  Found result;
   for (const auto& [id, job] : found) {
     if (result.jobs.size() == size) {
       result.page.next = to_text(result.jobs.back()->id);
@@ -92,7 +123,11 @@ Result<JobPtr> JobReader::find_record(JobId id, const JobRef& asked) {
   Result<std::optional<Job>> stored = lookups_.find_job(id);
   MUSTER_TRY(stored);
   if (std::optional<Job>& job = *stored) return recent = std::make_shared<const Job>(std::move(*job));
-  return fail(ErrorCode::kNotFound, fmt::format("there is no job {}", to_text(asked)),
+  return no_such_job(asked);
+}
+
+std::unexpected<Error> JobReader::no_such_job(const JobRef& ref) const {
+  return fail(ErrorCode::kNotFound, fmt::format("there is no job {}", to_text(ref)),
               fmt::format("`muster jobs --all` lists them; those that have ended are kept for {}",
                           to_text(engine_.cluster().config().keep_ended)));
 }
@@ -103,7 +138,8 @@ api::Job JobReader::view_of(const Job& job) const {
   return view;
 }
 
-void JobReader::list(api::JobQuery query, std::move_only_function<void(const Result<std::string>&)> done) {
+void JobReader::list(api::JobQuery query, Sight sight,
+                     std::move_only_function<void(const Result<std::string>&)> done) {
   auto explain_and_write = [this, done = std::move(done)](Result<Found> found) mutable {
     if (!found) {
       done(std::unexpected(found.error()));
@@ -120,14 +156,14 @@ void JobReader::list(api::JobQuery query, std::move_only_function<void(const Res
         },
         std::move(done));
   };
-  lister_.run(
-      [this, query = std::move(query), live = engine_.durable()] { return page_of(query, live, listings_); },
-      std::move(explain_and_write));
+  lister_.run([this, query = std::move(query), sight = std::move(sight),
+               live = engine_.durable()] { return page_of(query, sight, live, listings_); },
+              std::move(explain_and_write));
 }
 
-void JobReader::list_rows(api::RowQuery query, std::vector<JobPtr> named, control::Actor reader,
+void JobReader::list_rows(api::RowQuery query, std::vector<JobPtr> named, Sight sight, Sight insight,
                           std::move_only_function<void(const Result<std::string>&)> done) {
-  auto explain_and_write = [this, query, reader = std::move(reader),
+  auto explain_and_write = [this, query, insight = std::move(insight),
                             done = std::move(done)](Result<std::vector<Listed>> found) mutable {
     if (!found) {
       done(std::unexpected(found.error()));
@@ -135,11 +171,11 @@ void JobReader::list_rows(api::RowQuery query, std::vector<JobPtr> named, contro
     }
     explain_listed(*found, engine_.cluster(), os::now());
     lister_.run([this, listed = std::move(*found), query = std::move(query),
-                 reader = std::move(reader)] { return write_listed(listed, query, reader, listings_); },
+                 insight = std::move(insight)] { return write_listed(listed, query, insight, listings_); },
                 std::move(done));
   };
-  lister_.run([this, query = std::move(query), named = std::move(named),
-               live = engine_.durable()] { return find_listed(query, named, live, listings_); },
+  lister_.run([this, query = std::move(query), named = std::move(named), sight = std::move(sight),
+               live = engine_.durable()] { return find_listed(query, sight, named, live, listings_); },
               std::move(explain_and_write));
 }
 

@@ -11,83 +11,6 @@
 namespace muster::server {
 namespace {
 
-Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, const std::string& key) {
-  if (key.empty()) return std::nullopt;
-  if (key.size() > limits::kNameBytes) {
-    return fail(ErrorCode::kTooLarge,
-                fmt::format("Idempotency-Key may have up to {} bytes", limits::kNameBytes));
-  }
-  const auto in_flight = services.keys_in_flight.find({owner, key});
-  if (in_flight != services.keys_in_flight.end()) return in_flight->second;
-  return services.jobs.store().find_retry_key(owner, key);
-}
-
-void remember_key(Services& services, Uid owner, const std::string& key, JobId id) {
-  if (key.empty()) return;
-  services.engine.batch().retry_keys.emplace(id, key);
-  services.keys_in_flight.emplace(std::pair(owner, key), id);
-  services.engine.when_durable(
-      [&services, entry = std::pair(owner, key)](const Result<>&) { services.keys_in_flight.erase(entry); });
-}
-
-// The cluster holds only live jobs, so it is told how the others that this one waits for have ended.
-control::History history_for(Services& services, const JobSpec& spec) {
-  const std::vector<Dependency> dependencies = spec.all_dependencies();
-  control::History history;
-  const auto look_up = [&](const JobRef& ref) {
-    if (services.engine.cluster().knows(ref)) return;
-    // One that is still pending here is an element that its array has just written off.
-    if (const Result<JobPtr> job = services.jobs.find(ref))
-      history.emplace(ref, (*job)->ended() ? (*job)->state : JobState::kCancelled);
-  };
-  if (!validate_dependencies(spec)) return history;
-  for (const Dependency& each : dependencies) {
-    look_up(each.job);
-    if (each.on != Milestone::kSameIndex || !spec.array) continue;
-    for (std::int64_t at = 0; at < spec.array->size(); ++at)
-      look_up({.id = each.job.id, .index = spec.array->index_at(at)});
-  }
-  return history;
-}
-
-Result<control::Submission> submission_in(Services& services, const Call& call) {
-  Result<JobSpec> spec = call.input<JobSpec>();
-  MUSTER_TRY(spec);
-  control::History history = history_for(services, *spec);
-  return control::Submission{.spec = std::move(*spec),
-                             .owner = services.identity.with_groups(call.caller.actor.user),
-                             .history = std::move(history)};
-}
-
-Result<> submit(Services& services, const Call& call) {
-  const User& owner = call.caller.actor.user;
-  const std::string key(call.exchange->request().header("Idempotency-Key"));
-  const auto earlier = submitted_before(services, owner.uid, key);
-  MUSTER_TRY(earlier);
-  if (const std::optional<JobId>& id = *earlier) {
-    acknowledge(services, call, *id);
-    return {};
-  }
-
-  Result<control::Submission> submission = submission_in(services, call);
-  MUSTER_TRY(submission);
-  control::Cluster& cluster = services.engine.change();
-  const Result<JobId> id = cluster.submit(std::move(*submission), os::now());
-  MUSTER_TRY(id);
-  remember_key(services, owner.uid, key, *id);
-  acknowledge(services, call, *id, cluster.warnings(*cluster.find(*id)));
-  return {};
-}
-
-Result<> dry_run(Services& services, const Call& call) {
-  Result<control::Submission> submission = submission_in(services, call);
-  MUSTER_TRY(submission);
-  services.forecasts.run([picture = services.engine.cluster().picture(os::now()),
-                          job = std::move(*submission)] { return sim::dry_run(picture, job); },
-                         [call](const Result<api::Job>& job) { call.reply(job); });
-  return {};
-}
-
 Result<> why(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
@@ -105,22 +28,15 @@ Result<> why(Services& services, const Call& call) {
   return {};
 }
 
-Result<> update(Services& services, const Call& call) {
-  const Result<JobRef> job = live_subject_of(services, call);
-  MUSTER_TRY(job);
-  const Result<JobChange> change = call.input<JobChange>();
-  MUSTER_TRY(change);
-  const control::History history =
-      history_for(services, {.depends = change->depends.value_or(std::vector<Dependency>())});
-  return acknowledge_change(
-      services, call, services.engine.change().update(*job, *change, call.caller.actor, os::now(), history));
-}
-
 Result<> list(Services& services, const Call& call) {
   Result<api::JobQuery> query = call.input<api::JobQuery>();
   MUSTER_TRY(query);
   MUSTER_TRY(check_page_size(query->limit));
-  services.jobs.list(std::move(*query), [call](const Result<std::string>& json) {
+  Sight sight = services.standing(call).sight();
+  // The store can then skip the others' by itself.
+  if (!sight.is_unlimited && sight.queues.empty() && query->user.empty())
+    query->user = call.caller.actor.user.name;
+  services.jobs.list(std::move(*query), std::move(sight), [call](const Result<std::string>& json) {
     json ? call.reply_json(*json) : call.refuse(json.error());
   });
   return {};
@@ -154,7 +70,7 @@ Result<> show(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
   api::Job view = services.jobs.view_of(**job);
-  if (may_look_inside(call.caller, **job)) {
+  if (services.standing(call).reads(**job)) {
     Result<JobSpec> spec =
         (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : *(*job)->spec;
     MUSTER_TRY(spec);
@@ -195,7 +111,7 @@ Result<> change_live(Services& services, const Call& call) {
 Result<> output(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
-  if (!may_look_inside(call.caller, **job)) {
+  if (!services.standing(call).reads(**job)) {
     return fail(ErrorCode::kForbidden, fmt::format("job {} belongs to {}", call.subject, (*job)->owner.name),
                 "only its owner or an administrator may read its output");
   }
@@ -211,28 +127,24 @@ Result<> events(Services& services, const Call& call) {
     return fail(ErrorCode::kTooLarge, fmt::format("a stream can follow up to {} named jobs", limits::kPage),
                 "follow them all, or their array");
   }
-  if (call.caller.job) {
-    if (query->jobs.empty()) return fail(ErrorCode::kForbidden, "a job's token can follow only that job");
+  if (call.caller.job && query->jobs.empty())
+    return fail(ErrorCode::kForbidden, "a job's token can follow only that job");
+  if (call.caller.job || !services.standing(call).sight().is_unlimited) {
     for (const JobRef& ref : query->jobs) MUSTER_TRY(find_for(services, call.caller, ref));
   }
-  return services.events.subscribe(call.exchange, query->jobs);
+  return services.events.subscribe(
+      call.exchange, query->jobs, [&identity = services.identity, caller = call.caller] {
+        const Standing standing = identity.standing_of(caller);
+        const bool is_warranted =
+            identity.is_still_good(caller) && (caller.job || standing.at_best() > Role::kNone);
+        return is_warranted ? std::optional(standing.sight()) : std::nullopt;
+      });
 }
 
 }  // namespace
 
 std::vector<Route> job_routes() {
   return {
-      {.method = "POST",
-       .path = "/v1/jobs",
-       .name = "submitJob",
-       .summary =
-           "Submit a job. It is durable when the answer comes. A repeated Idempotency-Key header gives "
-           "the job that the key first made.",
-       .access = Access::kUsersAndJobs,
-       .input = form<JobSpec>(),
-       .output = form<api::Job>(),
-       .status = 201,
-       .handle = submit},
       {.method = "GET",
        .path = "/v1/jobs",
        .name = "listJobs",
@@ -252,6 +164,8 @@ std::vector<Route> job_routes() {
        .name = "cancelJob",
        .summary = "Cancel a job. One that runs is told to stop, and ends when it has.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .on_others = OnOthers::kManagers,
        .input = form<api::CancelRequest>(),
        .output = form<api::Job>(),
        .handle = cancel},
@@ -259,26 +173,25 @@ std::vector<Route> job_routes() {
        .path = "/v1/jobs/{job}/hold",
        .name = "holdJob",
        .summary = "Keep a waiting job from starting.",
+       .least = Role::kUser,
+       .on_others = OnOthers::kManagers,
        .output = form<api::Job>(),
        .handle = change_live<&control::Cluster::hold>},
       {.method = "POST",
        .path = "/v1/jobs/{job}/release",
        .name = "releaseJob",
        .summary = "Let a held job start.",
+       .least = Role::kUser,
+       .on_others = OnOthers::kManagers,
        .output = form<api::Job>(),
        .handle = change_live<&control::Cluster::release>},
-      {.method = "POST",
-       .path = "/v1/jobs/{job}/update",
-       .name = "updateJob",
-       .summary = "Change a job. One that waits keeps its place.",
-       .input = form<JobChange>(),
-       .output = form<api::Job>(),
-       .handle = update},
       {.method = "POST",
        .path = "/v1/jobs/{job}/checkpointed",
        .name = "noteCheckpoint",
        .summary = "Say that a running job has just saved its work.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .on_others = OnOthers::kAdmins,
        .output = form<api::Job>(),
        .handle = change_live<&control::Cluster::checkpointed>},
       {.method = "GET",
@@ -287,13 +200,6 @@ std::vector<Route> job_routes() {
        .summary = "Show a job with its estimated start and with advice.",
        .output = form<api::Job>(),
        .handle = why},
-      {.method = "POST",
-       .path = "/v1/dry-run",
-       .name = "tryJob",
-       .summary = "Say what would become of a job, without submitting it.",
-       .input = form<JobSpec>(),
-       .output = form<api::Job>(),
-       .handle = dry_run},
       {.method = "GET",
        .path = "/v1/jobs/{job}/output",
        .name = "readOutput",

@@ -70,7 +70,7 @@ JobRow JobRows::common(const Job& job) {
     row.index = job.element->index;
   }
   if (group.gpu_type.size() == 1) row.gpu_type = group.gpu_type.front();
-  if (!reader_.admin && reader_.user.uid != job.owner.uid) return row;
+  if (!insight_.takes_in(job)) return row;
   row.directory = spec.directory;
   row.output = spec.output;
   row.error = spec.error;

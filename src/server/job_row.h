@@ -7,7 +7,7 @@ namespace muster::server {
 // Writes jobs as rows, with what one reader may see of them.
 class JobRows {
  public:
-  explicit JobRows(const control::Actor& reader) : reader_(reader) {}
+  explicit JobRows(const Sight& insight) : insight_(insight) {}
 
   // A job that waits, or that ended while it did.
   void add_unstarted(const Listed& listed);
@@ -21,7 +21,7 @@ class JobRows {
   [[nodiscard]] api::JobRow common(const Job& job);
   void add_step(const Job& job, const Attempt& attempt, const Step& step);
 
-  const control::Actor& reader_;
+  const Sight& insight_;
   api::RowWriter writer_;
   std::string notes_;  // Of the row in hand.
 };

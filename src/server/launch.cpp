@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "format/slurm_variables.h"
+#include "model/admission_rules.h"
 #include "model/output_path.h"
 #include "model/text.h"
 #include "server/stalls.h"
@@ -173,6 +174,32 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .needs_checkpoint_dir = !spec.checkpoint_dir.empty() || !site.config.checkpoint_root.empty(),
           .watch_every = watch_interval(spec),
           .waived_checks = waived_on(node)};
+}
+
+Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& node, const Policy& policy,
+                         const std::map<std::string, std::string>& secrets) {
+  const JobSpec& spec = *job.spec;
+  if (node.report.is_outdated() && (!secrets.empty() || !spec.container.image.empty()))
+    return fail(ErrorCode::kConflict,
+                fmt::format("the agent of {} is too old for images and secrets", node.name));
+  launch.isolation = policy.config().security.isolation;
+  launch.container = spec.container;
+  launch.containers = policy.config().security.containers;
+  if (const Queue* leaf = policy.find_queue(spec.queue))
+    launch.allowed_images = allowed_images(policy, job.owner, *leaf);
+
+  for (const std::string& name : spec.secret_files) launch.secret_files[name] = secrets.at(name);
+  std::vector<std::string> variables;
+  for (const auto& [variable, name] : spec.secrets) {
+    if (secrets.at(name).contains('\0'))
+      return fail(ErrorCode::kInvalid,
+                  fmt::format("secret '{}' has a NUL byte, and so can be given only as a file", name));
+    launch.secret_env[variable] = secrets.at(name);
+    variables.push_back(variable);
+  }
+  // So that a job that it submits does not store them among its own.
+  if (!variables.empty()) launch.env["MUSTER_SECRET_VARIABLES"] = joined(variables, ",");
+  return {};
 }
 
 protocol::Care care_of(const Node& node, const HealthRules& rules) {

@@ -5,6 +5,7 @@
 #include "model/config.h"
 #include "model/job.h"
 #include "model/node.h"
+#include "model/policy.h"
 #include "protocol/messages.h"
 
 namespace muster::server {
@@ -19,6 +20,10 @@ struct LaunchSite {
 // Both require: the job has that task.
 [[nodiscard]] protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
                                          const LaunchSite& site);
+// Adds its isolation, its container and its secrets, which are given by name.
+[[nodiscard]] Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& node,
+                                       const Policy& policy,
+                                       const std::map<std::string, std::string>& secrets);
 [[nodiscard]] protocol::Care care_of(const Node& node, const HealthRules& rules);
 
 // The line with which Slurm ends the log of a job that it has stopped, and that people search for. Nothing

@@ -5,6 +5,8 @@
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/clock.h"
+#include "os/random.h"
+#include "protocol/endpoint.h"
 #include "server/routes.h"
 
 namespace muster::server {
@@ -28,12 +30,6 @@ Result<api::Node> subject_of(const Services& services, const Call& call) {
   const Result<control::NodeStatus> status = services.engine.cluster().node(call.subject);
   MUSTER_TRY(status);
   return view_of(services, *status);
-}
-
-void acknowledge(Services& services, const Call& call, Result<api::Node> node) {
-  services.engine.when_durable([call, node = std::move(node)](const Result<>& durable) {
-    durable ? call.reply(node) : call.refuse(durable.error());
-  });
 }
 
 Result<> list(Services& services, const Call& call) {
@@ -67,7 +63,7 @@ Result<> drain(Services& services, const Call& call) {
   MUSTER_TRY(request);
   MUSTER_TRY(check_reason(request->reason));
   MUSTER_TRY(services.engine.change().drain(call.subject, request->reason, call.caller.actor, os::now()));
-  acknowledge(services, call, subject_of(services, call));
+  services.commit_and_reply(call, subject_of(services, call));
   return {};
 }
 
@@ -75,7 +71,28 @@ Result<> drain(Services& services, const Call& call) {
 template <auto Command>
 Result<> change(Services& services, const Call& call) {
   MUSTER_TRY((services.engine.change().*Command)(call.subject, call.caller.actor, os::now()));
-  acknowledge(services, call, subject_of(services, call));
+  services.commit_and_reply(call, subject_of(services, call));
+  return {};
+}
+
+// Resuming or removing a node lets its name be used again.
+Result<> check_may_pardon(const Services& services, const Call& call) {
+  const NodePtr node = services.engine.cluster().find_node(call.subject);
+  if (!node || !node->is_revoked || services.standing(call).in_cluster() == Role::kAdmin) return {};
+  return fail(ErrorCode::kForbidden,
+              fmt::format("node {} has been revoked, which only an administrator can undo", node->name));
+}
+
+Result<> resume(Services& services, const Call& call) {
+  MUSTER_TRY(check_may_pardon(services, call));
+  return change<&control::Cluster::resume>(services, call);
+}
+
+Result<> remove(Services& services, const Call& call) {
+  MUSTER_TRY(check_may_pardon(services, call));
+  Result<api::Node> last_seen = subject_of(services, call);
+  MUSTER_TRY(services.engine.change().remove_node(call.subject, call.caller.actor, os::now()));
+  services.commit_and_reply(call, std::move(last_seen));
   return {};
 }
 
@@ -90,21 +107,34 @@ Result<> reboot(Services& services, const Call& call) {
   api::NodePage page;
   for (const std::string& name : request->nodes.names)
     page.nodes.push_back(view_of(services, cluster.node(name).value()));
-  services.engine.when_durable([call, page = std::move(page)](const Result<>& durable) {
-    durable ? call.reply(page) : call.refuse(durable.error());
-  });
+  services.commit_and_reply(call, std::move(page));
   return {};
 }
 
-Result<> remove(Services& services, const Call& call) {
-  Result<api::Node> last_seen = subject_of(services, call);
-  MUSTER_TRY(services.engine.change().remove_node(call.subject, call.caller.actor, os::now()));
-  acknowledge(services, call, std::move(last_seen));
+Result<> revoke(Services& services, const Call& call) {
+  MUSTER_TRY(services.engine.change().revoke(call.subject, call.caller.actor, os::now()));
+  services.agents.hang_up_on(call.subject);
+  services.commit_and_reply(call, subject_of(services, call));
   return {};
 }
 
 Result<> join(Services& services, const Call& call) {
-  call.reply(join_of(services));
+  const Result<api::JoinQuery> query = call.input<api::JoinQuery>();
+  MUSTER_TRY(query);
+  if (query->expires && query->expires < 1s) return fail(ErrorCode::kInvalid, "expires must be at least 1s");
+  api::Join join = join_of(services, query->expires);
+  AuditRecord record = call.audit_record();
+  record.detail = "good for " + to_text(query->expires.value_or(services.security().join_token_lifetime));
+  services.commit(call, std::move(record), [call, join = std::move(join)] { call.reply(join); });
+  return {};
+}
+
+Result<> revoke_join_tokens(Services& services, const Call& call) {
+  const std::string secret = services.engine.batch().settings["join_secret"] = os::random_hex(16);
+  services.commit(call, call.audit_record(), [&services, call, secret] {
+    services.keys.join_secret = secret;
+    call.reply(join_of(services));
+  });
   return {};
 }
 
@@ -113,16 +143,24 @@ Result<> connect_agent(Services& services, const Call& call) {
     return fail(ErrorCode::kInvalid, fmt::format("this server's agents speak {}", protocol::kUpgrade),
                 "run the same version of muster on the node as on the server");
   }
-  services.agents.accept(call.exchange->upgrade(protocol::kUpgrade));
+  const net::HttpMessage& request = call.exchange->request();
+  Pass pass{.claim = NodeClaim::in(request.header(protocol::kNodeHeader)),
+            .is_proved = call.caller.proof == Caller::Proof::kNodeSecret,
+            .holds_a_token = !request.header("Authorization").empty(),
+            .arrival = call.audit_record()};
+  services.agents.accept(call.exchange->upgrade(protocol::kUpgrade), std::move(pass));
   return {};
 }
 
 }  // namespace
 
-api::Join join_of(const Services& services) {
+api::Join join_of(const Services& services, std::optional<Duration> lifetime) {
+  const Instant expires = std::chrono::ceil<std::chrono::seconds>(
+      os::now() + lifetime.value_or(services.security().join_token_lifetime));
   const std::vector<std::string>& all = services.engine.cluster().config().servers;
   return {.server = all.empty() ? services.address : joined(all, ","),
-          .token = services.identity.join_token()};
+          .token = services.identity.join_token(expires),
+          .expires = expires};
 }
 
 std::vector<Route> node_routes() {
@@ -144,7 +182,7 @@ std::vector<Route> node_routes() {
        .path = "/v1/nodes/{node}/drain",
        .name = "drainNode",
        .summary = "Give a node no new work. What runs there goes on.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .input = form<api::DrainRequest>(),
        .output = form<api::Node>(),
        .handle = drain},
@@ -152,28 +190,28 @@ std::vector<Route> node_routes() {
        .path = "/v1/nodes/{node}/resume",
        .name = "resumeNode",
        .summary = "Let a drained node take work again.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .output = form<api::Node>(),
-       .handle = change<&control::Cluster::resume>},
+       .handle = resume},
       {.method = "POST",
        .path = "/v1/nodes/{node}/clear",
        .name = "clearNode",
        .summary = "Forget the evidence against a node's GPUs.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .output = form<api::Node>(),
        .handle = change<&control::Cluster::clear_health>},
       {.method = "POST",
        .path = "/v1/nodes/{node}/lost",
        .name = "declareNodeLost",
        .summary = "Requeue the jobs of a node that is down, without waiting for it.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .output = form<api::Node>(),
        .handle = change<&control::Cluster::declare_lost>},
       {.method = "POST",
        .path = "/v1/reboots",
        .name = "rebootNodes",
        .summary = "Drain and reboot nodes, a few at a time.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .input = form<api::RebootRequest>(),
        .output = form<api::NodePage>(),
        .handle = reboot},
@@ -181,16 +219,31 @@ std::vector<Route> node_routes() {
        .path = "/v1/nodes/{node}",
        .name = "removeNode",
        .summary = "Forget a node that is down for good.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .output = form<api::Node>(),
        .handle = remove},
       {.method = "GET",
        .path = "/v1/join",
        .name = "getJoin",
-       .summary = "The address and the token with which a node joins.",
-       .access = Access::kAdmins,
+       .summary = "The address and a token with which nodes join.",
+       .least = Role::kAdmin,
+       .input = form<api::JoinQuery>(),
        .output = form<api::Join>(),
        .handle = join},
+      {.method = "DELETE",
+       .path = "/v1/join",
+       .name = "revokeJoinTokens",
+       .summary = "Revoke every join token so far, and give a new one. Nodes that have joined stay.",
+       .least = Role::kAdmin,
+       .output = form<api::Join>(),
+       .handle = revoke_join_tokens},
+      {.method = "POST",
+       .path = "/v1/nodes/{node}/revoke",
+       .name = "revokeNode",
+       .summary = "Cut a node's agent off, forget its credential, and requeue its jobs.",
+       .least = Role::kAdmin,
+       .output = form<api::Node>(),
+       .handle = revoke},
       {.method = "GET",
        .path = protocol::kAgentPath,
        .name = "connectAgent",

@@ -51,6 +51,7 @@ void write_responses(SchemaWriter& out, const Route& route) {
 void write_operation(SchemaWriter& out, const Route& route) {
   out.json.key(format::lower_case(route.method)).begin_map();
   out.json.key("operationId").string(route.name).key("summary").string(route.summary);
+  if (route.access == Access::kAnyone) out.json.key("security").literal("[]");
   write_parameters(out, route);
   if (route.method != "GET" && route.input != nullptr) {
     out.json.key("requestBody").begin_map();

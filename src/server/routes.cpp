@@ -4,6 +4,9 @@
 
 #include "format/units.h"
 #include "model/text.h"
+#include "os/clock.h"
+#include "protocol/endpoint.h"
+#include "server/access.h"
 
 namespace muster::server {
 namespace {
@@ -28,34 +31,8 @@ std::string_view bearer_token(const net::HttpMessage& request) {
   return is_bearer ? format::trimmed(header.substr(kScheme.size())) : header;
 }
 
-Result<> check_access(Access access, const Caller& caller, const Origin& origin) {
-  if (access == Access::kAgents) {
-    if (origin.node.empty() && (caller.is_agent || (origin.user && caller.actor.admin))) return {};
-    return fail(ErrorCode::kForbidden, "a node needs the join token",
-                "`muster node join-command` on the server prints it");
-  }
-  if (caller.is_agent) {
-    return fail(ErrorCode::kForbidden, "the join token is only for agents",
-                "`muster token create` on the server makes one for a user");
-  }
-  if (caller.job && access != Access::kUsersAndJobs) {
-    return fail(ErrorCode::kForbidden, "a job's token is good only for that job and for submitting");
-  }
-  if (access == Access::kAdmins && !caller.actor.admin) {
-    return fail(
-        ErrorCode::kForbidden,
-        fmt::format("only an administrator may do this, and {} is not one here", caller.actor.user.name),
-        "run it as root on the server, or as a user listed under `admins` in the configuration");
-  }
-  return {};
-}
-
-Result<> serve(Services& services, Call& call, const Origin& origin) {
+Result<const Route*> route_of(Call& call) {
   const net::HttpMessage& request = call.exchange->request();
-  const Result<Caller> caller = services.identity.identify(origin, bearer_token(request));
-  MUSTER_TRY(caller);
-  call.caller = *caller;
-
   const std::string_view path = std::string_view(request.target).substr(0, request.target.find('?'));
   std::vector<std::string> other_methods;
   for (const Route& route : routes()) {
@@ -65,15 +42,58 @@ Result<> serve(Services& services, Call& call, const Origin& origin) {
       other_methods.emplace_back(route.method);
       continue;
     }
-    MUSTER_TRY(check_access(route.access, call.caller, origin));
-    if (route.method != "GET") MUSTER_TRY(services.engine.writable());
+    call.action = route.name;
+    call.has_private_input = route.has_private_input;
     call.subject = std::move(*subject);
     call.status = route.status;
-    return route.handle(services, call);
+    return &route;
   }
   return fail(
       ErrorCode::kNotFound, "there is no route " + in_quotes(fmt::format("{} {}", request.method, path)),
       other_methods.empty() ? "/openapi.json lists them" : "that path takes " + listed(other_methods));
+}
+
+// Refuses the call if it is beyond its source's rate.
+bool is_within_rate(Services& services, const Call& call, const std::string& source, int cost) {
+  const int rate = services.security().request_rate;
+  if (services.rates.allows(source, cost, rate, os::now())) return true;
+  call.refuse(
+      {.code = ErrorCode::kUnavailable,
+       .message = fmt::format("{} is beyond the limit of {} a second", source, counted(rate, "request")),
+       .hint = "slow down, or use an array for many jobs"},
+      kTooManyRequests);
+  return false;
+}
+
+Result<> serve_known(Services& services, Call& call, const Result<const Route*>& found) {
+  const User& user = call.caller.actor.user;
+  const bool has_rate = call.caller.has_user() && !owns_the_server(user.uid);
+  if (has_rate && !is_within_rate(services, call, user.name, 1)) return {};
+  MUSTER_TRY(found);
+  const Route& route = **found;
+  MUSTER_TRY(authorize(services, call, route));
+  if (route.method != "GET") MUSTER_TRY(services.engine.writable());
+  return route.handle(services, call);
+}
+
+void go_on_as(Services& services, Call call, const Result<const Route*>& route,
+              const Result<Caller>& caller) {
+  if (caller) call.caller = *caller;
+  const Result<> served = caller ? serve_known(services, call, route) : std::unexpected(caller.error());
+  if (!served) call.refuse(served.error());
+}
+
+Result<Caller> identify_agent(Services& services, const Call& call, std::string_view token) {
+  const NodeClaim claim = NodeClaim::in(call.exchange->request().header(protocol::kNodeHeader));
+  if (services.identity.is_proved(claim)) return Caller{.proof = Caller::Proof::kNodeSecret};
+  if (claim.name.empty() || !token.empty() || call.origin.user)
+    return services.identity.identify(call.origin, token);
+  return fail(
+      ErrorCode::kUnauthenticated,
+      fmt::format(
+          "this agent is not known as node {}: it was revoked or removed, or joined under another name",
+          in_quotes(claim.name)),
+      "it needs a join token, which `muster node join-command` on the server prints");
 }
 
 }  // namespace
@@ -81,8 +101,8 @@ Result<> serve(Services& services, Call& call, const Origin& origin) {
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part :
-         {job_routes(), step_routes(), bulk_routes(), sharing_routes(), node_routes(), site_routes()}) {
+    for (const auto& part : {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(),
+                             node_routes(), site_routes(), token_routes(), secret_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
@@ -90,9 +110,37 @@ std::span<const Route> routes() {
   return kRoutes;
 }
 
+void Services::commit(const Call& call, AuditRecord record, std::move_only_function<void()> then) const {
+  auditor.write(std::move(record));
+  engine.when_durable([call, then = std::move(then)](const Result<>& durable) mutable {
+    durable ? then() : call.refuse(durable.error());
+  });
+}
+
 void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin& origin) {
-  Call call{.exchange = exchange, .node = origin.node};
-  if (const Result<> served = serve(services, call, origin); !served) call.refuse(served.error());
+  constexpr int kCostOfASignature = 10;
+  Call call{.exchange = exchange, .origin = origin, .auditor = &services.auditor, .has_private_input = true};
+  const Result<const Route*> route = route_of(call);
+  const Access access = route ? (*route)->access : Access::kUsers;
+  const std::string_view token = bearer_token(exchange->request());
+  if (!origin.is_private) {
+    call.refuse({.code = ErrorCode::kUnauthenticated,
+                 .message = "plain HTTP is served only on the server's own machine",
+                 .hint = "use https://"});
+  } else if (access == Access::kAnyone) {
+    go_on_as(services, call, route, Caller{});
+  } else if (access == Access::kAgents) {
+    go_on_as(services, call, route, identify_agent(services, call, token));
+  } else if (!protocol::looks_like_jwt(token)) {
+    go_on_as(services, call, route, services.identity.identify(origin, token));
+  } else if (is_within_rate(services, call, "the use of identity tokens from " + origin.text(),
+                            kCostOfASignature)) {
+    services.single_sign_on.verify(token, [&services, call, route](const Result<protocol::SignedIn>& person) {
+      go_on_as(services, call, route,
+               person ? services.identity.identify(*person, *services.security().sso)
+                      : std::unexpected(person.error()));
+    });
+  }
 }
 
 }  // namespace muster::server

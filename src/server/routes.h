@@ -12,8 +12,12 @@
 #include "format/api_cluster.h"
 #include "server/agents.h"
 #include "server/call.h"
+#include "server/certificates.h"
 #include "server/events.h"
+#include "server/gatekeeper.h"
 #include "server/job_reader.h"
+#include "server/rate_limit.h"
+#include "server/single_sign_on.h"
 
 // The REST API is one table of routes. Dispatch, access checks and the OpenAPI document all read it.
 namespace muster::server {
@@ -27,7 +31,13 @@ struct WaitingStep {
 struct Services {
   Engine& engine;
   JobReader& jobs;
+  Keys& keys;
+  Certificates& certificates;
   Identity& identity;
+  SingleSignOn& single_sign_on;
+  Auditor& auditor;
+  Secrets& secrets;
+  Gatekeeper& gatekeeper;
   Agents& agents;
   Events& events;
   net::Worker& forecasts;
@@ -37,13 +47,32 @@ struct Services {
   std::int64_t epoch = 0;
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
+  RateLimit rates;
+
+  [[nodiscard]] const Security& security() const { return engine.cluster().config().security; }
+  [[nodiscard]] Standing standing(const Call& call) const { return identity.standing_of(call.caller); }
+
+  // Audits what the call has just changed, and goes on when both are durable. If they can't be, it is
+  // refused.
+  void commit(const Call& call, AuditRecord record, std::move_only_function<void()> then) const;
+  template <class Answer>
+  void commit_and_reply(const Call& call, Answer answer) const {
+    commit(call, call.audit_record(), [call, answer = std::move(answer)] { call.reply(answer); });
+  }
 };
 
 enum class Access : std::uint8_t {
+  kAnyone,
   kUsersAndJobs,  // The handler keeps a job's token to that job.
   kUsers,
-  kAdmins,
   kAgents,  // Or an administrator on the server's own socket.
+};
+
+// Who may use a route on a {job} of another's that they can see.
+enum class OnOthers : std::uint8_t {
+  kNobody,    // Or the handler decides.
+  kManagers,  // Of its queue.
+  kAdmins,    // Of the cluster, since it is as good as being the job's owner.
 };
 
 struct Route {
@@ -52,6 +81,10 @@ struct Route {
   std::string_view name;
   std::string_view summary;
   Access access = Access::kUsers;
+  // Up to a queue manager, in any queue; beyond, over the whole cluster. A job's token needs none.
+  Role least = Role::kViewer;
+  OnOthers on_others = OnOthers::kNobody;
+  bool has_private_input = false;          // It stays out of the audit trail.
   const format::Record* input = nullptr;   // The query of a GET, else the body.
   const format::Record* output = nullptr;  // If the answer is JSON of a known form,
   std::string_view media_type;             // and if it is not.
@@ -65,16 +98,19 @@ template <class T>
   return &record_of(format::Tag<T>{});
 }
 
+[[nodiscard]] std::vector<Route> submit_routes();
 [[nodiscard]] std::vector<Route> job_routes();
 [[nodiscard]] std::vector<Route> step_routes();
 [[nodiscard]] std::vector<Route> bulk_routes();
 [[nodiscard]] std::vector<Route> sharing_routes();
 [[nodiscard]] std::vector<Route> node_routes();
 [[nodiscard]] std::vector<Route> site_routes();
+[[nodiscard]] std::vector<Route> token_routes();
+[[nodiscard]] std::vector<Route> secret_routes();
 [[nodiscard]] std::span<const Route> routes();
 
 // With the addresses of all servers, if there are several.
-[[nodiscard]] api::Join join_of(const Services& services);
+[[nodiscard]] api::Join join_of(const Services& services, std::optional<Duration> lifetime = std::nullopt);
 
 // Starts the steps for which these changes have made room.
 void retry_waiting_steps(Services& services, const Changes& changes);

@@ -134,15 +134,16 @@ std::optional<Listed> unstarted_of(const Job& array, std::span<JobPtr> following
 
 }  // namespace
 
-Result<std::vector<Listed>> find_listed(const api::RowQuery& query, std::span<const JobPtr> named,
-                                        const Snapshot& live, store::Store& store) {
+Result<std::vector<Listed>> find_listed(const api::RowQuery& query, const Sight& sight,
+                                        std::span<const JobPtr> named, const Snapshot& live,
+                                        store::Store& store) {
   Result<std::vector<JobPtr>> jobs = matching_jobs(query, named, live, store);
   MUSTER_TRY(jobs);
   const bool wants_ended = !query.jobs.empty() || query.ended_since;
   std::vector<Listed> listed;
   listed.reserve(jobs->size());
   for (auto job = jobs->begin(); job != jobs->end(); ++job) {
-    if (!*job || !is_wanted(query, **job)) continue;
+    if (!*job || !is_wanted(query, **job) || !sight.takes_in(**job)) continue;
     std::optional<Listed> entry =
         (*job)->array ? unstarted_of(**job, {job + 1, jobs->end()}) : Listed{.job = std::move(*job)};
     if (entry && allows(query.states, entry->job->state) && (wants_ended || !entry->job->ended()))
@@ -163,8 +164,8 @@ void explain_listed(std::span<Listed> listed, const control::Cluster& cluster, I
 }
 
 Result<std::string> write_listed(std::span<const Listed> listed, const api::RowQuery& query,
-                                 const control::Actor& reader, store::Store& store) {
-  JobRows rows(reader);
+                                 const Sight& insight, store::Store& store) {
+  JobRows rows(insight);
   for (const Listed& each : listed) {
     prefetch_after(each, listed);
     const Job& job = *each.job;

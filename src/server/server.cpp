@@ -30,6 +30,8 @@ struct Opened {
   Keys keys;
   SavedCluster saved;
   std::vector<StoredToken> tokens;
+  std::vector<StoredSecret> secrets;
+  AuditHead audit_head;
 };
 
 // Or agents would find a new cluster, whose key they don't know.
@@ -79,6 +81,10 @@ Result<Opened> open_state(const Options& options, const Config& config) {
   MUSTER_TRY(saved);
   Result<std::vector<StoredToken>> tokens = writer->tokens();
   MUSTER_TRY(tokens);
+  Result<std::vector<StoredSecret>> secrets = writer->secrets();
+  MUSTER_TRY(secrets);
+  Result<store::AuditBounds> audit = writer->audit_bounds();
+  MUSTER_TRY(audit);
   Result<Keys> keys = load_keys(*writer, *epoch);
   MUSTER_TRY(keys);
   Result<store::Store> lookups = store::Store::open_for_reading(file, store::kLease);
@@ -94,7 +100,22 @@ Result<Opened> open_state(const Options& options, const Config& config) {
                 .lease = std::move(*lease),
                 .keys = std::move(*keys),
                 .saved = std::move(*saved),
-                .tokens = std::move(*tokens)};
+                .tokens = std::move(*tokens),
+                .secrets = std::move(*secrets),
+                .audit_head = std::move(audit->head)};
+}
+
+void warn_of_unknown_users(const Config& config, std::vector<std::string>& warnings) {
+  const auto check = [&](std::string_view key, const std::string& user) {
+    if (!os::find_account(user))
+      warnings.push_back(fmt::format("{}: this machine has no user '{}'", key, user));
+  };
+  for (const std::string& admin : config.admins) check("admins", admin);
+  for (const Grant& grant : config.security.roles) {
+    for (const std::string& user : grant.users) check("roles", user);
+  }
+  if (!config.security.sso) return;
+  for (const AccountRule& rule : config.security.sso->accounts) check("sso", rule.account);
 }
 
 }  // namespace
@@ -107,21 +128,39 @@ class Server::Parts {
         options_(std::move(options)),
         lock_(std::move(state.lock)),
         keys_(std::move(state.keys)),
+        certificates_(loop, keys_),
         lease_(loop, std::move(state.lease), keys_.epoch,
                [this](const Error& why) { engine_.stand_down(why); }),
         engine_(loop, std::move(state.writer), std::move(config), std::move(state.saved),
+                std::move(state.audit_head),
                 {.on_durable = std::bind_front(&Parts::on_durable, this),
                  .on_reloaded = [this] { agents_.hang_up_on_all(); },
                  .on_deposed = options_.on_deposed}),
         jobs_(loop, engine_, std::move(state.lookups), std::move(state.listings)),
         identity_(engine_, keys_, state.tokens),
-        agents_(loop, engine_, identity_, keys_, std::bind_front(&Parts::serve, this)),
+        single_sign_on_(loop, engine_),
+        auditor_(loop, engine_),
+        secrets_(loop, engine_, options_.state, state.secrets),
+        gatekeeper_(loop, engine_, auditor_),
+        agents_(loop,
+                {.engine = engine_,
+                 .identity = identity_,
+                 .keys = keys_,
+                 .auditor = auditor_,
+                 .secrets = secrets_},
+                std::bind_front(&Parts::serve, this)),
         events_(loop, engine_, jobs_),
         alerts_(loop, engine_.cluster()),
         forecasts_(loop),
         services_{.engine = engine_,
                   .jobs = jobs_,
+                  .keys = keys_,
+                  .certificates = certificates_,
                   .identity = identity_,
+                  .single_sign_on = single_sign_on_,
+                  .auditor = auditor_,
+                  .secrets = secrets_,
+                  .gatekeeper = gatekeeper_,
                   .agents = agents_,
                   .events = events_,
                   .forecasts = forecasts_,
@@ -133,9 +172,12 @@ class Server::Parts {
   Parts& operator=(const Parts&) = delete;
   ~Parts() { ::unlink(socket_path().c_str()); }
 
-  Result<> listen() {
+  Result<> listen(std::optional<net::Certificate> site) {
+    MUSTER_TRY(certificates_.serve(std::move(site)));
     const auto on_stream = [this](net::StreamPtr stream) {
-      Origin origin{.user = stream->peer().user, .is_private = stream->peer().is_private};
+      Origin origin{.user = stream->peer().user,
+                    .address = stream->peer().address,
+                    .is_private = stream->peer().is_private};
       serve(std::move(stream), std::move(origin));
     };
     MUSTER_TRY(listen_on_tcp(on_stream));
@@ -160,11 +202,12 @@ class Server::Parts {
       return fail(ErrorCode::kConflict, "`database` can't be changed while the server runs",
                   "`muster help restore` tells how to move a cluster");
     }
-    for (const std::string& admin : config->admins) {
-      if (!os::find_account(admin))
-        reloaded.warnings.push_back(fmt::format("admins: this machine has no user '{}'", admin));
-    }
+    warn_of_unknown_users(*config, reloaded.warnings);
+    Result<std::optional<net::Certificate>> site = read_site_certificate(config->security.tls);
+    MUSTER_TRY(site);
     MUSTER_TRY(engine_.change().reconfigure(std::move(*config), os::now()));
+    MUSTER_TRY(certificates_.serve(std::move(*site)));
+    events_.review();
     advertise();
     agents_.welcome_again();
     alerts_.configure();
@@ -188,7 +231,7 @@ class Server::Parts {
       const Result<format::HostPort> address = format::parse_host_port(text);
       MUSTER_TRY(address);
       auto listener =
-          net::Listener::on_tcp(loop_, address->host, address->port, keys_.certificate, on_stream);
+          net::Listener::on_tcp(loop_, address->host, address->port, certificates_.keyring(), on_stream);
       if (listener) {
         bound_ = {.host = address->host, .port = listener->port()};
         listeners_.push_back(std::move(*listener));
@@ -213,10 +256,19 @@ class Server::Parts {
   }
 
   void serve(net::StreamPtr stream, Origin origin) {
+    const std::string peer = net::seat_name(origin.user, origin.text());
+    const bool is_tunnel = !origin.node.empty();
+    const bool is_trusted = !is_tunnel && origin.user && owns_the_server(origin.user->uid);
+    net::Seat seat = is_tunnel ? tunnels_.take(peer) : nullptr;
+    if (is_tunnel && !seat) {
+      stream->close();
+      return;
+    }
     net::HttpService service{
-        .handle = [this, origin = std::move(origin)](
-                      const auto& exchange) { dispatch(services_, exchange, origin); },
+        .handle = [this, origin = std::move(origin),
+                   seat = std::move(seat)](const auto& exchange) { dispatch(services_, exchange, origin); },
         .refuse = [](const auto& exchange, const Error& error) { Call{.exchange = exchange}.refuse(error); }};
+    if (!is_trusted) service.seat_large_request = [this, peer] { return large_requests_.take(peer); };
     net::serve_http(loop_, std::move(stream), std::make_shared<const net::HttpService>(std::move(service)));
   }
 
@@ -234,15 +286,22 @@ class Server::Parts {
   Options options_;
   os::Fd lock_;
   Keys keys_;
+  Certificates certificates_;
   Lease lease_;
   Engine engine_;
   JobReader jobs_;
   Identity identity_;
+  SingleSignOn single_sign_on_;
+  Auditor auditor_;
+  Secrets secrets_;
+  Gatekeeper gatekeeper_;
   Agents agents_;
   Events events_;
   Alerts alerts_;
   net::Worker forecasts_;
   Services services_;
+  net::Seats large_requests_{limits::kLargeRequestsOfAPeer, limits::kLargeRequests};
+  net::Seats tunnels_{::sysconf(_SC_OPEN_MAX) / 32, ::sysconf(_SC_OPEN_MAX) / 10};  // Two descriptors each.
   std::vector<net::Listener> listeners_;
   std::string listening_as_configured_;
   format::HostPort bound_;
@@ -263,10 +322,14 @@ Result<Server> Server::start(net::Loop& loop, Options options) {
   Result<Config> config = read_config(options.config_file);
   MUSTER_TRY(config);
   if (!options.listen.empty()) MUSTER_TRY(format::parse_host_port(options.listen));
+  Result<std::optional<net::Certificate>> site = read_site_certificate(config->security.tls);
+  MUSTER_TRY(site);
   Result<Opened> state = open_state(options, *config);
   MUSTER_TRY(state);
   auto parts = std::make_unique<Parts>(loop, std::move(options), std::move(*config), std::move(*state));
-  MUSTER_TRY(parts->listen());
+  MUSTER_TRY(parts->listen(std::move(*site)));
+  parts->services().auditor.write(
+      {.from = "server", .action = "startServer", .subject = parts->services().address});
   return Server(std::move(parts));
 }
 
@@ -280,7 +343,14 @@ std::int64_t Server::epoch() const { return parts_->services().epoch; }
 
 const control::Cluster& Server::cluster() const { return parts_->services().engine.cluster(); }
 
-Result<api::Reloaded> Server::reload() { return parts_->reload(); }
+Result<api::Reloaded> Server::reload() {
+  Result<api::Reloaded> reloaded = parts_->reload();
+  parts_->services().auditor.write(
+      {.from = "SIGHUP",
+       .action = "reloadConfig",
+       .refusal = reloaded ? std::nullopt : std::optional(reloaded.error().code)});
+  return reloaded;
+}
 
 bool Server::cancel_all(Duration grace) {
   Engine& engine = parts_->services().engine;

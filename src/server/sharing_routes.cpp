@@ -12,9 +12,7 @@ api::Reservation view_of(const Services& services, const Booking& booking) {
 
 Result<> acknowledge(Services& services, const Call& call, const Result<Booking>& booking) {
   MUSTER_TRY(booking);
-  services.engine.when_durable([call, view = view_of(services, *booking)](const Result<>& durable) {
-    durable ? call.reply(view) : call.refuse(durable.error());
-  });
+  services.commit_and_reply(call, view_of(services, *booking));
   return {};
 }
 
@@ -62,7 +60,7 @@ std::vector<Route> sharing_routes() {
        .path = "/v1/reservations",
        .name = "createReservation",
        .summary = "Set nodes or GPUs aside for a period.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .input = form<BookingRequest>(),
        .output = form<api::Reservation>(),
        .status = 201,
@@ -71,7 +69,7 @@ std::vector<Route> sharing_routes() {
        .path = "/v1/reservations/{reservation}",
        .name = "deleteReservation",
        .summary = "End a reservation.",
-       .access = Access::kAdmins,
+       .least = Role::kOperator,
        .output = form<api::Reservation>(),
        .handle = unreserve},
   };

@@ -1,12 +1,7 @@
-// The server itself: its status, its configuration, its tokens and its description.
-#include <fmt/core.h>
+// The server itself: its status, its configuration, its key, its audit trail and its description.
 
-#include <algorithm>
-
-#include "model/limits.h"
-#include "model/text.h"
 #include "model/version.h"
-#include "os/users.h"
+#include "os/clock.h"
 #include "server/openapi.h"
 #include "server/routes.h"
 
@@ -18,7 +13,9 @@ Result<> status(Services& services, const Call& call) {
   call.reply(api::Status{.version = std::string(version()),
                          .address = services.address,
                          .user = call.caller.actor.user.name,
-                         .admin = call.caller.actor.admin,
+                         .admin = services.standing(call).in_cluster() == Role::kAdmin,
+                         .role = services.standing(call).at_best(),
+                         .pin = services.keys.pin,
                          .job = call.caller.job,
                          .storage_error = writable ? "" : to_text(writable.error()),
                          .store = services.store,
@@ -27,7 +24,9 @@ Result<> status(Services& services, const Call& call) {
 }
 
 Result<> reload(Services& services, const Call& call) {
-  call.reply(services.reload());
+  Result<api::Reloaded> reloaded = services.reload();
+  MUSTER_TRY(reloaded);
+  services.commit_and_reply(call, std::move(*reloaded));
   return {};
 }
 
@@ -36,72 +35,47 @@ Result<> describe(Services&, const Call& call) {
   return {};
 }
 
-api::Token view_of(const StoredToken& token) {
-  return {.id = token.id, .user = token.user.name, .note = token.note, .created = token.created};
-}
-
-bool may_manage(const control::Actor& actor, const StoredToken& token) {
-  return actor.admin || actor.user.uid == token.user.uid;
-}
-
-Result<User> holder_for(const control::Actor& actor, const std::string& name) {
-  if (name.empty() || name == actor.user.name) return actor.user;
-  if (!actor.admin)
-    return fail(ErrorCode::kForbidden, "only an administrator may make a token for another user");
-  if (const auto account = os::find_account(name)) return account->user;
-  return fail(ErrorCode::kInvalid, "the server's machine has no user " + in_quotes(name),
-              "a token stands for a Unix account, under which its jobs run");
-}
-
-Result<> create_token(Services& services, const Call& call) {
-  const Result<api::TokenRequest> request = call.input<api::TokenRequest>();
+Result<> rotate_key(Services& services, const Call& call) {
+  const Result<api::RotationRequest> request = call.input<api::RotationRequest>();
   MUSTER_TRY(request);
-  // Otherwise a node's word for a user who is listed under `admins` would become that role.
-  if (call.caller.by_word_of_node) {
-    return fail(ErrorCode::kForbidden, "a token can't be made through a node's socket",
-                "run this on the server's machine");
-  }
-  if (request->note.size() > limits::kNoteBytes) {
-    return fail(ErrorCode::kTooLarge, fmt::format("a note may have up to {} bytes", limits::kNoteBytes));
-  }
-  const Result<User> holder = holder_for(call.caller.actor, request->user);
-  MUSTER_TRY(holder);
-
-  Identity::Minted minted = services.identity.mint(*holder, request->note);
-  services.engine.batch().new_tokens.push_back(minted.stored);
-  services.engine.when_durable([&services, call, minted = std::move(minted)](const Result<>& durable) {
-    if (!durable) {
-      call.refuse(durable.error());
-      return;
-    }
-    services.identity.add(minted.stored);
-    api::Token view = view_of(minted.stored);
-    view.token = minted.text;
-    call.reply(view);
+  const Result<Keys> next = rotated(services.keys, os::now() + request->overlap);
+  MUSTER_TRY(next);
+  save_certificates(*next, services.engine.batch().settings);
+  services.commit(call, call.audit_record(), [&services, call, next = *next] {
+    services.certificates.adopt(next);
+    services.agents.welcome_again();
+    call.reply(api::Rotation{.pin = next.pin, .previous_until = next.previous_until});
   });
   return {};
 }
 
-Result<> list_tokens(Services& services, const Call& call) {
-  api::TokenList list;
-  for (const auto& [id, token] : services.identity.tokens()) {
-    if (may_manage(call.caller.actor, token)) list.tokens.push_back(view_of(token));
+// An entry whose record can't be read is given all the same, for a check to find.
+Result<api::AuditPage> audit_page(const api::AuditQuery& query, AuditHead head, store::Store& store) {
+  const Result<store::AuditBounds> bounds = store.audit_bounds();
+  MUSTER_TRY(bounds);
+  Result<std::vector<AuditLink>> links = store.audit_links(query);
+  MUSTER_TRY(links);
+  api::AuditPage page{.first = bounds->first, .head = std::move(head)};
+  if (std::ssize(*links) == query.limit) page.next = links->back().number;
+  for (AuditLink& link : *links) {
+    page.entries.push_back({.record = format::from_json<AuditRecord>(link.text).value_or(AuditRecord{}),
+                            .text = std::move(link.text),
+                            .previous = std::move(link.previous),
+                            .hash = std::move(link.hash)});
+    page.entries.back().record.number = link.number;
+    page.entries.back().record.time = link.time;
   }
-  std::ranges::sort(list.tokens, {}, &api::Token::created);
-  call.reply(list);
-  return {};
+  return page;
 }
 
-Result<> revoke_token(Services& services, const Call& call) {
-  const auto found = services.identity.tokens().find(call.subject);
-  if (found == services.identity.tokens().end() || !may_manage(call.caller.actor, found->second)) {
-    return fail(ErrorCode::kNotFound, "you have no token " + in_quotes(call.subject),
-                "`muster token list` gives their ids");
-  }
-  services.engine.batch().revoked_tokens.push_back(call.subject);
-  services.engine.when_durable([&services, call, view = view_of(found->second)](const Result<>& durable) {
-    if (durable) services.identity.revoke(view.id);
-    durable ? call.reply(view) : call.refuse(durable.error());
+Result<> list_audit(Services& services, const Call& call) {
+  const Result<api::AuditQuery> query = call.input<api::AuditQuery>();
+  MUSTER_TRY(query);
+  MUSTER_TRY(check_page_size(query->limit));
+  // A refusal is answered before its record is stored.
+  services.engine.when_durable([&services, call, query = *query](const Result<>&) {
+    services.jobs.read_aside(std::bind_front(audit_page, query, services.engine.audit_head()),
+                             [call](const Result<api::AuditPage>& page) { call.reply(page); });
   });
   return {};
 }
@@ -115,40 +89,40 @@ std::vector<Route> site_routes() {
        .name = "getStatus",
        .summary = "The server's version and health, and who it takes the caller for.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kNone,
        .output = form<api::Status>(),
        .handle = status},
       {.method = "POST",
        .path = "/v1/config/reload",
        .name = "reloadConfig",
        .summary = "Read the configuration file again. A faulty one changes nothing.",
-       .access = Access::kAdmins,
+       .least = Role::kAdmin,
+       .has_private_input = true,
        .output = form<api::Reloaded>(),
        .handle = reload},
       {.method = "POST",
-       .path = "/v1/tokens",
-       .name = "createToken",
-       .summary = "Make a token. Its secret is given only here.",
-       .input = form<api::TokenRequest>(),
-       .output = form<api::Token>(),
-       .status = 201,
-       .handle = create_token},
+       .path = "/v1/key/rotate",
+       .name = "rotateKey",
+       .summary = "Give the server a new TLS key. Agents follow by themselves; older tokens work during the "
+                  "overlap.",
+       .least = Role::kAdmin,
+       .input = form<api::RotationRequest>(),
+       .output = form<api::Rotation>(),
+       .handle = rotate_key},
       {.method = "GET",
-       .path = "/v1/tokens",
-       .name = "listTokens",
-       .summary = "List the caller's tokens, or all for an administrator.",
-       .output = form<api::TokenList>(),
-       .handle = list_tokens},
-      {.method = "DELETE",
-       .path = "/v1/tokens/{token}",
-       .name = "revokeToken",
-       .summary = "Revoke a token, by its id.",
-       .output = form<api::Token>(),
-       .handle = revoke_token},
+       .path = "/v1/audit",
+       .name = "listAudit",
+       .summary = "Search the audit trail, a page at a time.",
+       .least = Role::kAdmin,
+       .input = form<api::AuditQuery>(),
+       .output = form<api::AuditPage>(),
+       .handle = list_audit},
       {.method = "GET",
        .path = "/openapi.json",
        .name = "getOpenApi",
        .summary = "This document.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kNone,
        .media_type = "application/json",
        .handle = describe},
   };

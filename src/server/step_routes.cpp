@@ -25,9 +25,7 @@ bool try_step(Services& services, const Call& call, JobId id, const StepRequest&
   api::StartedStep started{
       .step = std::move(*step), .job = api::view_of(job, {}), .grace = job.spec->stop_grace()};
   started.job.attempts.back().steps.clear();
-  services.engine.when_durable([call, started = std::move(started)](const Result<>& durable) {
-    durable ? call.reply(started) : call.refuse(durable.error());
-  });
+  services.commit_and_reply(call, std::move(started));
   return true;
 }
 
@@ -157,12 +155,15 @@ void retry_waiting_steps(Services& services, const Changes& changes) {
 
 std::vector<Route> step_routes() {
   const auto about_job = [](std::string_view path, std::string_view name, std::string_view summary,
-                            const format::Record* input, Result<> (*handle)(Services&, const Call&)) {
+                            OnOthers on_others, const format::Record* input,
+                            Result<> (*handle)(Services&, const Call&)) {
     return Route{.method = "POST",
                  .path = path,
                  .name = name,
                  .summary = summary,
                  .access = Access::kUsersAndJobs,
+                 .least = Role::kUser,
+                 .on_others = on_others,
                  .input = input,
                  .output = form<api::Job>(),
                  .handle = handle};
@@ -174,6 +175,8 @@ std::vector<Route> step_routes() {
        .summary =
            "Set a part of a running job aside for a step, whose programs are then started by attaching.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .on_others = OnOthers::kAdmins,
        .input = form<StepRequest>(),
        .output = form<api::StartedStep>(),
        .status = 201,
@@ -183,24 +186,27 @@ std::vector<Route> step_routes() {
        .name = "attachToStep",
        .summary = "Upgrade the connection to the steps' own protocol, with one node of a step.",
        .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .on_others = OnOthers::kAdmins,
        .input = form<api::StepAddress>(),
        .status = 101,
        .handle = attach},
       about_job("/v1/jobs/{job}/steps/end", "endStep", "Say that a step's programs are gone.",
-                form<api::StepEnd>(), end_step),
-      about_job("/v1/jobs/{job}/steps/cancel", "cancelStep", "Stop a step's programs.",
+                OnOthers::kAdmins, form<api::StepEnd>(), end_step),
+      about_job("/v1/jobs/{job}/steps/cancel", "cancelStep", "Stop a step's programs.", OnOthers::kManagers,
                 form<api::StepCancel>(), cancel_step),
       about_job("/v1/jobs/{job}/finish", "finishJob", "End a job that has no program, with this status.",
-                form<TaskEnd>(), finish),
+                OnOthers::kAdmins, form<TaskEnd>(), finish),
       about_job("/v1/jobs/{job}/signal", "signalJob", "Send a signal to a job that runs.",
-                form<api::SignalRequest>(), signal),
+                OnOthers::kManagers, form<api::SignalRequest>(), signal),
       about_job("/v1/jobs/{job}/requeue", "requeueJob",
-                "Stop a job that runs, and let it wait again in its old place.", form<api::RequeueRequest>(),
-                requeue),
+                "Stop a job that runs, and let it wait again in its old place.", OnOthers::kManagers,
+                form<api::RequeueRequest>(), requeue),
       about_job("/v1/jobs/{job}/suspend", "suspendJob",
-                "Freeze a job and its time limit. For administrators.", nullptr, set_suspended<true>),
-      about_job("/v1/jobs/{job}/resume", "resumeJob", "Let a suspended job go on. For administrators.",
-                nullptr, set_suspended<false>),
+                "Freeze a job and its time limit. For its queue's managers.", OnOthers::kManagers, nullptr,
+                set_suspended<true>),
+      about_job("/v1/jobs/{job}/resume", "resumeJob", "Let a suspended job go on. For its queue's managers.",
+                OnOthers::kManagers, nullptr, set_suspended<false>),
   };
 }
 

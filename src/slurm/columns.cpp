@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "model/text.h"
 
@@ -11,8 +12,14 @@ namespace {
 constexpr std::size_t kWidest = 10'000;
 constexpr std::size_t kUsualWidth = 20;
 
-char visible(char letter) {
-  return static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
+// Also U+0080 to U+009F, which terminals obey too. Returns the end of what it has written.
+std::string::iterator copy_visibly(std::string_view text, std::string::iterator out) {
+  for (unsigned char before = 0; const unsigned char byte : text) {
+    const bool is_c1 = std::exchange(before, byte) == 0xC2 && byte >= 0x80 && byte < 0xA0;
+    if (is_c1) out[-1] = '?';
+    *out++ = is_c1 || byte < ' ' || byte == 0x7F ? '?' : static_cast<char>(byte);
+  }
+  return out;
 }
 
 // Takes [.]WIDTH off the front.
@@ -114,7 +121,7 @@ Result<std::vector<Column>> parse_columns(std::string_view format, FormatKind ki
 
 void append_visible(std::string& line, std::string_view text) {
   line += text;
-  std::ranges::transform(text, line.end() - std::ssize(text), visible);
+  copy_visibly(text, line.end() - std::ssize(text));
 }
 
 LineStyle LineStyle::for_accounting(const Given& given) {
@@ -139,7 +146,7 @@ void LineStyle::append(std::string& line, const Column& column, std::string_view
   line.append(column.width, ' ');
   const auto start =
       line.end() - static_cast<std::ptrdiff_t>(column.width - (column.to_the_right ? padding : 0));
-  const auto end = std::ranges::transform(text.substr(0, length), start, visible).out;
+  const auto end = copy_visibly(text.substr(0, length), start);
   if (is_marked) *end = '+';
 }
 

@@ -23,16 +23,20 @@ OptionTable with_common(const OptionTable& own) {
           {"partition=", 'p', "PARTITION"}, {"prefer="}, {"priority="}, {"propagate?"},
           {"qos=", 'q', "QOS"}, {"quiet", 'Q'},
           {"reservation=", 0, "RESERVATION"}, {"segment=", 0, "SEGMENT_SIZE"}, {"signal=", 0, "SIGNAL"},
-          {"switches="}, {"time=", 't', "TIMELIMIT"}, {"wckey=", 0, "WCKEY"}},
+          {"switches="}, {"time=", 't', "TIMELIMIT"}, {"wckey=", 0, "WCKEY"},
+          {"container-env+"}, {"container-image="}, {"container-mount-home"}, {"container-mounts+"},
+          {"container-name="}, {"container-workdir="}},
       .ignored = {
           {"acctg-freq="}, {"cores-per-socket="}, {"cpu-freq="}, {"delay-boot="}, {"extra-node-info=", 'B'},
           {"gpu-freq="}, {"gres-flags="}, {"hint="}, {"mail-type="}, {"mail-user="}, {"mcs-label="},
           {"mem-bind="}, {"network="}, {"ntasks-per-core="}, {"oversubscribe", 's'}, {"power="}, {"profile="},
           {"ntasks-per-socket="}, {"sockets-per-node="}, {"threads-per-core="}, {"time-min="}, {"use-min-nodes"},
-          {"verbose", 'v'}, {"wait-all-nodes="}},
+          {"verbose", 'v'}, {"wait-all-nodes="}, {"container-readonly"}, {"no-container-entrypoint"},
+          {"no-container-mount-home"}, {"no-container-remap-root"}},
       .refused = {
-          {"bb="}, {"bbf="}, {"cluster-constraint="}, {"container="}, {"container-image="},
-          {"container-mounts="}, {"contiguous"}, {"core-spec=", 'S'}, {"gid="}, {"gpus-per-socket="},
+          {"bb="}, {"bbf="}, {"cluster-constraint="}, {"container="}, {"container-entrypoint"},
+          {"container-remap-root"}, {"container-save="}, {"container-writable"},
+          {"contiguous"}, {"core-spec=", 'S'}, {"gid="}, {"gpus-per-socket="},
           {"no-kill?", 'k'}, {"reboot"}, {"spread-job"}, {"thread-spec="}, {"tmp="},
           {"tres-per-task="}, {"uid="}}};
   table.honoured.insert(table.honoured.end(), own.honoured.begin(), own.honoured.end());

@@ -12,6 +12,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "os/users.h"
+#include "slurm/containers.h"
 #include "slurm/exporting.h"
 #include "slurm/job_notes.h"
 #include "slurm/job_options.h"
@@ -160,6 +161,9 @@ Result<JobRequest> job_request(Tool& tool, const Given& given) {
   const Result<std::string> directory = os::absolute_path(given.text("chdir"));
   MUSTER_TRY(directory);
   spec.directory = *directory;
+  Result<Container> container = container_in(given);
+  MUSTER_TRY(container);
+  spec.container = std::move(*container);
 
   Result<api::Site> site = tool.site(request.size.depends_on_nodes());
   MUSTER_TRY(site);

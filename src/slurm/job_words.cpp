@@ -115,7 +115,9 @@ std::string_view reason_text(const JobRow& row) {
     case Word::kTimeout: return "TimeLimit";
     case Word::kOutOfMemory: return "OutOfMemory";
     case Word::kNodeFail: return "NodeDown";
-    case Word::kFailed: return is(row.ending, Ending::kNotStarted) ? "JobLaunchFailure" : "NonZeroExitCode";
+    case Word::kFailed:
+      return is(row.ending, Ending::kNotStarted) || is(row.ending, Ending::kUnprepared) ? "JobLaunchFailure"
+                                                                                        : "NonZeroExitCode";
     default: return "None";
   }
 }

@@ -74,7 +74,7 @@ Result<> change_start(const Given& settings, JobChange& change) {
   return {};
 }
 
-Result<Given> size_options(const Given& settings, const JobSpec& spec) {
+Result<Given> size_options(const Given& settings, const api::Job& job) {
   Given options;
   for (const auto& [setting, option] : kSizeSettings) {
     const std::string& text = settings.text(setting);
@@ -84,7 +84,7 @@ Result<Given> size_options(const Given& settings, const JobSpec& spec) {
   }
   std::optional<int> cpus;
   MUSTER_TRY(settings.read_count("numcpus", cpus));
-  std::optional<int> nodes = spec.groups.front().nodes.value_or(1);
+  std::optional<int> nodes = job.spec ? job.spec->groups.front().nodes.value_or(1) : job.nodes;
   if (cpus) MUSTER_TRY(settings.read_count("numnodes", nodes));
   if (cpus && !options.has("mincpus")) options.set("mincpus", std::to_string(((*cpus - 1) / *nodes) + 1));
   return options;
@@ -93,6 +93,9 @@ Result<Given> size_options(const Given& settings, const JobSpec& spec) {
 // The job is laid out anew, as if it had been submitted with these options too.
 Result<> change_size(Tool& tool, Given options, const api::Site& site, const api::Job& job,
                      JobChange& change) {
+  if (!job.spec)
+    return fail(ErrorCode::kForbidden, "Access/permission denied for job " + to_text(job.ref),
+                "a manager can change its size with `muster update`");
   if (job.spec->dialect != Dialect::kSlurm || job.spec->runs_on == RunsOn::kNone)
     return fail(ErrorCode::kInvalid, "it changes the size only of jobs from sbatch", "use `muster update`");
   const bool names_nodes = options.has("nodelist");
@@ -131,7 +134,7 @@ Result<JobChange> change_for(Tool& tool, const Given& settings, const api::Site&
     if (settings.has(key)) *into = settings.text(key);
   }
   for (const auto& [key, into] : {std::pair("stdout", &change.output), {"stderr", &change.error}}) {
-    if (settings.has(key)) *into = as_output_path(settings.text(key), job.user, job.spec->array.has_value());
+    if (settings.has(key)) *into = as_output_path(settings.text(key), job.user, job.array || job.ref.index);
   }
   if (settings.has("timelimit")) MUSTER_TRY(change_time(settings.text("timelimit"), job, change));
   MUSTER_TRY(change_start(settings, change));
@@ -139,9 +142,11 @@ Result<JobChange> change_for(Tool& tool, const Given& settings, const api::Site&
   MUSTER_TRY(settings.read("excnodelist", change.exclude_nodes,
                            [](const std::string& text) { return parse_hosts(text, false); }));
   if (change.exclude_nodes) note_hosts(*change.notes, "exclude", *change.exclude_nodes);
-  Result<Given> options = size_options(settings, *job.spec);
+  Result<Given> options = size_options(settings, job);
   MUSTER_TRY(options);
   if (!options->empty()) MUSTER_TRY(change_size(tool, std::move(*options), site, job, change));
+  // Notes are for display, and are not a manager's to change.
+  if (!job.spec || change.notes == job.notes) change.notes.reset();
   return change;
 }
 
@@ -164,8 +169,6 @@ Result<> update_job(Tool& tool, std::span<const std::string> words) {
   for (const StepName& name : *named) {
     const Result<api::Job> job = find_job(tool, name.job);
     MUSTER_TRY(job);
-    if (!job->spec)
-      return fail(ErrorCode::kForbidden, "Access/permission denied for job " + to_text(name.job));
     const Result<JobChange> change = change_for(tool, *settings, *site, *job);
     MUSTER_TRY(change);
     MUSTER_TRY(post_to_job(tool, name.job, "update", client::body_of(*change)));

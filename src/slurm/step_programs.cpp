@@ -12,6 +12,7 @@
 #include "model/text.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "slurm/containers.h"
 #include "slurm/directives.h"
 #include "slurm/exporting.h"
 #include "slurm/job_options.h"
@@ -285,6 +286,7 @@ Result<> check_step_options(const Given& given) {
     return Given::blame("gpu-bind", bound.error());
   MUSTER_TRY(truncates_output(given));
   MUSTER_TRY(conduct_for(given));
+  MUSTER_TRY(container_in(given));
   return {};
 }
 
@@ -298,6 +300,7 @@ Result<StepSetup> set_up_step(const Given& given, const Size& size, const api::S
   MUSTER_TRY(directory);
   plan.common.directory = std::move(*directory);
   plan.common.umask = client::own_umask();
+  plan.common.container = container_in(given).value();
   plan.common.ulimit = propagated_ulimits(given);
   MUSTER_TRY(choose_programs(given, plan));
   MUSTER_TRY(bind_gpus(plan, given.text("gpu-bind"), size));

@@ -5,6 +5,7 @@
 
 #include "model/limits.h"
 #include "model/version.h"
+#include "os/log.h"
 
 namespace muster::slurm {
 
@@ -29,7 +30,9 @@ bool Tool::flush() {
 }
 
 void Tool::say(std::string_view text) const {
-  std::ignore = os::write_all(STDERR_FILENO, fmt::format("{}: {}\n", name_, text));
+  std::string lines = fmt::format("{}: ", name_);
+  for (const std::string_view line : lines_in(text)) lines += os::printable(line) + "\n";
+  std::ignore = os::write_all(STDERR_FILENO, lines);
 }
 
 std::unexpected<Error> Tool::misused(Error error) {

@@ -12,7 +12,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 3> kSqliteSteps{
+constexpr std::array<std::string_view, 4> kSqliteSteps{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -78,10 +78,21 @@ SET record = json_set(record, '$.waiting_for',
                       (SELECT json_group_array(json_object('job', value)) FROM json_each(record, '$.waiting_for')))
 WHERE json_array_length(record, '$.waiting_for') > 0;
 )sql",
-    "-- Records may name faults of GPUs and failed checks, which an earlier muster could not read."};
+    "-- Records may name faults of GPUs and failed checks, which an earlier muster could not read.",
+    R"sql(
+ALTER TABLE tokens ADD COLUMN terms TEXT NOT NULL DEFAULT '{}';
+CREATE TABLE secrets (owner TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (owner, name));
+CREATE TABLE audit (
+  number INTEGER PRIMARY KEY,
+  time_ms INTEGER NOT NULL,
+  record TEXT NOT NULL,
+  previous TEXT NOT NULL,
+  hash TEXT NOT NULL
+);
+)sql"};
 
 // Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
-constexpr std::array<std::string_view, 3> kPostgresSteps{"", "", R"sql(
+constexpr std::array<std::string_view, 4> kPostgresSteps{"", "", R"sql(
 CREATE SCHEMA IF NOT EXISTS muster;
 CREATE TABLE format (version bigint NOT NULL);
 INSERT INTO format VALUES (0);
@@ -122,6 +133,13 @@ BEGIN
   PERFORM FROM leader WHERE epoch = own FOR KEY SHARE;
   IF NOT FOUND THEN RAISE 'this server no longer leads' USING ERRCODE = 'MU001'; END IF;
 END $$;
+)sql",
+                                                         R"sql(
+ALTER TABLE tokens ADD COLUMN terms bytea NOT NULL DEFAULT '{}';
+CREATE TABLE secrets (owner bytea, name bytea, record bytea NOT NULL, PRIMARY KEY (owner, name));
+CREATE TABLE audit (
+  number bigint PRIMARY KEY, time_ms bigint NOT NULL, record bytea NOT NULL, previous bytea NOT NULL, hash bytea NOT NULL
+);
 )sql"};
 
 Result<std::int64_t> postgres_version(Database& database) {

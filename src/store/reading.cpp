@@ -119,18 +119,27 @@ Result<SavedCluster> Store::load() {
 
 Result<std::vector<StoredToken>> Store::tokens() {
   std::vector<StoredToken> tokens;
-  MUSTER_TRY(database_->run(R"(SELECT id, hash, "user", note, created_ms FROM tokens)", {},
+  MUSTER_TRY(database_->run(R"(SELECT id, hash, "user", note, created_ms, terms FROM tokens)", {},
                             [&](const Row& row) -> Result<> {
                               const Result<User> user = restored<User>(row, 2, "token");
                               MUSTER_TRY(user);
+                              const Result<TokenTerms> terms = restored<TokenTerms>(row, 5, "token");
+                              MUSTER_TRY(terms);
                               tokens.push_back({.id = std::string(row.text(0)),
                                                 .hash = std::string(row.text(1)),
                                                 .user = *user,
                                                 .note = std::string(row.text(3)),
-                                                .created = Instant{Duration{row.integer(4)}}});
+                                                .created = Instant{Duration{row.integer(4)}},
+                                                .terms = *terms});
                               return {};
                             }));
   return tokens;
+}
+
+Result<std::vector<StoredSecret>> Store::secrets() {
+  std::vector<StoredSecret> secrets;
+  MUSTER_TRY(database_->run("SELECT name, record FROM secrets", {}, into(secrets, "secret")));
+  return secrets;
 }
 
 Result<std::optional<Job>> Store::find_job(JobId id) {

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "model/time.h"
+#include "store/database.h"
 
-// Strong types as SQLite's integers.
+// What the store's files write alike.
 namespace muster::store {
 
 template <class Id>
@@ -16,5 +17,12 @@ template <class Id>
 }
 
 [[nodiscard]] inline std::int64_t number(Instant at) { return at.time_since_epoch().count(); }
+
+[[nodiscard]] inline Result<> write_setting(Database& database, std::string_view name,
+                                            std::string_view value) {
+  return database.run(
+      "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+      {name, value});
+}
 
 }  // namespace muster::store

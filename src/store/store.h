@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "format/api_jobs.h"
+#include "format/api_security.h"
 #include "model/changes.h"
 #include "model/output_tail.h"
 #include "model/token.h"
@@ -25,9 +26,13 @@ struct Batch {
   std::vector<std::pair<TaskId, OutputTail>> tails;
   std::vector<StoredToken> new_tokens;
   std::vector<std::string> revoked_tokens;
+  std::vector<StoredSecret> secrets;
+  Settings settings;
+  std::vector<AuditLink> audit;
 
   [[nodiscard]] bool empty() const {
-    return changes.empty() && tails.empty() && new_tokens.empty() && revoked_tokens.empty();
+    return changes.empty() && tails.empty() && new_tokens.empty() && revoked_tokens.empty() &&
+           secrets.empty() && settings.empty() && audit.empty();
   }
 };
 
@@ -48,6 +53,11 @@ struct Leader {
   [[nodiscard]] bool gives_way_to(const Candidate& other) const {
     return lease_left <= 0s || (id == other.id && other.own_epoch.value_or(epoch) == epoch);
   }
+};
+
+struct AuditBounds {
+  std::int64_t first = 1;
+  AuditHead head;
 };
 
 inline constexpr Duration kLease = 5s;
@@ -80,12 +90,22 @@ class Store {
   // Deletes up to `most` jobs that ended before `cutoff`, and returns how many.
   [[nodiscard]] Result<std::int64_t> prune(Instant cutoff, std::int64_t most);
 
+  // Likewise the oldest records of the audit trail, but never its last.
+  [[nodiscard]] Result<std::int64_t> prune_audit(Instant cutoff, std::int64_t most);
+
   // Whether there is room to write again, after a commit has failed.
   [[nodiscard]] Result<> probe();
 
   [[nodiscard]] Result<Settings> settings();
   [[nodiscard]] Result<SavedCluster> load();
   [[nodiscard]] Result<std::vector<StoredToken>> tokens();
+  [[nodiscard]] Result<std::vector<StoredSecret>> secrets();
+
+  // Where the chain should begin and end, whatever has become of its links.
+  [[nodiscard]] Result<AuditBounds> audit_bounds();
+  // The next after the query's `after`, or with `latest` the next before it, that are in its period and have
+  // its texts anywhere.
+  [[nodiscard]] Result<std::vector<AuditLink>> audit_links(const api::AuditQuery& query);
 
   // These give jobs without their environment and programs, which are most of their size.
   [[nodiscard]] Result<std::optional<Job>> find_job(JobId id);
@@ -106,6 +126,7 @@ class Store {
   explicit Store(DatabasePtr database) : database_(std::move(database)) {}
   // A transaction, unless a later epoch has begun.
   [[nodiscard]] Result<> write(const Database::Body& body);
+  [[nodiscard]] Result<> append_audit(const std::vector<AuditLink>& links);
   [[nodiscard]] Result<std::int64_t> stored_epoch();
   // Ends the transactions of that epoch's leader, which may be frozen with rows locked.
   [[nodiscard]] Result<> cut_off(std::int64_t epoch);

@@ -45,7 +45,10 @@ constexpr std::array kTables{
     Table{"bookings", "tt", "SELECT * FROM bookings ORDER BY rowid", "INSERT INTO bookings VALUES (?, ?)"},
     Table{"usage", "ttt", "SELECT * FROM usage ORDER BY rowid", "INSERT INTO usage VALUES (?, ?, ?)"},
     Table{"run_times", "tt", "SELECT * FROM run_times", "INSERT INTO run_times VALUES (?, ?)"},
-    Table{"tokens", "tttti", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)"}};
+    Table{"tokens", "ttttit", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)"},
+    Table{"secrets", "ttt", "SELECT * FROM secrets", "INSERT INTO secrets VALUES (?, ?, ?)"},
+    Table{"audit", "iittt", "SELECT * FROM audit WHERE number >= ? AND number < ?",
+          "INSERT INTO audit VALUES (?, ?, ?, ?, ?)", "SELECT min(number) FROM audit WHERE number >= ?"}};
 
 Result<> copy(const Table& table, Database& from, Database& to) {
   const Database::OnRow insert = [&](const Row& row) {
@@ -135,6 +138,11 @@ Result<Contents> duplicate(const std::string& location, const Scratch& scratch) 
   const Result<DatabasePtr> target = open_sqlite(scratch.path());
   MUSTER_TRY(target);
   if (source.is_postgres()) {
+    if (*version < std::ssize(migrations(source))) {
+      return fail(ErrorCode::kConflict,
+                  fmt::format("'{}' has the format of an earlier muster", source.name()),
+                  "back it up with that one, or start this one's server first");
+    }
     MUSTER_TRY(migrate(**target, migrations(**target)));
     MUSTER_TRY((*target)->transaction([&] { return copy_all(source, **target); }));
   }

@@ -17,12 +17,6 @@ std::string stored(const T& value) {
   return format::to_json(value, format::JsonWriter::Style::kExact);
 }
 
-Result<> write_setting(Database& database, std::string_view name, std::string_view value) {
-  return database.run(
-      "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-      {name, value});
-}
-
 // Most readers need only the outline, which is small whatever the job.
 Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
   JobSpec spec = *job.spec;
@@ -88,6 +82,23 @@ Result<> write_changes(Database& database, const Changes& changes,
   return {};
 }
 
+Result<> write_credentials(Database& database, const Batch& batch) {
+  for (const StoredToken& token : batch.new_tokens) {
+    MUSTER_TRY(database.run(
+        "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)",
+        {token.id, token.hash, stored(token.user), token.note, number(token.created), stored(token.terms)}));
+  }
+  for (const std::string& id : batch.revoked_tokens)
+    MUSTER_TRY(database.run("DELETE FROM tokens WHERE id = ?", {id}));
+  for (const StoredSecret& secret : batch.secrets) {
+    MUSTER_TRY(database.run("DELETE FROM secrets WHERE owner = ? AND name = ?", {secret.owner, secret.name}));
+    if (!secret.sealed.empty())
+      MUSTER_TRY(
+          database.run("INSERT INTO secrets VALUES (?, ?, ?)", {secret.owner, secret.name, stored(secret)}));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Store> Store::open_for_writing(const std::string& location) {
@@ -120,14 +131,9 @@ Result<> Store::commit(const Batch& batch) {
           " DO UPDATE SET start = excluded.start, text = excluded.text",
           {number(task.job), task.attempt, task.rank, format::name_of(tail.stream), tail.offset, tail.text}));
     }
-    for (const StoredToken& token : batch.new_tokens) {
-      MUSTER_TRY(
-          database_->run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
-                         {token.id, token.hash, stored(token.user), token.note, number(token.created)}));
-    }
-    for (const std::string& id : batch.revoked_tokens)
-      MUSTER_TRY(database_->run("DELETE FROM tokens WHERE id = ?", {id}));
-    return {};
+    MUSTER_TRY(write_credentials(*database_, batch));
+    for (const auto& [name, value] : batch.settings) MUSTER_TRY(write_setting(*database_, name, value));
+    return append_audit(batch.audit);
   });
 }
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "format/units.h"
-#include "protocol/endpoint.h"
 
 namespace muster::testing {
 
@@ -22,8 +21,7 @@ void Machine::start_agent() {
   loop_->context().host = name();
   loop_->context().clock_error = clock_error_;
   Workplace& self = *this;
-  liaison_.emplace(*loop_, self, membership_,
-                   protocol::parse_endpoint(membership_.server, membership_.token).value());
+  liaison_.emplace(*loop_, self, membership_, membership_.endpoint_at(membership_.server).value());
   in_agent([this] { liaison_->start(); });
 }
 

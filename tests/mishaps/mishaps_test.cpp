@@ -58,11 +58,13 @@ class Story {
     start_server();
     for (const char* name : {"n1", "n2", "n3", "n4"}) {
       machines_
-          .emplace_back(
-              agent::Membership{
-                  .id = name, .name = name, .server = "head:7420", .token = server_->join().token},
-              std::bind_front(&Story::check_launch, this),
-              [this](const TaskId& task, const TaskEnd& end) { true_ends_[task] = end; })
+          .emplace_back(agent::Membership{.id = name,
+                                          .name = name,
+                                          .server = "head:7420",
+                                          .token = server_->join().token,
+                                          .secret = name},
+                        std::bind_front(&Story::check_launch, this),
+                        [this](const TaskId& task, const TaskEnd& end) { true_ends_[task] = end; })
           .start_agent();
     }
   }

@@ -160,8 +160,11 @@ Result<Listener> Listener::on_unix(Loop& loop, const std::string& path, OnStream
   return Listener(std::make_shared<State>(loop, path, 0, std::move(on_stream)));
 }
 
-Result<Listener> Listener::on_tcp(Loop& loop, const std::string& host, std::uint16_t port, const Certificate&,
-                                  OnStream on_stream) {
+Result<Listener> Listener::on_tcp(
+    Loop& loop, const std::string& host, std::uint16_t port,
+    std::shared_ptr<const Keyring>,  // NOLINT(performance-unnecessary-value-param)
+
+    OnStream on_stream) {
   return Listener(std::make_shared<State>(loop, host, port, std::move(on_stream)));
 }
 

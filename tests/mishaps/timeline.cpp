@@ -6,6 +6,7 @@
 
 #include "net/worker.h"
 #include "os/clock.h"
+#include "os/hex.h"
 #include "os/log.h"
 #include "os/random.h"
 
@@ -156,12 +157,6 @@ void write_log(bool, std::string_view text) { testing::Timeline::get().note(text
 std::string printable(std::string_view text) { return std::string(text); }
 
 std::uint64_t random_below(std::uint64_t bound) { return testing::Timeline::get().below(bound); }
-
-std::string to_hex(std::string_view bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
-}
 
 std::string random_hex(std::size_t bytes) {
   std::string raw(bytes, '\0');

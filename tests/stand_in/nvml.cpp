@@ -112,6 +112,12 @@ int nvmlDeviceGetPciInfo_v3(const Card* card, nvmlPciInfo_t* pci) {
                                                                                           : kInvalid;
 }
 
+// Not in the order of the indices, as on many real machines.
+int nvmlDeviceGetMinorNumber(const Card* card, unsigned* minor) {
+  *minor = count() - 1 - card->index;
+  return kSuccess;
+}
+
 int nvmlDeviceGetNumaNodeId(const Card* card, unsigned* node) {
   *node = half_of(card);
   return is_old() ? kNotSupported : kSuccess;

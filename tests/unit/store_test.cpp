@@ -81,7 +81,8 @@ TEST_P(StoreTest, LoadsWhatHasNotEndedByteForByte) {
 TEST_F(FileTest, AJobOfTheFirstFormatStillWaitsForWhatItDid) {
   ASSERT_TRUE(Store::open_for_writing(file())->commit(submission(9)));
   ASSERT_TRUE(open_sqlite(file()).value()->run_script(
-      "DROP TABLE steps; PRAGMA user_version = 1;"
+      "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
+      "PRAGMA user_version = 1;"
       "UPDATE settings SET value = 10 WHERE name = 'next_job';"
       "UPDATE jobs SET record = json_set(record, '$.waiting_for', json('[7, 8]'))"));
   const SavedCluster saved = Store::open_for_writing(file())->load().value();
@@ -147,7 +148,11 @@ Batch everything() {
   batch.learned = {
       .usage = {{.queue = "q", .bytes = 9}}, .histories = {{.user = "ada"}}, .first_in_line = JobId{2}};
   batch.tails = {{{.job = JobId{1}, .attempt = 1}, {.offset = 7, .text = std::string("\0\xFF", 2)}}};
-  batch.new_tokens = {{.id = "t", .user = {.name = "ada"}}};
+  batch.new_tokens = {{.id = "t", .user = {.name = "ada"}, .terms = {.scope = {.most = Role::kViewer}}}};
+  batch.secrets = {{.owner = "user 7", .name = "hf", .sealed = "00"}};
+  batch.audit = {
+      {.number = 1, .time = Instant{1s}, .text = R"({"user":"ada"})", .hash = "a"},
+      {.number = 2, .time = Instant{2s}, .text = R"({"user":"bob"})", .previous = "a", .hash = "b"}};
   return batch;
 }
 
@@ -160,6 +165,12 @@ void expect_everything(const std::string& location) {
   EXPECT_EQ(saved.learned.histories.at(0).user, "ada");
   EXPECT_EQ(saved.learned.first_in_line, JobId{2});
   EXPECT_EQ(store.tokens()->at(0).user.name, "ada");
+  EXPECT_EQ(store.tokens()->at(0).terms.scope.most, Role::kViewer);
+  EXPECT_EQ(store.secrets()->at(0).sealed, "00");
+  EXPECT_EQ(store.audit_bounds()->head, (AuditHead{2, "b"}));
+  EXPECT_EQ(store.audit_links({})->size(), 2);
+  EXPECT_EQ(store.audit_links({.user = "bob"})->at(0).previous, "a");
+  EXPECT_EQ(store.audit_links({.until = Instant{1s}, .latest = true})->at(0).number, 1);
   EXPECT_EQ(store.ended_steps(JobId{1})->at(0).step.number, 3);
   EXPECT_EQ(store.find_tail({.job = JobId{1}, .attempt = 1}, OutputStream::kStdout).value()->text,
             std::string("\0\xFF", 2));
@@ -182,6 +193,26 @@ TEST_P(StoreTest, KeepsEveryKindOfRecordAndReplacesEach) {
   ASSERT_TRUE(store.commit(batch));
   ASSERT_TRUE(store.probe());
   expect_everything(path());
+}
+
+TEST_P(StoreTest, PrunesTheAuditTrailFromItsStartButNeverItsHead) {
+  Store store = Store::open_for_writing(path()).value();
+  ASSERT_TRUE(store.commit(everything()));
+  EXPECT_EQ(store.prune_audit(Instant{1s}, 10).value(), 0);
+  EXPECT_EQ(store.prune_audit(Instant{9s}, 10).value(), 1);
+  EXPECT_EQ(store.audit_bounds()->first, 2);
+  EXPECT_EQ(store.audit_links({})->at(0).number, 2);
+}
+
+TEST_P(StoreTest, ATokenOfTheThirdFormatHasNoScopeAndNoExpiry) {
+  std::ofstream(file()).close();
+  const DatabasePtr raw = database();
+  ASSERT_TRUE(migrate(*raw, migrations(*raw).first(3)));
+  ASSERT_TRUE(raw->run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+                       {"t", "hash", R"({"uid":7,"gid":7,"name":"ada"})", "", 5}));
+  const StoredToken token = Store::open_for_writing(path())->tokens()->at(0);
+  EXPECT_EQ(std::tuple(token.user.name, token.terms.scope.most, token.terms.expires),
+            std::tuple("ada", Role::kAdmin, std::nullopt));
 }
 
 TEST_P(StoreTest, ABackupHoldsEverythingAndIsRestoredWithoutReusingAnId) {

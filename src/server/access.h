@@ -1,0 +1,13 @@
+#pragma once
+
+#include "server/routes.h"
+
+namespace muster::server {
+
+// Whether the caller may use that route. It also settles whether they may on what is not their own.
+[[nodiscard]] Result<> authorize(Services& services, Call& call, const Route& route);
+
+[[nodiscard]] control::Actor actor_on(const Standing& standing, const Caller& caller, const Job& job,
+                                      OnOthers who_may);
+
+}  // namespace muster::server

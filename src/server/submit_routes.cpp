@@ -1,0 +1,270 @@
+// Submitting jobs, and changing them. All that is asked for passes the same checks.
+#include <fmt/core.h>
+
+#include "format/records.h"
+#include "model/admission_rules.h"
+#include "model/limits.h"
+#include "model/text.h"
+#include "os/clock.h"
+#include "server/job_access.h"
+#include "sim/forecast.h"
+
+namespace muster::server {
+namespace {
+
+Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, const std::string& key) {
+  if (key.empty()) return std::nullopt;
+  if (key.size() > limits::kNameBytes) {
+    return fail(ErrorCode::kTooLarge,
+                fmt::format("Idempotency-Key may have up to {} bytes", limits::kNameBytes));
+  }
+  const auto in_flight = services.keys_in_flight.find({owner, key});
+  if (in_flight != services.keys_in_flight.end()) return in_flight->second;
+  return services.jobs.store().find_retry_key(owner, key);
+}
+
+void remember_key(Services& services, Uid owner, const std::string& key, JobId id) {
+  if (key.empty()) return;
+  services.engine.batch().retry_keys.emplace(id, key);
+  services.keys_in_flight.emplace(std::pair(owner, key), id);
+  services.engine.when_durable(
+      [&services, entry = std::pair(owner, key)](const Result<>&) { services.keys_in_flight.erase(entry); });
+}
+
+// The cluster holds only live jobs, so it is told how the others that this one waits for have ended.
+control::History history_for(Services& services, const JobSpec& spec) {
+  const std::vector<Dependency> dependencies = spec.all_dependencies();
+  control::History history;
+  const auto look_up = [&](const JobRef& ref) {
+    if (services.engine.cluster().knows(ref)) return;
+    // One that is still pending here is an element that its array has just written off.
+    if (const Result<JobPtr> job = services.jobs.find(ref))
+      history.emplace(ref, (*job)->ended() ? (*job)->state : JobState::kCancelled);
+  };
+  if (!validate_dependencies(spec)) return history;
+  for (const Dependency& each : dependencies) {
+    look_up(each.job);
+    if (each.on != Milestone::kSameIndex || !spec.array) continue;
+    for (std::int64_t at = 0; at < spec.array->size(); ++at)
+      look_up({.id = each.job.id, .index = spec.array->index_at(at)});
+  }
+  return history;
+}
+
+// Settles its queue. The site's rules are the core's to enforce.
+Result<JobSpec> permitted_spec(Services& services, const Call& call) {
+  Result<JobSpec> spec = call.input<JobSpec>();
+  MUSTER_TRY(spec);
+  const Standing standing = services.standing(call);
+  const Result<const Queue*> leaf = standing.leaf_for(spec->queue);
+  MUSTER_TRY(leaf);
+  MUSTER_TRY(standing.check_may_submit(**leaf, spec->priority));
+  spec->queue = (*leaf)->name();
+  return spec;
+}
+
+// Goes on with the spec, now or later, if its secrets are there and the site's policy engine agrees.
+template <class Then>
+Result<> once_admitted(Services& services, const Call& call, JobSpec spec, const User& owner, Then then) {
+  if (!spec.secrets.empty() || !spec.secret_files.empty()) {
+    MUSTER_TRY(validate(spec));
+    MUSTER_TRY(services.secrets.check_are_there(spec, owner));
+  }
+  if (!services.security().admission.webhook) return then(std::move(spec));
+
+  // The engine sees what would run.
+  const Policy& policy = services.engine.cluster().policy();
+  const Result<const Queue*> leaf = policy.leaf_for(spec.queue, owner);
+  MUSTER_TRY(leaf);
+  PolicyQuestion question{.action = std::string(call.action),
+                          .by = call.caller.actor.user.name,
+                          .user = owner.name,
+                          .groups = owner.groups,
+                          .job = spec};
+  MUSTER_TRY(validate(spec));
+  MUSTER_TRY(apply_rules(policy, question.job, owner, **leaf));
+  question.job.env = {};
+  return services.gatekeeper.ask(question,
+                                 [&services, call, spec = std::move(spec), then](Result<> verdict) mutable {
+                                   if (verdict) verdict = services.engine.writable();
+                                   if (verdict) verdict = then(std::move(spec));
+                                   if (!verdict) call.refuse(verdict.error());
+                                 });
+}
+
+control::Submission submission_of(Services& services, const Call& call, JobSpec spec) {
+  control::History history = history_for(services, spec);
+  return {.spec = std::move(spec), .owner = call.caller.actor.user, .history = std::move(history)};
+}
+
+// All that everyone could see of it anyway, and what it runs in.
+std::string summary_of(const JobSpec& spec) {
+  MilliGpus gpus;
+  for (const TaskGroup& group : spec.groups) gpus = gpus + group.gpus;
+  std::string text = fmt::format("{} in queue {}, priority {}, {}", in_quotes(spec.name), spec.queue,
+                                 spec.priority, gpus_text(gpus));
+  if (spec.array) text += ", an array of " + std::to_string(spec.array->size());
+  if (!spec.container.image.empty()) text += ", in " + spec.container.image;
+  if (const std::set<std::string> names = spec.secret_names(); !names.empty())
+    text += ", with the secrets " + joined(std::vector(names.begin(), names.end()), ", ");
+  return text;
+}
+
+// Returns whether it has answered.
+Result<bool> answer_repeat(Services& services, const Call& call, const std::string& key) {
+  const auto earlier = submitted_before(services, call.caller.actor.user.uid, key);
+  MUSTER_TRY(earlier);
+  if (const std::optional<JobId>& id = *earlier)
+    acknowledge(services, call, *id, {}, "a repeat, which made no job");
+  return earlier->has_value();
+}
+
+Result<> submit(Services& services, const Call& call) {
+  const std::string key(call.exchange->request().header("Idempotency-Key"));
+  const Result<bool> is_repeat = answer_repeat(services, call, key);
+  MUSTER_TRY(is_repeat);
+  if (*is_repeat) return {};
+  Result<JobSpec> spec = permitted_spec(services, call);
+  MUSTER_TRY(spec);
+
+  const auto accept = [&services, call, key, waits = services.security().admission.webhook.has_value()](
+                          JobSpec admitted) -> Result<> {
+    const Result<bool> was_overtaken = waits ? answer_repeat(services, call, key) : false;
+    MUSTER_TRY(was_overtaken);
+    if (*was_overtaken) return {};
+    control::Submission submission = submission_of(services, call, std::move(admitted));
+    control::Cluster& cluster = services.engine.change();
+    const Result<JobId> id = cluster.submit(std::move(submission), os::now());
+    MUSTER_TRY(id);
+    remember_key(services, call.caller.actor.user.uid, key, *id);
+    const Job& job = *cluster.find(*id);
+    acknowledge(services, call, *id, cluster.warnings(job), summary_of(*job.spec));
+    return {};
+  };
+  return once_admitted(services, call, std::move(*spec), call.caller.actor.user, accept);
+}
+
+Result<> dry_run(Services& services, const Call& call) {
+  Result<JobSpec> spec = permitted_spec(services, call);
+  MUSTER_TRY(spec);
+  return once_admitted(
+      services, call, std::move(*spec), call.caller.actor.user, [&services, call](JobSpec admitted) {
+        services.forecasts.run(
+            [picture = services.engine.cluster().picture(os::now()),
+             job = submission_of(services, call, std::move(admitted))] { return sim::dry_run(picture, job); },
+            [call](const Result<api::Job>& job) { call.reply(job); });
+        return Result<>();
+      });
+}
+
+// What a manager can't do to another's job, since it would reach its files, its variables or its output.
+Result<> check_stays_outside(const Standing& standing, const Job& job, const JobChange& change,
+                             const JobSpec& after) {
+  if (standing.owns(job) || standing.in_cluster() == Role::kAdmin) return {};
+  const auto refusal = [](std::string_view what) {
+    return fail(ErrorCode::kForbidden, fmt::format("only a job's owner or an administrator may {}", what));
+  };
+  const JobSpec& before = *job.spec;
+  if (change.output || change.error || change.notes) return refusal("change its output, error or notes");
+  if (change.name && (before.output + before.error + before.input).contains("{name"))
+    return refusal("change a name that is part of its paths");
+  if (after.queue == before.queue) return {};
+  if (!before.secret_names().empty()) return refusal("move it to another queue, whose secrets it might get");
+  if (!standing.reads(job) && standing.in_queue(after.queue) == Role::kAdmin)
+    return refusal("move it to a queue in which you could read it");
+  return {};
+}
+
+// Settles its queue.
+Result<> check_may_change(const Standing& standing, const Job& job, const JobChange& change, JobSpec& after) {
+  if (!change.queue && !change.priority) return check_stays_outside(standing, job, change, after);
+  const Result<const Queue*> leaf = standing.leaf_for(after.queue);
+  MUSTER_TRY(leaf);
+  after.queue = (*leaf)->name();
+  MUSTER_TRY(check_stays_outside(standing, job, change, after));
+  return standing.check_may_submit(**leaf, after.priority);
+}
+
+// The fields that it names, with the values of those that say who gets what.
+std::string summary_of(const JobChange& change) {
+  JobChange shown = change;
+  for (std::optional<std::string>* path : {&shown.output, &shown.error}) {
+    if (*path) *path = "...";
+  }
+  if (shown.notes) shown.notes->erase("command");
+  return format::to_json(shown, format::JsonWriter::Style::kPublic);
+}
+
+Result<> update(Services& services, const Call& call) {
+  const Result<JobRef> ref = live_subject_of(services, call);
+  MUSTER_TRY(ref);
+  const JobPtr job = subject_of(services, call).value();
+  MUSTER_TRY(control::check_owner(*job, *ref, call.caller.actor));
+  Result<JobChange> change = call.input<JobChange>();
+  MUSTER_TRY(change);
+  // An earlier change may not be durable yet.
+  const auto present_spec = [&services, job] {
+    const Job* present = services.engine.cluster().find(job->id);
+    return present == nullptr ? job->spec : present->spec;
+  };
+  const std::shared_ptr<const JobSpec> before = present_spec();
+  Result<JobSpec> after = changed(*before, *change);
+  MUSTER_TRY(after);
+  MUSTER_TRY(check_may_change(services.standing(call), *job, *change, *after));
+  if (change->queue) change->queue = after->queue;
+
+  const auto apply = [&services, call, ref = *ref, change = *change, present_spec,
+                      before](const JobSpec&) -> Result<> {
+    if (present_spec() != before)
+      return fail(ErrorCode::kConflict, "the job was changed meanwhile", "try again");
+    const control::History history =
+        history_for(services, {.depends = change.depends.value_or(std::vector<Dependency>())});
+    const Result<JobId> id =
+        services.engine.change().update(ref, change, call.caller.actor, os::now(), history);
+    MUSTER_TRY(id);
+    acknowledge(services, call, *id, {}, summary_of(change));
+    return {};
+  };
+  return once_admitted(services, call, std::move(*after), job->owner, apply);
+}
+
+}  // namespace
+
+std::vector<Route> submit_routes() {
+  return {
+      {.method = "POST",
+       .path = "/v1/jobs",
+       .name = "submitJob",
+       .summary =
+           "Submit a job. It is durable when the answer comes. A repeated Idempotency-Key header gives "
+           "the job that the key first made.",
+       .access = Access::kUsersAndJobs,
+       .least = Role::kUser,
+       .has_private_input = true,
+       .input = form<JobSpec>(),
+       .output = form<api::Job>(),
+       .status = 201,
+       .handle = submit},
+      {.method = "POST",
+       .path = "/v1/jobs/{job}/update",
+       .name = "updateJob",
+       .summary = "Change a job. One that waits keeps its place.",
+       .least = Role::kUser,
+       .on_others = OnOthers::kManagers,
+       .has_private_input = true,
+       .input = form<JobChange>(),
+       .output = form<api::Job>(),
+       .handle = update},
+      {.method = "POST",
+       .path = "/v1/dry-run",
+       .name = "tryJob",
+       .summary = "Say what would become of a job, without submitting it.",
+       .least = Role::kUser,
+       .has_private_input = true,
+       .input = form<JobSpec>(),
+       .output = form<api::Job>(),
+       .handle = dry_run},
+  };
+}
+
+}  // namespace muster::server

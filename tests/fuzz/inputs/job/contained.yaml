@@ -1,0 +1,5 @@
+command: a
+image: ubuntu
+mounts: ['/a:/b:ro']
+secrets: {A: b}
+secret_files: [c]
