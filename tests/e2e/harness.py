@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,6 +84,7 @@ class Site:
         self.daemons = []
         self.agents = {}
         self.server = None
+        self.address = None
         sanitizers = f"log_path={folder}/sanitizer"
         self.env = {
             "PATH": f"{binary.parent}:/usr/bin:/bin:/usr/sbin:/sbin",
@@ -186,6 +188,30 @@ class Site:
         with self.request(method, path, body, headers) as response:
             return response.status, json.load(response)
 
+    def over_tcp(self, token, method, path, body=None, headers=None):
+        """The status, and the answer if that is JSON."""
+        self.address = self.address or self.api("GET", "/v1/status")[1]["address"]
+        bearer = {"Authorization": f"Bearer {token}"} if token else {}
+        with closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
+            connection.request(method, path, body and json.dumps(body), {**bearer, **(headers or {})})
+            with connection.getresponse() as response:
+                is_json = response.getheader("Content-Type") == "application/json"
+                return response.status, json.load(response) if is_json else None
+
+    def token(self, *flags, **options):
+        return self.json("token", "create", *flags, **options)["token"]
+
+    def remote(self, token):
+        """The variables with which a command uses that token."""
+        return {"MUSTER_SERVER": self.api("GET", "/v1/status")[1]["address"], "MUSTER_TOKEN": token}
+
+    def audit(self, *flags):
+        return self.json("audit", *flags)
+
+    def reconfigure(self, config):
+        self.config.write_text(json.dumps(config))
+        self.run("config", "reload")
+
     def gate(self, name="go"):
         """Shell that waits until open_gate(name), or until the test is over."""
         folder = shlex.quote(str(self.folder))
@@ -212,3 +238,13 @@ def stopped(daemon):
     daemon.process.send_signal(signal.SIGSTOP)
     stat = Path(f"/proc/{daemon.process.pid}/stat")
     eventually(lambda: stat.read_text().rpartition(")")[2].split()[0] == "T")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

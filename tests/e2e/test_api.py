@@ -120,6 +120,16 @@ def test_every_route_answers_as_the_document_says(cluster):
     cluster.config.write_text("health: {reboot: 'true'}")
     call("POST", "/v1/config/reload")
     call("POST", "/v1/reboots", body={"nodes": ["n1"]})
+    call("POST", "/v1/nodes/{node}/revoke", "n1")
+    call("DELETE", "/v1/join")
+    call("POST", "/v1/key/rotate", body={"overlap": "1h"})
+    call("PUT", "/v1/secrets/{secret}", "s", {"value": "v"})
+    call("GET", "/v1/secrets")
+    call("DELETE", "/v1/secrets/{secret}", "s")
+    assert call("GET", "/v1/audit")["entries"]
+    cluster.reconfigure({"sso": {"issuer": "http://localhost:1", "client_id": "c", "same_name": True}})
+    call("GET", "/v1/login")
+    untried.discard(("POST", "/v1/login"))  # It takes a provider, and answers as POST /v1/tokens does.
     call("GET", "/v1/agent", headers={"Upgrade": "muster-agent/1"})
     assert not untried
 

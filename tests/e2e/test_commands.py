@@ -167,8 +167,8 @@ def test_every_command_has_help_with_examples_and_json(site):
         text = site.run(*command.split(), "--help").stdout
         assert f"muster {command}" in text.partition("Examples:")[2]
         # These print what another program wrote, or is to read.
-        relays = ("exec", "step", "ssh-gate", "completion", "import slurm", "link-slurm")
-        assert "--json" in text or command in ("up", "server", "agent", *relays)
+        relays = ("exec", "step", "ssh-gate", "completion", "import slurm", "link-slurm", "audit export")
+        assert "--json" in text or command in ("up", "server", "agent", "logout", *relays)
 
 
 def test_help_lists_each_section_once(site):
@@ -216,7 +216,7 @@ def test_completion(cluster, shell):
     job = cluster.submit("true", "--hold")
     for line, expected in [
         ("muster su", ["submit", "suspend"]),
-        ("muster node re", ["remove", "resume"]),
+        ("muster node re", ["reboot", "remove", "resume", "revoke"]),
         ("muster submit --gpu", ["--gpu-memory", "--gpu-type", "--gpus"]),
         ("muster cancel ", [str(job)]),
         ("muster node drain n", ["n1", "n2"]),

@@ -2,12 +2,11 @@
 
 import json
 import signal
-import socket
 import sqlite3
 from contextlib import closing
 
 import pytest
-from harness import Daemon, eventually, stopped
+from harness import Daemon, eventually, free_port, stopped
 from postgres import Postgres
 
 
@@ -18,8 +17,7 @@ def postgres():
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 @pytest.fixture

@@ -1,0 +1,91 @@
+"""Clients that are too many, too fast, too slow or too clever."""
+
+import json
+import socket
+from contextlib import ExitStack
+
+import pytest
+from harness import eventually
+
+
+def dial(site, source="127.0.0.1"):
+    site.address = site.address or site.json("status")["address"]
+    host, port = site.address.split(":")
+    return socket.create_connection((host, int(port)), timeout=60, source_address=(source, 0))
+
+
+@pytest.mark.root
+def test_a_user_beyond_the_rate_is_refused_and_slows_nobody_else(site):
+    site.start_cluster(0, "request_rate: 2")
+    hasty, other = site.token("--user=nobody"), site.token("--user=games")
+    answers = [site.over_tcp(hasty, "GET", "/v1/status") for _ in range(100)]
+    assert [status for status, _ in answers[:20]] == [200] * 20
+    assert "beyond the limit of 2 requests a second" in next(
+        str(body) for status, body in answers if status == 429
+    )
+    assert site.over_tcp(other, "GET", "/v1/status")[0] == 200
+    site.run("jobs", user="nobody")  # A command waits for its turn.
+
+
+def test_one_address_cannot_take_all_connections(site):
+    site.start_server(prefix=["prlimit", "--nofile=128"])
+    site.await_server()
+    token = site.token()
+    with ExitStack() as held:
+        connections = [held.enter_context(dial(site, "127.0.0.2")) for _ in range(100)]
+        assert connections[-1].recv(1) == b""
+        assert site.over_tcp(token, "GET", "/v1/status")[0] == 200
+
+
+def test_stalled_clients_hold_up_nobody_and_cannot_fill_the_servers_memory(site):
+    site.start_cluster(1)
+    remote = site.remote(site.token())
+    large = b"POST /v1/jobs HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n" + b" " * 100_000
+    with ExitStack() as held:
+        connections = [held.enter_context(dial(site, "127.0.0.2")) for _ in range(22)]
+        for connection, start in zip(connections, [b"\x16\x03", b"GET /v1/jo", *[large] * 20]):
+            connection.sendall(start)
+            connection.setblocking(False)
+
+        def refusals():
+            count = 0
+            for connection in connections:
+                try:
+                    count += b"too many large requests" in connection.recv(1000, socket.MSG_PEEK)
+                except BlockingIOError:
+                    pass
+            return count
+
+        eventually(lambda: refusals() == 4)
+        assert site.output_of("echo ${#BIG}", env={**remote, "BIG": "x" * 100_000}) == "100000\n"
+
+
+def test_no_name_or_message_can_drive_a_terminal(cluster):
+    evil = "a\x1b]0;x\x07\x9b2J\rb"
+    flags = [f"--{field}={evil}" for field in ("name", "comment", "project")]
+    cluster.ended(cluster.submit(f"printf '{evil}'; exit 1", *flags))
+    held = cluster.submit("true", "--hold", f"--notes={evil}={evil}", *flags)
+    cluster.run("node", "drain", "n2", f"--reason={evil}")
+    cluster.token(f"--note={evil}")
+    for command in (
+        *(
+            ["jobs", "--all"],
+            ["show", 1],
+            ["show", held],
+            ["nodes"],
+            ["nodes", "n2"],
+            ["token", "list"],
+        ),
+        *(["jobs", "--json"], ["audit"], ["audit", "export"], ["submit", f"--queue={evil}", "true"]),
+        *(
+            ["squeue", "-o%j %k %a"],
+            ["sacct", "-Pojobname,comment"],
+            ["sinfo", "-R"],
+            ["sbatch", f"-p{evil}", "--wrap=true"],
+        ),
+        *(["scontrol", "show", "job"], ["scontrol", "show", "node"]),
+    ):
+        result = cluster.run(*command, check=False, text=False)
+        shown = (result.stdout + result.stderr).decode()
+        assert "2J" in shown and not set(shown) & set("\x1b\x07\x9b\r"), command
+    assert json.loads(cluster.run("show", 1, "--json").stdout)["name"] == evil
