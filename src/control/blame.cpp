@@ -68,7 +68,11 @@ void judge(Attempt& attempt, const JobSpec& spec) {
 
   // The server may learn late of tasks that had ended by themselves, before they were told to stop.
   const auto was_interrupted = [&](const TaskEnd& end, int rank) {
-    return spec.has_program_on(rank) && (end.cause == Ending::kStopped || end.cause == Ending::kTimedOut);
+    // Its node names an error of its GPU even if it survived that, and ran to its limit.
+    const bool has_survived = end.cause == Ending::kGpuFault && attempt.outcome == Outcome::kTimeout &&
+                              end.at >= attempt.start + attempt.suspended_for + spec.time.value_or(0s);
+    return spec.has_program_on(rank) &&
+           (end.cause == Ending::kStopped || end.cause == Ending::kTimedOut || has_survived);
   };
   const bool was_cut_short = attempt.outcome == Outcome::kTimeout || is_displacement(attempt.outcome) ||
                              attempt.was_stopped_for_stalling() ||

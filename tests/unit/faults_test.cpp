@@ -207,5 +207,15 @@ TEST(Goodput, GoesByWhatAJobSaysAndCountsTheWaitForALostNode) {
   EXPECT_THAT(goodput.lost, ElementsAre(Pair("hardware", 2 * 480)));
 }
 
+TEST(Blame, AnErrorOfItsGpuExcusesAJobOnlyIfThatEndsBeforeItsLimit) {
+  for (const auto& [after, state] : {std::pair(59min, JobState::kRunning), {60min, JobState::kTimeout}}) {
+    World world(gpu_nodes(1));
+    const JobId job = world.submit("gpus: 1, time: 1h");
+    world.pass(after);
+    world.exit({.job = job, .attempt = 1}, 1, Ending::kGpuFault);
+    EXPECT_EQ(world.state(job), state);
+  }
+}
+
 }  // namespace
 }  // namespace muster::testing

@@ -128,7 +128,7 @@ void World::exit(const TaskId& task, int code, Ending cause) {
   for (auto& [name, machine] : machines_) {
     const auto process = machine.tasks.find(task);
     if (process == machine.tasks.end() || process->second) continue;
-    const TaskEnd end{.cause = stops_.contains(task) ? Ending::kStopped : cause,
+    const TaskEnd end{.cause = stops_.contains(task) && cause != Ending::kGpuFault ? Ending::kStopped : cause,
                       .at = now_,
                       .exit_code = code,
                       .message = code == 0 ? "" : fmt::format("exited with code {}", code)};
