@@ -27,14 +27,30 @@ def test_a_user_beyond_the_rate_is_refused_and_slows_nobody_else(site):
     site.run("jobs", user="nobody")  # A command waits for its turn.
 
 
-def test_one_address_cannot_take_all_connections(site):
+def test_one_peer_cannot_take_all_connections_by_any_number_of_loopback_addresses(site):
     site.start_server(prefix=["prlimit", "--nofile=128"])
     site.await_server()
     token = site.token()
     with ExitStack() as held:
-        connections = [held.enter_context(dial(site, "127.0.0.2")) for _ in range(100)]
+        connections = [held.enter_context(dial(site, f"127.0.0.{number}")) for number in range(1, 101)]
         assert connections[-1].recv(1) == b""
-        assert site.over_tcp(token, "GET", "/v1/status")[0] == 200
+        site.run("jobs")
+    eventually(lambda: site.run("jobs", env=site.remote(token), check=False).returncode == 0)
+
+
+@pytest.mark.root
+def test_one_user_cannot_take_all_of_the_servers_descriptors_through_a_node(site):
+    site.start_server(prefix=["prlimit", "--nofile=256"])
+    site.await_server()
+    site.start_agent("n1")
+    on_node = {"MUSTER_SERVER": f"unix:{site.folder}/n1/muster.sock"}
+    with ExitStack() as held:
+        connections = [held.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(20)]
+        for connection in connections:
+            connection.settimeout(60)
+            connection.connect(f"{site.folder}/n1/muster.sock")
+        assert connections[-1].recv(1) == b""
+        site.run("jobs", user="games", env=on_node)
 
 
 def test_stalled_clients_hold_up_nobody_and_cannot_fill_the_servers_memory(site):
@@ -57,7 +73,8 @@ def test_stalled_clients_hold_up_nobody_and_cannot_fill_the_servers_memory(site)
             return count
 
         eventually(lambda: refusals() == 4)
-        assert site.output_of("echo ${#BIG}", env={**remote, "BIG": "x" * 100_000}) == "100000\n"
+        assert site.output_of("echo small", env=remote) == "small\n"
+        assert site.output_of("echo ${#BIG}", env={"BIG": "x" * 100_000}) == "100000\n"
 
 
 def test_no_name_or_message_can_drive_a_terminal(cluster):
