@@ -137,12 +137,12 @@ std::optional<FailedCheck> Checks::take_outcome(const std::string& name,
   if (was_failing && !outcome.succeeded && *known == failure) return failure;
 
   if (outcome.succeeded) {
-    os::log("check '{}' passes again", name);
+    os::log("check '{check}' passes again", fmt::arg("check", name));
     kept_.failing.erase(known);
   } else if (was_failing) {
     *known = failure;
   } else {
-    os::warn("check '{}' failed: {}", name, outcome.text);
+    os::warn("check '{check}' failed: {why}", fmt::arg("check", name), fmt::arg("why", outcome.text));
     kept_.failing.push_back(failure);
     schedule(*check);
   }

@@ -71,7 +71,9 @@ void Liaison::accept(const protocol::Welcome& welcome) {
   if (welcome.is_enrolled) membership_.token.clear();
   uplink_.use(membership_.credentials(), welcome.pin);
   learn_of_servers();
-  if (!joined_ || !troubles_.empty()) os::log("joined {} as node {}", membership_.server, membership_.name);
+  if (!joined_ || !troubles_.empty())
+    os::log("joined {server} as node {node}", fmt::arg("server", membership_.server),
+            fmt::arg("node", membership_.name));
   joined_ = true;
   troubles_.clear();
   uplink_.settle();
@@ -88,7 +90,8 @@ void Liaison::on_down(const Error& why) {
   if (!joined_ && why.code != ErrorCode::kUnavailable) {
     workplace_.refused(why);
   } else if (troubles_.insert(why.message).second) {
-    os::warn("not connected to {}, and trying on: {}", membership_.server, to_text(why));
+    os::warn("not connected to {server}, and trying on: {why}", fmt::arg("server", membership_.server),
+             fmt::arg("why", to_text(why)));
   }
 }
 

@@ -246,7 +246,7 @@ void Tasks::end(protocol::Ended ended) {
 }
 
 void Tasks::end_without_status(const TaskId& task, Ending cause, std::string message) {
-  os::warn("task {}: {}", to_text(task), message);
+  os::warn("task {task}: {why}", fmt::arg("task", to_text(task)), fmt::arg("why", message));
   end({.task = task, .end = {.cause = cause, .at = os::now(), .message = std::move(message)}});
 }
 

@@ -43,22 +43,11 @@ Result<> each_page(Client& client, api::AuditQuery query,
   }
 }
 
-Result<> read_moment(const Invocation& invocation, std::string_view flag, std::optional<Instant>& into) {
-  if (!invocation.has(flag)) return {};
-  const Result<Duration> ago = format::parse_duration(invocation.text(flag));
-  const Result<Instant> moment = ago ? os::now() - *ago : moment_in(invocation, flag);
-  if (!moment)
-    return fail(ErrorCode::kInvalid, moment.error().message,
-                "write it like '2026-03-01 14:00', or like 2h for that long ago");
-  into = *moment;
-  return {};
-}
-
 Result<api::AuditQuery> query_in(const Invocation& invocation) {
   api::AuditQuery query{.limit = limits::kPage};
   MUSTER_TRY(invocation.apply_to(query, {"since", "until", "limit"}));
-  MUSTER_TRY(read_moment(invocation, "since", query.since));
-  MUSTER_TRY(read_moment(invocation, "until", query.until));
+  MUSTER_TRY(read_past_moment(invocation, "since", query.since));
+  MUSTER_TRY(read_past_moment(invocation, "until", query.until));
   return query;
 }
 

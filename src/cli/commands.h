@@ -47,5 +47,7 @@ Result<int> with_client(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> login_commands();
 [[nodiscard]] std::vector<Command> secret_commands();
 [[nodiscard]] std::vector<Command> audit_commands();
+[[nodiscard]] std::vector<Command> planning_commands();
+[[nodiscard]] Command top_command();
 
 }  // namespace muster::cli

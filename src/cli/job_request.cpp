@@ -180,6 +180,17 @@ Result<Instant> moment_in(const Invocation& invocation, std::string_view flag) {
   return date->has_zone ? date->at : os::from_local_time(date->at);
 }
 
+Result<> read_past_moment(const Invocation& invocation, std::string_view flag, std::optional<Instant>& into) {
+  if (!invocation.has(flag)) return {};
+  const Result<Duration> ago = format::parse_duration(invocation.text(flag));
+  const Result<Instant> moment = ago ? os::now() - *ago : moment_in(invocation, flag);
+  if (!moment)
+    return fail(ErrorCode::kInvalid, moment.error().message,
+                "write it like '2026-03-01 14:00', or like 2h for that long ago");
+  into = *moment;
+  return {};
+}
+
 Result<JobSpec> requested_job(const Invocation& invocation) {
   JobSpec spec{.umask = client::own_umask(), .ulimit = client::own_ulimits()};
   if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));

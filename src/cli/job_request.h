@@ -13,6 +13,10 @@ namespace muster::cli {
 // A date and a time, in the local zone unless it names one, or a duration from now.
 [[nodiscard]] Result<Instant> moment_in(const Invocation& invocation, std::string_view flag);
 
+// Likewise, but a duration is that long ago. Does nothing if the flag is absent.
+[[nodiscard]] Result<> read_past_moment(const Invocation& invocation, std::string_view flag,
+                                        std::optional<Instant>& into);
+
 // The job as it is asked for: this process's directory, environment and umask, then the file, then the flags.
 [[nodiscard]] Result<JobSpec> requested_job(const Invocation& invocation);
 

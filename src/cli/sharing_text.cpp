@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -72,6 +73,8 @@ std::string ids_text(const std::vector<JobId>& jobs) {
 }
 
 }  // namespace
+
+std::string seconds_text(double seconds) { return rounded(Duration{std::llround(seconds * 1000)}); }
 
 std::string queues_table(std::span<const QueueStatus> queues, std::optional<std::size_t> width) {
   Table table({{.title = "QUEUE", .cut_to = 16},

@@ -6,13 +6,6 @@
 namespace muster::api {
 namespace {
 
-NodeState state_of(const muster::Node& node, bool busy) {
-  if (node.presence == Presence::kDown) return NodeState::kDown;
-  if (node.presence == Presence::kRecovering) return NodeState::kRecovering;
-  if (node.drain) return busy ? NodeState::kDraining : NodeState::kDrained;
-  return busy ? NodeState::kBusy : NodeState::kIdle;
-}
-
 Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings) {
   Gpu view{.index = index,
            .uuid = card.uuid,
@@ -43,6 +36,13 @@ std::vector<std::string> mig_profiles_of(const Hardware& hardware) {
 }
 
 }  // namespace
+
+NodeState state_of(const muster::Node& node, bool busy) {
+  if (node.presence == Presence::kDown) return NodeState::kDown;
+  if (node.presence == Presence::kRecovering) return NodeState::kRecovering;
+  if (node.drain) return busy ? NodeState::kDraining : NodeState::kDrained;
+  return busy ? NodeState::kBusy : NodeState::kIdle;
+}
 
 Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskId> tasks,
              std::span<const GpuReading> readings) {

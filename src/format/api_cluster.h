@@ -135,6 +135,7 @@ struct Failure {
   Error error;
 };
 
+[[nodiscard]] NodeState state_of(const muster::Node& node, bool busy);
 [[nodiscard]] Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskId> tasks,
                            std::span<const GpuReading> readings);
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -103,6 +104,16 @@ Scalar<Dependency> scalar(Tag<Dependency>) { return {parse_dependency, dependenc
 Scalar<bool> scalar(Tag<bool>) {
   return {parse_bool, [](const bool& value) { return std::string(value ? "true" : "false"); }, "boolean"};
 }
+// Only for statistics, and so to a millionth.
+Scalar<double> scalar(Tag<double>) {
+  return {[](std::string_view text) -> Result<double> {
+            double number = 0;
+            const auto [end, code] = std::from_chars(text.begin(), text.end(), number);
+            if (code == std::errc{} && end == text.end() && std::isfinite(number)) return number;
+            return fail(ErrorCode::kInvalid, in_quotes(text) + " is not a number");
+          },
+          [](const double& number) { return fmt::format("{}", std::round(number * 1e6) / 1e6); }, "number"};
+}
 Scalar<Gpus> scalar(Tag<Gpus>) {
   return {parse_whole_gpus, [](const Gpus& gpus) { return std::to_string(gpus.count); }, "number"};
 }
@@ -184,6 +195,7 @@ void Codec<T>::schema(SchemaWriter& out) {
 template struct Codec<bool>;
 template struct Codec<int>;
 template struct Codec<std::int64_t>;
+template struct Codec<double>;
 template struct Codec<JobId>;
 template struct Codec<JobRef>;
 template struct Codec<Uid>;

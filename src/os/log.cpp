@@ -13,6 +13,7 @@ namespace {
 struct Settings {
   std::string who = "muster";
   bool quiet = false;
+  LogFormat format = nullptr;
 };
 
 Settings& settings() {
@@ -20,14 +21,31 @@ Settings& settings() {
   return instance;
 }
 
+std::string for_people(const LogEntry& entry) {
+  return fmt::format("{} {}: {}{}", local_time(entry.time), entry.source, entry.is_warning ? "warning: " : "",
+                     printable(entry.message));
+}
+
 }  // namespace
 
-void set_up_log(std::string who, bool quiet) { settings() = {.who = std::move(who), .quiet = quiet}; }
+void set_up_log(std::string who, bool quiet, LogFormat format) {
+  settings() = {.who = std::move(who), .quiet = quiet, .format = format};
+}
 
-void write_log(bool is_warning, std::string_view text) {
+void write_log(bool is_warning, fmt::string_view format, fmt::format_args arguments) {
   if (settings().quiet && !is_warning) return;
-  std::ignore = write_all(STDERR_FILENO, fmt::format("{} {}: {}{}\n", local_time(now()), settings().who,
-                                                     is_warning ? "warning: " : "", printable(text)));
+  LogEntry entry{.time = now(),
+                 .source = settings().who,
+                 .is_warning = is_warning,
+                 .message = fmt::vformat(format, arguments)};
+  for (std::string_view rest(format.data(), format.size()); rest.contains('{');) {
+    rest.remove_prefix(rest.find('{') + 1);
+    const std::string_view name = rest.substr(0, rest.find('}'));
+    if (arguments.get_id(fmt::string_view(name)) >= 0)
+      entry.fields.emplace_back(name, fmt::vformat(fmt::format("{{{}}}", name), arguments));
+  }
+  std::ignore =
+      write_all(STDERR_FILENO, (settings().format == nullptr ? for_people : settings().format)(entry) + "\n");
 }
 
 std::string printable(std::string_view text) {

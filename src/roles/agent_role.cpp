@@ -6,6 +6,7 @@
 #include "format/units.h"
 #include "os/log.h"
 #include "os/process.h"
+#include "roles/logging.h"
 #include "roles/roles.h"
 
 namespace muster::roles {
@@ -28,7 +29,7 @@ Result<int> run_agent(const cli::Invocation& invocation) {
   Result<agent::Options> options = agent_options(invocation);
   MUSTER_TRY(options);
   const bool child_of_up = invocation.has("lifeline");
-  os::set_up_log(child_of_up ? "agent " + options->name : "agent", /*quiet=*/child_of_up);
+  MUSTER_TRY(set_up_log(invocation, child_of_up ? "agent " + options->name : "agent", /*quiet=*/child_of_up));
   os::raise_open_file_limit();
 
   net::Loop loop;
@@ -62,6 +63,7 @@ std::vector<cli::Command> agent_commands() {
       {.name = "state",
        .value = "DIR",
        .help = "Default: /var/lib/muster-agent for root, else ~/.local/state/muster-agent"},
+      kLogFormatFlag,
       {.name = "lifeline"}};  // For `up`: stop when descriptor 3 is closed.
   for (const cli::Flag& flag :
        cli::flags_for(record_of(format::Tag<NodeDeclaration>{}), {{.name = "gpus", .value = "MODEL:N"},

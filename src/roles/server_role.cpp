@@ -8,6 +8,7 @@
 #include "os/files.h"
 #include "os/log.h"
 #include "os/process.h"
+#include "roles/logging.h"
 #include "roles/roles.h"
 #include "server/standby.h"
 
@@ -54,7 +55,7 @@ Result<Next> stand_by(const server::Options& options) {
 }
 
 Result<int> serve(const cli::Invocation& invocation) {
-  os::set_up_log("server", /*quiet=*/false);
+  MUSTER_TRY(set_up_log(invocation, "server", /*quiet=*/false));
   os::raise_open_file_limit();
   Result<server::Options> options = server_options(invocation);
   MUSTER_TRY(options);
@@ -62,6 +63,9 @@ Result<int> serve(const cli::Invocation& invocation) {
   const Result<Config> config = server::read_config(options->config_file);
   MUSTER_TRY(config);
 
+  // A signal that comes between two loops is then kept for the next, and does not kill.
+  net::Loop never_run;
+  const net::Signals keeper(never_run, {SIGINT, SIGTERM, SIGHUP}, [](int) {});
   for (Result<Next> next = Next::kLead; next != Next::kStop;) {
     const bool stands_by = next == Next::kStandBy && !config->database.empty();
     next = stands_by ? stand_by(*options) : lead(*options);
@@ -82,12 +86,12 @@ Result<std::string> state_folder(const cli::Invocation& invocation, std::string_
 }
 
 std::vector<cli::Flag> server_flags() {
-  return {
-      {.name = "config", .value = "FILE", .help = "The configuration, in YAML; none is needed"},
-      {.name = "state",
-       .value = "DIR",
-       .help = "Default: /var/lib/muster for root, else ~/.local/state/muster"},
-      {.name = "listen", .value = "ADDRESS", .help = "HOST:PORT or :PORT; overrides the configuration's"}};
+  return {{.name = "config", .value = "FILE", .help = "The configuration, in YAML; none is needed"},
+          {.name = "state",
+           .value = "DIR",
+           .help = "Default: /var/lib/muster for root, else ~/.local/state/muster"},
+          {.name = "listen", .value = "ADDRESS", .help = "HOST:PORT or :PORT; overrides the configuration's"},
+          kLogFormatFlag};
 }
 
 Result<server::Options> server_options(const cli::Invocation& invocation) {

@@ -30,12 +30,13 @@ class ProgressLine {
     if (drawn_) std::ignore = os::write_all(STDERR_FILENO, "\r\x1b[K");
   }
 
-  void operator()(std::size_t ended, std::size_t all) {
-    if (++calls_ % 64 != 0 || Clock::now() < due_) return;
+  bool operator()(std::size_t ended, std::size_t all) {
+    if (++calls_ % 64 != 0 || Clock::now() < due_) return true;
     due_ = Clock::now() + (on_terminal_ ? 200ms : 10s);
     const std::string text = fmt::format("{}: {}% ({} of {} jobs)", name_, 100 * ended / all, ended, all);
     drawn_ = on_terminal_;
     on_terminal_ ? static_cast<void>(os::write_all(STDERR_FILENO, "\r" + text)) : cli::note(text);
+    return true;
   }
 
  private:

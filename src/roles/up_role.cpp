@@ -15,6 +15,7 @@
 #include "os/process.h"
 #include "protocol/endpoint.h"
 #include "roles/local_agents.h"
+#include "roles/logging.h"
 #include "roles/roles.h"
 
 namespace muster::roles {
@@ -171,7 +172,7 @@ class Up {
 
 Result<int> up(const cli::Invocation& invocation) {
   const bool for_command = !invocation.words.empty();
-  os::set_up_log("up", /*quiet=*/for_command);
+  MUSTER_TRY(set_up_log(invocation, "up", /*quiet=*/for_command));
   os::raise_open_file_limit();
   Result<server::Options> options = server_options(invocation);
   MUSTER_TRY(options);

@@ -22,7 +22,8 @@ struct Agents::Session {
             {.on_message = [&agents, this](protocol::Message got) { agents.receive(*this, std::move(got)); },
              .on_lost =
                  [&agents, this](const std::string& why) {
-                   if (!node.empty()) os::log("node {} is down: {}", node, why);
+                   if (!node.empty())
+                     os::log("node {node} is down: {why}", fmt::arg("node", node), fmt::arg("why", why));
                    agents.close(*this);
                  }}) {}
 
@@ -110,7 +111,7 @@ void Agents::greet(Session& session, protocol::Hello hello) {
   session.only_user = hello.report.only_user;
   by_node_[hello.node] = &session;
   session.channel.send(welcome());
-  os::log("node {} is up", hello.node);
+  os::log("node {node} is up", fmt::arg("node", hello.node));
   if (!session.pass.is_proved) auditor_.write(std::move(record));
 
   std::vector<control::TaskStatus> tasks;

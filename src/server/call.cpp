@@ -58,6 +58,8 @@ void Call::reply_json(const std::string& json) const {
   exchange->respond(status, json + "\n", json_headers());
 }
 
+void Call::reply_ok() const { exchange->respond(status, "ok\n", {{"Content-Type", "text/plain"}}); }
+
 AuditRecord Call::audit_record() const {
   constexpr std::size_t kEnough = 2048;
   const bool shows_body = !has_private_input && caller.proof != Caller::Proof::kNone;

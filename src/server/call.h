@@ -43,6 +43,8 @@ struct Call {
   }
 
   void reply_json(const std::string& json) const;
+  // To a probe.
+  void reply_ok() const;
   // It is audited, unless it only asked for something that is not there or for what can't be.
   void refuse(const Error& error, std::optional<int> with_status = std::nullopt) const;
   // With its subject, and with its body unless that is private.

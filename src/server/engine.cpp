@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/log.h"
 #include "protocol/audit_chain.h"
+#include "server/stopwatch.h"
 
 namespace muster::server {
 
@@ -86,7 +87,9 @@ void Engine::turn() {
   woken_ = false;
   if (failure_) return;
   const Instant now = os::now();
+  const Stopwatch deciding;
   if (cluster_.decide(now, kWorkPerTurn)) wake();
+  times_.turns.add(deciding.seconds());
   set_alarm(now);
   if (!committing_) begin_commit();
 }
@@ -120,8 +123,10 @@ void Engine::begin_commit() {
   commit->batch.learned = cluster_.take_learned();
   const store::Batch& batch = commit->batch;
   committer_->run([this, &batch] { return store_.commit(batch); },
-                  [this, commit = std::move(commit)](const Result<>& written) {
+                  [this, commit = std::move(commit), writing = Stopwatch()](const Result<>& written) {
                     committing_ = false;
+                    times_.commits.add(writing.seconds());
+                    if (!written) ++times_.failed_commits;
                     written ? finish_commit(*commit) : abandon(*commit, written.error());
                     wake();
                   });
@@ -144,7 +149,7 @@ void Engine::abandon(Commit& commit, const Error& error) {
     for (Waiter& waiter : commit.waiters) waiter(writable());
     return;
   }
-  os::warn("refusing changes until a write succeeds: {}", to_text(error));
+  os::warn("refusing changes until a write succeeds: {why}", fmt::arg("why", to_text(error)));
   failure_ = error;
   for (Waiter& waiter : commit.waiters) waiter(writable());
   for (Waiter& waiter : std::exchange(waiters_, {})) waiter(writable());

@@ -8,6 +8,7 @@
 #include "control/cluster.h"
 #include "net/loop.h"
 #include "net/worker.h"
+#include "server/histogram.h"
 #include "store/store.h"
 
 namespace muster::server {
@@ -58,6 +59,7 @@ class Engine {
   // The jobs as of the last commit: what may be shown to anyone.
   [[nodiscard]] const control::JobTable::Snapshot& durable() const { return durable_; }
   [[nodiscard]] const AuditHead& audit_head() const { return audit_head_; }
+  [[nodiscard]] const EngineTimes& times() const { return times_; }
 
  private:
   struct Commit;
@@ -82,6 +84,7 @@ class Engine {
   AuditHead audit_head_;  // As of the last commit.
   std::vector<Waiter> waiters_;
   std::optional<Error> failure_;
+  EngineTimes times_;
   bool woken_ = false;
   bool committing_ = false;
   std::optional<Instant> alarm_at_;

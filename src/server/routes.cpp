@@ -101,8 +101,9 @@ Result<Caller> identify_agent(Services& services, const Call& call, std::string_
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part : {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(),
-                             node_routes(), site_routes(), token_routes(), secret_routes()}) {
+    for (const auto& part :
+         {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(), node_routes(),
+          site_routes(), token_routes(), secret_routes(), watch_routes(), planning_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
@@ -121,6 +122,7 @@ void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin
   constexpr int kCostOfASignature = 10;
   Call call{.exchange = exchange, .origin = origin, .auditor = &services.auditor, .has_private_input = true};
   const Result<const Route*> route = route_of(call);
+  ++services.tallies.requests[call.action];
   const Access access = route ? (*route)->access : Access::kUsers;
   const std::string_view token = bearer_token(exchange->request());
   if (!origin.is_private) {

@@ -18,9 +18,13 @@
 #include "server/job_reader.h"
 #include "server/rate_limit.h"
 #include "server/single_sign_on.h"
+#include "server/tallies.h"
 
 // The REST API is one table of routes. Dispatch, access checks and the OpenAPI document all read it.
 namespace muster::server {
+
+class Reports;
+class Surveyor;
 
 struct WaitingStep {
   Call call;
@@ -41,6 +45,8 @@ struct Services {
   Agents& agents;
   Events& events;
   net::Worker& forecasts;
+  Surveyor& surveyor;
+  Reports& reports;
   std::function<Result<api::Reloaded>()> reload;
   std::string address;  // Where others reach this server over TCP.
   std::string store;
@@ -48,6 +54,7 @@ struct Services {
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
   RateLimit rates;
+  Tallies tallies;
 
   [[nodiscard]] const Security& security() const { return engine.cluster().config().security; }
   [[nodiscard]] Standing standing(const Call& call) const { return identity.standing_of(call.caller); }
@@ -107,6 +114,8 @@ template <class T>
 [[nodiscard]] std::vector<Route> site_routes();
 [[nodiscard]] std::vector<Route> token_routes();
 [[nodiscard]] std::vector<Route> secret_routes();
+[[nodiscard]] std::vector<Route> watch_routes();
+[[nodiscard]] std::vector<Route> planning_routes();
 [[nodiscard]] std::span<const Route> routes();
 
 // With the addresses of all servers, if there are several.

@@ -14,8 +14,10 @@
 #include "protocol/endpoint.h"
 #include "server/alerts.h"
 #include "server/lease.h"
+#include "server/reports.h"
 #include "server/routes.h"
 #include "server/standby.h"
+#include "server/surveyor.h"
 
 namespace muster::server {
 namespace {
@@ -152,6 +154,8 @@ class Server::Parts {
         events_(loop, engine_, jobs_),
         alerts_(loop, engine_.cluster()),
         forecasts_(loop),
+        surveyor_(loop, engine_, agents_),
+        reports_(loop, store_location(options_.state, engine_.cluster().config())),
         services_{.engine = engine_,
                   .jobs = jobs_,
                   .keys = keys_,
@@ -164,6 +168,8 @@ class Server::Parts {
                   .agents = agents_,
                   .events = events_,
                   .forecasts = forecasts_,
+                  .surveyor = surveyor_,
+                  .reports = reports_,
                   .reload = [this] { return reload(); },
                   .store = jobs_.store().is_shared() ? "PostgreSQL" : "SQLite",
                   .epoch = keys_.epoch} {}
@@ -278,6 +284,7 @@ class Server::Parts {
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
     events_.publish(changes);
     alerts_.publish(changes, before);
+    services_.tallies.add(changes, before);
     retry_waiting_steps(services_, changes);
     if (options_.on_change) options_.on_change();
   }
@@ -299,6 +306,8 @@ class Server::Parts {
   Events events_;
   Alerts alerts_;
   net::Worker forecasts_;
+  Surveyor surveyor_;
+  Reports reports_;
   Services services_;
   net::Seats large_requests_{limits::kLargeRequestsOfAPeer, limits::kLargeRequests};
   net::Seats tunnels_{::sysconf(_SC_OPEN_MAX) / 32, ::sysconf(_SC_OPEN_MAX) / 10};  // Two descriptors each.

@@ -44,7 +44,15 @@ Result<std::unique_ptr<Standby>> Standby::start(net::Loop& loop, const Options& 
   standby->lock_ = std::move(*lock);
   standby->socket_ = options.state + std::string(protocol::kSocketName);
   const auto refuse = [self = standby.get()](const net::ExchangePtr& exchange) {
-    Call{.exchange = exchange}.refuse(self->refusal_);
+    const Call call{.exchange = exchange};
+    const std::string& path = exchange->request().target;
+    if (path == "/healthz") {
+      call.reply_ok();
+    } else {
+      call.refuse(path == "/readyz"
+                      ? Error{.code = ErrorCode::kUnavailable, .message = "this server is standing by"}
+                      : self->refusal_);
+    }
   };
   const auto service = std::make_shared<const net::HttpService>(
       refuse, [refuse](const net::ExchangePtr& exchange, const Error&) { refuse(exchange); });

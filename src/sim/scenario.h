@@ -39,6 +39,7 @@ struct Scenario {
   std::vector<BookingRequest> reservations;
   JobSpec trace_defaults;  // For what a trace does not say, such as that its jobs have checkpoints.
   std::optional<Duration> until;
+  bool wants_advice = true;  // For the jobs that wait then.
 };
 
 // A configuration is a scenario without jobs.

@@ -112,7 +112,8 @@ class Simulator {
     const Instant until = scenario_.until ? Instant{*scenario_.until} : Instant::max();
     for (Instant next{}; next <= until && next != Instant::max(); next = next_instant()) {
       step(next);
-      if (progress) progress(ended_, records_.size());
+      if (progress && !progress(ended_, records_.size()))
+        return fail(ErrorCode::kUnavailable, "the simulation was given up");
     }
     if (scenario_.until) step(until);
     return results();
@@ -234,7 +235,7 @@ class Simulator {
     }
     api::Job view = api::view_of(*job, cluster().reason(*job, virtual_.now()));
     view.expected_time = cluster().expected_time(*job);
-    if (job->state != JobState::kPending) return view;
+    if (job->state != JobState::kPending || !scenario_.wants_advice) return view;
     if (!forecaster) forecaster.emplace(cluster().picture(virtual_.now()), arrived_ - ended_);
     forecaster->complete(view);
     return view;

@@ -9,8 +9,8 @@
 
 namespace muster::sim {
 
-// Is told, now and then, how many jobs have ended of how many.
-using Progress = std::function<void(std::size_t ended, std::size_t all)>;
+// Is told, now and then, how many jobs have ended of how many. Returns whether to go on.
+using Progress = std::function<bool(std::size_t ended, std::size_t all)>;
 
 struct Schedule {
   std::vector<api::Job> jobs;      // One for each of the scenario's, in its order.

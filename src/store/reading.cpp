@@ -193,6 +193,17 @@ Result<std::vector<Job>> Store::ended_since(Instant since, const std::string& us
               "ask for a later time, or for one user");
 }
 
+Result<std::vector<Job>> Store::ended_after(Instant end, JobId id, int most) {
+  JobRows rows;
+  MUSTER_TRY(
+      database_->run("SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs INDEXED BY "
+                     "jobs_by_end CROSS JOIN specs"
+                     " ON specs.id = jobs.spec WHERE ended_ms >= ?1 AND (ended_ms > ?1 OR jobs.id > ?2)"
+                     " ORDER BY ended_ms, jobs.id LIMIT ?3",
+                     {number(end), number(id), most}, std::ref(rows)));
+  return std::move(rows.jobs);
+}
+
 Result<std::vector<EndedStep>> Store::ended_steps(JobId job) {
   std::vector<EndedStep> steps;
   MUSTER_TRY(database_->run(

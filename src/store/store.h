@@ -114,6 +114,8 @@ class Store {
   // By id: those with ids in that range, or those that have ended since then. At most limits::kListedJobs.
   [[nodiscard]] Result<std::vector<Job>> ended_among(JobId first, JobId last);
   [[nodiscard]] Result<std::vector<Job>> ended_since(Instant since, const std::string& user);
+  // In the order of their ends and then their ids: up to `most` that come after that end and id.
+  [[nodiscard]] Result<std::vector<Job>> ended_after(Instant end, JobId id, int most);
   [[nodiscard]] Result<std::vector<EndedStep>> ended_steps(JobId job);
   [[nodiscard]] Result<JobSpec> whole_spec(JobId submission);
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);

@@ -200,6 +200,8 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(site):
     for _ in range(2):
         assert "disk" in site.refusal("submit", "bash", "-c", "echo refused >> ran")
     assert "accepts no changes" in site.refusal("cancel", running)
+    assert site.api("GET", "/readyz")[0] == 503
+    assert site.json("top")["attention"][0]["kind"] == "storage"
     assert [job["id"] for job in site.json("jobs", "--all")] == [running]
     site.open_gate()
 

@@ -85,6 +85,12 @@ WHO_MAY = {
     "reloadConfig": ADMINS,
     "rotateKey": ADMINS,
     "listAudit": ADMINS,
+    "getOverview": VIEWERS,
+    "getMetrics": VIEWERS,
+    "getCapacity": VIEWERS,
+    "replayHistory": OPERATORS,
+    "checkHealth": EVERYONE,
+    "checkReadiness": EVERYONE,
     "getStatus": PEOPLE | JOBS,
     "getOpenApi": PEOPLE | JOBS,
     "createToken": VIEWERS,
@@ -156,7 +162,7 @@ def test_a_managers_reach_ends_at_their_branch_and_short_of_a_jobs_insides(site)
     )
     site.run("update", inside, "--priority=7", user="sys")
     site.run("scontrol", "update", f"JobId={inside}", "TimeLimit=5", "Nice=2", user="sys")
-    assert site.job(inside)["time"] == 300
+    assert site.job(inside)["time"] == "5m"
     assert "no job" in site.refusal("cancel", outside, user="sys")
     site.run("scancel", outside, user="sys", check=False)
     assert "not open to sys" in site.refusal("update", inside, "--queue=other", user="sys")
@@ -210,9 +216,10 @@ def test_one_who_sees_few_of_many_ended_jobs_gets_a_short_page_and_misses_none(s
     ended, live = (site.submit("true", "--hold", "--queue=b") for _ in range(2))
     site.run("cancel", ended)
     token = site.token("--queue=b")
-    page = site.over_tcp(token, "GET", "/v1/jobs?all")[1]
+    page = site.over_tcp(token, "GET", "/v1/jobs?all&limit=10")[1]
     assert page["jobs"] == [] and page["next"]
-    assert [job["id"] for job in site.json("jobs", "--all", env=site.remote(token))] == [ended, live]
+    rest = site.over_tcp(token, "GET", f"/v1/jobs?all&limit=10&after={page['next']}")[1]
+    assert [job["id"] for job in rest["jobs"]] == [ended, live] and rest["next"] is None
 
 
 def test_a_queue_says_who_may_submit_and_at_what_priority(site):

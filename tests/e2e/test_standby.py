@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from harness import Daemon, eventually, free_port, stopped
+from harness import Daemon, UnixConnection, eventually, free_port, stopped
 from postgres import Postgres
 
 
@@ -53,6 +53,11 @@ def test_the_standby_takes_over_and_a_running_job_does_not_notice(pair, how):
     assert f"the server at {pair.addresses[0]} leads" in pair.refusal(
         "jobs", f"--server=unix:{pair.folder}/standby/muster.sock"
     )
+
+    for path, status in (("/healthz", 200), ("/readyz", 503)):
+        with closing(UnixConnection(pair.folder / "standby/muster.sock")) as probe:
+            probe.request("GET", path)
+            assert probe.getresponse().status == status
 
     {"kill": pair.server.kill, "stop": pair.server.stop, "freeze": lambda: stopped(pair.server)}[how]()
     assert pair.json("status")["address"] == pair.addresses[1]

@@ -102,6 +102,17 @@ TEST_P(StoreTest, ACommitThatFailsLeavesNothing) {
   EXPECT_TRUE(store.commit(submission(1)));
 }
 
+TEST_P(StoreTest, PagesThroughEndedJobsEvenWhereManyEndedAtOnce) {
+  Store store = Store::open_for_writing(path()).value();
+  for (int id = 0; const Duration end : {9s, 5s, 5s, 5s, 1s})
+    ASSERT_TRUE(store.commit(submission(++id, Instant{end})));
+  const std::vector<Job> first = store.ended_after(Instant{2s}, JobId{0}, 2).value();
+  const std::vector<Job> rest = store.ended_after(*first.at(1).end, first[1].id, 5).value();
+  ASSERT_EQ(rest.size(), 2);
+  EXPECT_EQ((std::vector{first[0].id, first[1].id, rest[0].id, rest[1].id}),
+            (std::vector{JobId{2}, JobId{3}, JobId{4}, JobId{1}}));
+}
+
 TEST_P(StoreTest, PrunesOnlyWhatEndedLongAgoAndNeverReusesAnId) {
   Store store = Store::open_for_writing(path()).value();
   ASSERT_TRUE(store.commit(submission(1)));

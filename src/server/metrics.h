@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "server/survey.h"
+#include "server/tallies.h"
+
+namespace muster::server {
+
+// Copies, so that any thread may read them.
+struct ServerFigures {
+  Tallies tallies;
+  EngineTimes times;
+  std::int64_t epoch = 0;
+};
+
+// In Prometheus's text format. No label has a user, a job or a node, or anything else that the configuration
+// does not bound.
+[[nodiscard]] std::string metrics_text(const Survey& survey, const ServerFigures& server);
+
+}  // namespace muster::server

@@ -1,0 +1,189 @@
+#include "sim/stand_ins.h"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <utility>
+
+#include "model/limits.h"
+#include "model/policy.h"
+#include "model/text.h"
+
+namespace muster::sim {
+namespace {
+
+using Declarations = std::map<std::string, NodeDeclaration>;
+
+Declarations declarations_in(const Config& config) {
+  Declarations all;
+  for (const NodeEntry& entry : config.nodes) {
+    for (const std::string& name : entry.names.names) all.emplace(name, entry.declared);
+  }
+  return all;
+}
+
+NodeDeclaration completed(NodeDeclaration declared, const NodeReport& report, const Labels& imported) {
+  const Hardware hardware = as_declared(report.hardware, declared);
+  declared.cpus = hardware.cpus;
+  declared.memory = hardware.memory;
+  declared.gpus = DeclaredGpus{.type = hardware.gpu_type, .count = hardware.gpus};
+  declared.gpu_memory = hardware.gpu_memory;
+  declared.gpu_links = hardware.gpu_links;
+  declared.mig = hardware.mig;
+  declared.labels.insert(imported.begin(), imported.end());
+  declared.labels.insert(report.labels.begin(), report.labels.end());
+  declared.taints.insert(declared.taints.end(), report.taints.begin(), report.taints.end());
+  return declared;
+}
+
+const std::string& name_of(const NodeEntry& entry) { return entry.names.names.front(); }
+
+Result<> check_has(const Config& config, const std::string& node) {
+  if (std::ranges::binary_search(config.nodes, node, {}, name_of)) return {};
+  return fail(ErrorCode::kInvalid, fmt::format("there is no node {} that takes work", in_quotes(node)),
+              "`muster nodes` lists them");
+}
+
+// What it had to do from the start of the period on, apart from work that was thrown away.
+Duration work_of(const Job& job, Instant since) {
+  Duration work{};
+  for (const Attempt& attempt : job.attempts) {
+    const bool was_cut_short = is_displacement(attempt.outcome) || attempt.outcome == Outcome::kNodeFailed;
+    if (!attempt.end || (was_cut_short && !job.spec->checkpoint && job.spec->may_run_again())) continue;
+    const Period ever_after{.since = since, .until = Instant::max()};
+    work += ever_after.overlap(attempt.start,
+                               was_cut_short ? attempt.halted.value_or(*attempt.end) : attempt.end);
+  }
+  return work;
+}
+
+// It has ended by itself, or was cancelled as it ran, so that its length is known.
+bool has_run_its_course(const PastJob& job) {
+  return job.end && !job.runs.empty() && job.runs.back().end == job.end;
+}
+
+Duration typical_work(std::span<const PastJob> jobs) {
+  std::vector<Duration> lengths;
+  for (const PastJob& job : jobs) {
+    if (has_run_its_course(job)) lengths.push_back(work_of(*job.whole, Instant{}));
+  }
+  if (lengths.empty()) return 1h;
+  const auto middle = lengths.begin() + (std::ssize(lengths) / 2);
+  std::ranges::nth_element(lengths, middle);
+  return *middle;
+}
+
+// Without all that ties it to other jobs or to the calendar, which its time of arrival stands for.
+JobSpec untied(const Job& job) {
+  JobSpec spec = *job.spec;
+  // Events find it by its name, while the guess of its run time ignores digits.
+  spec.name = fmt::format("{}-{}", spec.name.substr(0, limits::kNameBytes / 2), to_text(job.id));
+  spec.after.clear();
+  spec.depends.clear();
+  spec.depends_on_any = spec.keep_if_unmet = spec.hold = false;
+  spec.near = spec.apart_from = std::nullopt;
+  spec.affinity_level.clear();
+  spec.array.reset();
+  spec.begin.reset();
+  spec.retries = 0;
+  spec.run_once = !spec.may_run_again();
+  spec.runs_on = RunsOn::kAll;
+  spec.env = {};
+  return spec;
+}
+
+ScenarioJob stand_in_for(const PastJob& past, Period period, Duration typical) {
+  const Job& job = *past.whole;
+  ScenarioJob stand_in{.spec = untied(job),
+                       .runtime = work_of(job, period.since),
+                       .user = job.owner.name,
+                       .groups = job.owner.groups};
+  // Those that ran at the start get their room before those that waited.
+  const bool was_running = std::ranges::any_of(past.runs, [&](const PastJob::Run& run) {
+    return run.start < period.since && run.end.value_or(Instant::max()) > period.since;
+  });
+  stand_in.submit = past.ready >= period.since ? past.ready - period.since : Duration{was_running ? 0 : 1};
+  std::optional<Duration>& limit = stand_in.spec.time;
+  if (has_run_its_course(past)) {
+    // Its attempts have become one, and a job that timed out has taken a little longer than its limit.
+    if (job.attempts.size() > 1 && limit) limit = std::max(*limit, stand_in.runtime);
+  } else {
+    stand_in.runtime += job.live_attempt() != nullptr ? period.length() : typical;
+  }
+  stand_in.runtime = std::clamp<Duration>(stand_in.runtime, 1ms, limit.value_or(Duration::max()));
+  return stand_in;
+}
+
+}  // namespace
+
+Config with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes) {
+  Declarations declared = declarations_in(config);
+  const Declarations before = config.nodes.empty() ? Declarations() : declarations_in(present);
+  std::map<std::string_view, const NodeReport*> reports;
+  for (const NodePtr& node : nodes) {
+    reports.emplace(node->name, &node->report);
+    if (!before.contains(node->name)) declared.try_emplace(node->name);
+  }
+  config.nodes.clear();
+  for (const auto& [name, given] : declared) {
+    static const NodeReport kNone;
+    NodeDeclaration whole =
+        completed(given, reports.contains(name) ? *reports.at(name) : kNone, config.imported_labels[name]);
+    if (whole.cpus > MilliCpus{0} && whole.memory > Bytes{0})
+      config.nodes.push_back({.names = {{name}}, .declared = std::move(whole)});
+  }
+  return config;
+}
+
+Result<> resize(Config& config, const api::WhatIfRequest& request) {
+  std::vector<NodeEntry> added;
+  for (const auto& [like, count] : request.add) {
+    MUSTER_TRY(check_has(config, like));
+    if (count < 1 || count > limits::kNodes - std::ssize(config.nodes) - std::ssize(added))
+      return fail(
+          ErrorCode::kInvalid,
+          fmt::format("{} more nodes can't be added: a cluster may have up to {}", count, limits::kNodes),
+          "to take some away, name them under `without`");
+    const NodeDeclaration& declared = std::ranges::lower_bound(config.nodes, like, {}, name_of)->declared;
+    std::vector<std::string> names;
+    for (int number = 1; number <= count; ++number) {
+      // No real node has such a name.
+      names.push_back(fmt::format("{}+{}", like, number));
+      added.push_back({.names = {{names.back()}}, .declared = declared});
+    }
+    for (NodeSet& set : config.node_sets) {
+      if (std::ranges::count(set.nodes.names, like) > 0)
+        set.nodes.names.insert(set.nodes.names.end(), names.begin(), names.end());
+    }
+  }
+  const std::set<std::string> gone(request.without.names.begin(), request.without.names.end());
+  for (const std::string& name : gone) MUSTER_TRY(check_has(config, name));
+  std::erase_if(config.nodes, [&](const NodeEntry& entry) { return gone.contains(name_of(entry)); });
+  config.nodes.insert(config.nodes.end(), added.begin(), added.end());
+  return {};
+}
+
+Scenario scenario_for(Config config, std::span<const PastJob> jobs, Period period,
+                      std::vector<std::string>& notes) {
+  config.first_job_id = JobId{1};
+  config.past_usage.clear();
+  const Policy policy(config);
+  Scenario scenario{.config = std::move(config), .until = period.length(), .wants_advice = false};
+  const Duration typical = typical_work(jobs);
+  std::map<std::string, std::int64_t> homeless;
+  for (const PastJob& past : jobs) {
+    ScenarioJob& job = scenario.jobs.emplace_back(stand_in_for(past, period, typical));
+    if (const Queue* queue = policy.find_queue(job.spec.queue); queue == nullptr || !queue->is_leaf())
+      ++homeless[std::exchange(job.spec.queue, {})];
+    if (past.end && !has_run_its_course(past))
+      scenario.events.push_back({.at = std::max(*past.end - period.since, job.submit),
+                                 .action = Event::Action::kCancel,
+                                 .job = job.spec.name});
+  }
+  for (const auto& [queue, count] : homeless)
+    notes.push_back(
+        fmt::format("queue '{}' takes no jobs, so its {} went to their owners' default", queue, count));
+  return scenario;
+}
+
+}  // namespace muster::sim

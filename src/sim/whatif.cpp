@@ -1,0 +1,198 @@
+#include "sim/whatif.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "model/text.h"
+#include "sim/stand_ins.h"
+#include "sim/summary.h"
+
+namespace muster::sim {
+namespace {
+
+// One telling of the period.
+struct Story {
+  api::Course course;
+  std::vector<double> waits;  // For each job that is compared, in their order.
+};
+
+// A job that never ran has no length, and one that was held no known wait.
+bool is_compared(const PastJob& job, Period period) {
+  return job.is_wait_known && period.contains(job.ready) && !(job.end && job.runs.empty());
+}
+
+class StoryWriter {
+ public:
+  StoryWriter(const Config& config, Period period) : period_(period) {
+    story_.course.nodes = std::ssize(config.nodes);
+    for (const NodeEntry& entry : config.nodes)
+      story_.course.gpus = story_.course.gpus + entry.declared.gpus->count;
+  }
+
+  void add_run(const PastJob::Run& run, bool was_preempted) {
+    story_.course.gpu_hours += seconds(period_.overlap(run.start, run.end)) / 3600 *
+                               static_cast<double>(run.gpus.count) / static_cast<double>(kOneGpu.count);
+    if (was_preempted && run.end && period_.contains(*run.end)) ++story_.course.preemptions;
+  }
+
+  void add_wait(const PastJob& job, std::optional<Instant> start) {
+    if (!is_compared(job, period_)) return;
+    story_.waits.push_back(seconds(period_.overlap(job.ready, start)));
+    if (start && *start <= period_.until) ++story_.course.started;
+  }
+
+  Story finish() && {
+    api::Course& course = story_.course;
+    if (course.gpus > Gpus{0})
+      course.gpu_utilization =
+          course.gpu_hours * 3600 / (seconds(period_.length()) * static_cast<double>(course.gpus.count));
+    std::vector<double> sorted = story_.waits;
+    std::ranges::sort(sorted);
+    course.mean_wait = std::reduce(sorted.begin(), sorted.end()) / static_cast<double>(sorted.size());
+    course.p95_wait = sorted[((sorted.size() * 95) - 1) / 100];
+    return std::move(story_);
+  }
+
+ private:
+  Period period_;
+  Story story_;
+};
+
+Story as_it_was(const Config& config, std::span<const PastJob> jobs, Period period) {
+  StoryWriter story(config, period);
+  for (const PastJob& job : jobs) {
+    story.add_wait(job, job.runs.empty() ? std::nullopt : std::optional(job.runs.front().start));
+    for (std::size_t at = 0; at < job.runs.size(); ++at)
+      story.add_run(job.runs[at], job.whole->attempts[at].outcome == Outcome::kPreempted);
+  }
+  return std::move(story).finish();
+}
+
+Result<Story> replayed(Config config, std::span<const PastJob> jobs, Period period, const Progress& progress,
+                       std::vector<std::string>& notes) {
+  StoryWriter writer(config, period);
+  const Result<Schedule> schedule = simulate(scenario_for(std::move(config), jobs, period, notes), progress);
+  MUSTER_TRY(schedule);
+  const auto on_calendar = [&](std::optional<Instant> time) {
+    return time ? std::optional(period.since + time->time_since_epoch()) : std::nullopt;
+  };
+  for (std::size_t at = 0; const api::Job& job : schedule->jobs) {
+    writer.add_wait(jobs[at++], on_calendar(job.start));
+    for (const api::Attempt& attempt : job.attempts) {
+      PastJob::Run run{.start = *on_calendar(attempt.start), .end = on_calendar(attempt.end)};
+      for (const api::Task& task : attempt.tasks) run.gpus = run.gpus + task.gpu_amount();
+      writer.add_run(run, attempt.outcome == Outcome::kPreempted);
+    }
+  }
+  Story story = std::move(writer).finish();
+  story.course.rejected = std::ranges::count(schedule->jobs, JobState::kRejected, &api::Job::state);
+  if (story.course.rejected > 0) {
+    const auto first = std::ranges::find(schedule->jobs, JobState::kRejected, &api::Job::state);
+    notes.push_back(fmt::format("{} would be rejected; the first is {}: {}",
+                                counted(story.course.rejected, "job"),
+                                to_text(jobs[first - schedule->jobs.begin()].whole->ref()), first->message));
+  }
+  return story;
+}
+
+class Comparison {
+ public:
+  Comparison(const Story& real, const Story& present, const Story& other, Period period)
+      : real_(real.waits),
+        present_(present.waits),
+        other_(other.waits),
+        tolerance_(std::max(1.0, seconds(period.length()) / 10'000)) {}
+
+  [[nodiscard]] api::Fidelity fidelity() const {
+    api::Fidelity fidelity{.tolerance = tolerance_};
+    const auto count = static_cast<double>(real_.size());
+    for (std::size_t at = 0; at < real_.size(); ++at) {
+      fidelity.matching += match(real_[at], present_[at]) ? 1 : 0;
+      fidelity.mean_error += std::abs(real_[at] - present_[at]) / count;
+    }
+    fidelity.matching /= count;
+    return fidelity;
+  }
+
+  // `names` has one for each job.
+  [[nodiscard]] std::vector<api::Fortune> fortunes(std::span<const std::string_view> names) const {
+    std::map<std::string_view, api::Fortune> sums;
+    for (std::size_t at = 0; at < names.size(); ++at) {
+      api::Fortune& sum = sums[names[at]];
+      ++sum.jobs;
+      sum.real_wait += real_[at];
+      sum.present_wait += present_[at];
+      sum.other_wait += other_[at];
+      if (!match(present_[at], other_[at])) ++(other_[at] < present_[at] ? sum.sooner : sum.later);
+    }
+    std::vector<api::Fortune> means;
+    for (auto& [name, sum] : sums) {
+      sum.name = name;
+      for (double* wait : {&sum.real_wait, &sum.present_wait, &sum.other_wait})
+        *wait /= static_cast<double>(sum.jobs);
+      means.push_back(std::move(sum));
+    }
+    std::ranges::sort(means, {}, [](const api::Fortune& each) {
+      return std::pair(each.other_wait - each.present_wait, std::string_view(each.name));
+    });
+    return means;
+  }
+
+ private:
+  [[nodiscard]] bool match(double wait, double other) const {
+    return std::abs(wait - other) <= std::max(tolerance_, wait / 10);
+  }
+
+  std::span<const double> real_;
+  std::span<const double> present_;
+  std::span<const double> other_;
+  double tolerance_;
+};
+
+}  // namespace
+
+Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config present, Config other,
+                            const Progress& progress) {
+  api::WhatIf report{.since = period.since, .until = period.until};
+  std::int64_t unmade = 0;
+  for (const PastJob& job : jobs) unmade += job.whole->array ? job.count : 0;
+  std::erase_if(jobs, [](const PastJob& job) { return job.whole->array.has_value(); });
+  if (unmade > 0)
+    report.notes.push_back(
+        fmt::format("left out {} of arrays, whose turn has not come", counted(unmade, "element")));
+
+  std::vector<std::string_view> queues;
+  std::vector<std::string_view> users;
+  for (const PastJob& job : jobs) {
+    if (!is_compared(job, period)) continue;
+    queues.push_back(job.whole->spec->queue);
+    users.push_back(job.whole->owner.name);
+  }
+  report.jobs = std::ssize(users);
+  if (users.empty())
+    return fail(ErrorCode::kConflict, "no job joined the line in that period, so there is nothing to compare",
+                "try a longer one");
+
+  const Story real = as_it_was(present, jobs, period);
+  std::vector<std::string> present_notes;
+  std::vector<std::string> other_notes;
+  const Result<Story> as_it_is = replayed(std::move(present), jobs, period, progress, present_notes);
+  MUSTER_TRY(as_it_is);
+  const Result<Story> changed = replayed(std::move(other), jobs, period, progress, other_notes);
+  MUSTER_TRY(changed);
+  for (const std::string& note : present_notes) report.notes.push_back("as the cluster is, " + note);
+  for (const std::string& note : other_notes) report.notes.push_back("with the change, " + note);
+
+  const Comparison comparison(real, *as_it_is, *changed, period);
+  report.real = real.course;
+  report.present = as_it_is->course;
+  report.other = changed->course;
+  report.queues = comparison.fortunes(queues);
+  report.users = comparison.fortunes(users);
+  report.fidelity = comparison.fidelity();
+  return report;
+}
+
+}  // namespace muster::sim
