@@ -132,8 +132,7 @@ std::optional<FailedCheck> Checks::take_outcome(const std::string& name,
   const auto known = std::ranges::find(kept_.failing, name, &FailedCheck::name);
   const bool was_failing = known != kept_.failing.end();
   if (check == kept_.checks.end() || (outcome.succeeded && !was_failing)) return std::nullopt;
-  const FailedCheck failure{
-      .name = name, .output = outcome.text, .since = was_failing ? known->since : os::now()};
+  FailedCheck failure{.name = name, .output = outcome.text, .since = was_failing ? known->since : os::now()};
   if (was_failing && !outcome.succeeded && *known == failure) return failure;
 
   if (outcome.succeeded) {
@@ -170,6 +169,7 @@ void Checks::begin_chore(const protocol::Care& care) {
     return;
   }
   std::vector<std::string> failing;
+  failing.reserve(kept_.failing.size());
   for (const FailedCheck& check : kept_.failing) failing.push_back(check.name);
   os::log("running the {} hook", care.chore->kind == Chore::Kind::kRepair ? "repair" : "reboot");
   chore_.emplace(

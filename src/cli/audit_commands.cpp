@@ -139,7 +139,7 @@ Result<protocol::ChainCheck> check_server(const Invocation& invocation, std::vec
   MUSTER_TRY(each_page(*client, {.limit = limits::kPage}, [&](const api::AuditPage& page) -> Result<bool> {
     if (!check) {
       anchors.push_back(page.head);
-      check.emplace(page.first, std::move(anchors));
+      check.emplace(page.first, anchors);
     }
     for (const api::AuditEntry& entry : page.entries) MUSTER_TRY(check->take(link_of(entry)));
     return true;

@@ -187,7 +187,7 @@ Result<> read_past_moment(const Invocation& invocation, std::string_view flag, s
   if (!moment)
     return fail(ErrorCode::kInvalid, moment.error().message,
                 "write it like '2026-03-01 14:00', or like 2h for that long ago");
-  into = *moment;
+  into = std::max(*moment, Instant{});
   return {};
 }
 

@@ -85,8 +85,9 @@ std::string waiters_table(const api::Overview& overview, std::size_t most, std::
                {.title = "WAITING", .right = true},
                {.title = "WHY", .cut_to = 20}});
   for (const api::Waiter& job : std::span(overview.longest_waiting).first(most))
-    table.add({to_text(job.job), job.name, job.user, job.queue, to_text(job.gpus),
-               rounded(std::max<Duration>(overview.at - job.since, 0s)), job.reason ? job.reason->text : ""});
+    table.add({to_text(job.job) + (job.count > 1 ? fmt::format(" (×{})", job.count) : ""), job.name, job.user,
+               job.queue, to_text(job.gpus), rounded(std::max<Duration>(overview.at - job.since, 0s)),
+               job.reason ? job.reason->text : ""});
   return most == 0 ? "" : "\n" + table.render(width);
 }
 
@@ -108,9 +109,11 @@ std::vector<QueueStatus> busiest(std::span<const QueueStatus> queues, std::size_
 
 std::string overview_text(const api::Overview& overview, std::optional<std::size_t> width,
                           std::optional<std::size_t> height) {
-  constexpr std::size_t kHeadings = 5;  // With the gaps, and the line about the rest.
+  // With the gaps, and the line about the rest.
+  const std::size_t headings =
+      2 + (overview.longest_waiting.empty() ? 0 : 2) + (overview.queues.size() > 1 ? 1 : 0);
   const std::string head = gpus_table(overview, width) + summary_of(overview);
-  const std::size_t used = std::ranges::count(head, '\n') + kHeadings;
+  const std::size_t used = std::ranges::count(head, '\n') + headings;
   const std::size_t rows = std::max(height.value_or(SIZE_MAX), used) - used;
   const std::size_t waiters =
       std::min(overview.longest_waiting.size(), rows - std::min(overview.queues.size(), rows / 2));

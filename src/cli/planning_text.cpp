@@ -105,12 +105,11 @@ std::string capacity_text(const api::Capacity& report, std::optional<std::size_t
   add("Arrived, left", [](const T& flow) { return fmt::format("{}, {}", flow.arrivals, flow.departures); });
   add("At the start, at the end",
       [](const T& flow) { return fmt::format("{}, {}", flow.at_start, flow.at_end); });
-  add(fmt::format("Mean GPUs, of {}", report.gpus.count),
-      [](const T& flow) { return fmt::format("{:.1f}", flow.mean_gpus); });
-  return fmt::format("{}\n\n{}\n{}{}{}", period_text(report.since, report.until), table.render(width),
-                     paragraph(verdict_on("The line", report.line), width),
-                     paragraph(verdict_on("The system", report.system), width),
-                     notes_text(report.notes, width));
+  add("Mean GPUs asked for", [](const T& flow) { return fmt::format("{:.1f}", flow.mean_gpus); });
+  return fmt::format(
+      "{}, with {}\n\n{}\n{}{}{}", period_text(report.since, report.until), counted(report.gpus.count, "GPU"),
+      table.render(width), paragraph(verdict_on("The line", report.line), width),
+      paragraph(verdict_on("The system", report.system), width), notes_text(report.notes, width));
 }
 
 std::string what_if_text(const api::WhatIf& report, std::optional<std::size_t> width) {
@@ -120,10 +119,11 @@ std::string what_if_text(const api::WhatIf& report, std::optional<std::size_t> w
       "mean error is {}.",
       std::floor(fidelity.matching * 100), seconds_text(fidelity.tolerance),
       seconds_text(fidelity.mean_error));
-  return fmt::format(
-      "{}: {}\n\n{}\n{}\n{}\n{}{}", period_text(report.since, report.until), counted(report.jobs, "job"),
-      courses_table(report, width), fortunes_table("QUEUE", report.queues, width),
-      fortunes_table("USER", report.users, width), paragraph(trust, width), notes_text(report.notes, width));
+  return fmt::format("{}: the waits of {}\n\n{}\n{}\n{}\n{}{}", period_text(report.since, report.until),
+                     counted(report.jobs, "job"), courses_table(report, width),
+                     fortunes_table("QUEUE", report.queues, width),
+                     fortunes_table("USER", report.users, width), paragraph(trust, width),
+                     notes_text(report.notes, width));
 }
 
 }  // namespace muster::cli

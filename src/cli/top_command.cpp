@@ -83,10 +83,13 @@ class Top {
     std::string screen = fmt::format("\x1b[H\x1b[{}m{}{}\x1b[m\r\n\x1b[K", trouble_.empty() ? "7" : "41;97",
                                      title, std::string(width - width_of(title), ' '));
     const std::string body = overview_text(overview_, width, height - 2);
-    const std::vector<std::string_view> lines = format::split(body, '\n');
-    for (const std::string_view line : std::span(lines).first(std::min(lines.size(), height - 2)))
+    std::string_view rest = body;
+    for (std::size_t row = 2; row < height; ++row) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
       screen += fmt::format("\r\n\x1b[K{}", fitted(line, width));
-    print(screen + (lines.size() <= height - 2 ? "\x1b[J" : ""));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    print(screen);
   }
 
   client::Client& client_;

@@ -51,8 +51,9 @@ const Record& record_of(Tag<api::Waiter>) {
   using T = api::Waiter;
   static const Record kRecord{
       "Waiter",
-      {field<&T::job>("job"), field<&T::name>("name"), field<&T::user>("user"), field<&T::queue>("queue"),
-       field<&T::gpus>("gpus"), field<&T::since>("since"), field<&T::reason>("reason")}};
+      {field<&T::job>("job"), field<&T::count>("count", "An array stands for its elements that wait"),
+       field<&T::name>("name"), field<&T::user>("user"), field<&T::queue>("queue"), field<&T::gpus>("gpus"),
+       field<&T::since>("since"), field<&T::reason>("reason")}};
   return kRecord;
 }
 
@@ -75,8 +76,9 @@ const Record& record_of(Tag<api::Overview>) {
        field<&T::waiting>("waiting", "For room or quota"),
        field<&T::blocked>("blocked", "Held, or waiting for other jobs or for a time"),
        field<&T::waits>("waits"),
-       field<&T::longest_waiting>("longest_waiting", "Of those that the caller may see"),
-       field<&T::queues>("queues"), field<&T::attention>("attention", "The gravest first")}};
+       field<&T::longest_waiting>("longest_waiting", "Of the 500 oldest, the first that the caller may see"),
+       field<&T::queues>("queues"),
+       field<&T::attention>("attention", "The gravest first. Jobs only for one who sees all")}};
   return kRecord;
 }
 

@@ -34,6 +34,7 @@ struct RecentWaits {
 
 struct Waiter {
   JobRef job;
+  std::int64_t count = 1;
   std::string name;
   std::string user;
   std::string queue;

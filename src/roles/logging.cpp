@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <ctime>
+#include <tuple>
 
 #include "model/text.h"
 #include "os/log.h"
@@ -19,7 +20,7 @@ constexpr const char* kVariable = "MUSTER_LOG_FORMAT";
 std::string utc_text(Instant at) {
   const std::time_t seconds = at.time_since_epoch() / 1s;
   std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
+  std::ignore = ::gmtime_r(&seconds, &parts);
   std::array<char, 32> text{};
   const std::size_t length = std::strftime(text.data(), text.size(), "%FT%T", &parts);
   return fmt::format("{}.{:03}Z", std::string_view(text.data(), length), (at.time_since_epoch() % 1s) / 1ms);

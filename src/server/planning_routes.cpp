@@ -31,8 +31,9 @@ Result<Enquiry> enquiry_for(const Services& services, std::optional<Instant> sin
                   .live = services.engine.durable(),
                   .first_ever = services.engine.cluster().config().first_job_id};
   enquiry.period.since = since.value_or(enquiry.period.until - (24h * 7));
-  if (enquiry.period.length() <= 0s)
-    return fail(ErrorCode::kInvalid, "the period must begin before it ends, and before now");
+  if (enquiry.period.length() < 1s)
+    return fail(ErrorCode::kInvalid,
+                "the period must begin before it ends, and before now, by at least a second");
   const Duration kept = services.engine.cluster().config().keep_ended;
   if (enquiry.period.until <= now - kept)
     return fail(ErrorCode::kInvalid,
@@ -126,8 +127,9 @@ Result<Config> other_config(const api::WhatIfRequest& request, const Config& pre
   };
   Result<Config> given = request.config.empty() ? present : format::load_config(request.config, read);
   MUSTER_TRY(given);
-  Config other = sim::with_all_nodes(std::move(*given), present, nodes);
-  MUSTER_TRY(sim::resize(other, request));
+  Result<Config> other = sim::with_all_nodes(std::move(*given), present, nodes);
+  MUSTER_TRY(other);
+  MUSTER_TRY(sim::resize(*other, request));
   return other;
 }
 
@@ -145,13 +147,15 @@ Result<> what_if(Services& services, const Call& call) {
       [enquiry = std::move(*enquiry), request = std::move(*request), present = cluster.config(),
        nodes = cluster.all_nodes()](store::Store& store,
                                     const Reports::IsWanted& is_wanted) mutable -> Result<std::string> {
+        Result<Config> same = other_config({}, present, nodes);
+        MUSTER_TRY(same);
         Result<Config> other = other_config(request, present, nodes);
         MUSTER_TRY(other);
         Result<std::vector<sim::PastJob>> jobs = read_past(enquiry, store, is_wanted);
         MUSTER_TRY(jobs);
         Result<api::WhatIf> report =
-            sim::what_if(std::move(*jobs), enquiry.period, sim::with_all_nodes(present, present, nodes),
-                         std::move(*other), [&](std::size_t, std::size_t) { return is_wanted(); });
+            sim::what_if(std::move(*jobs), enquiry.period, std::move(*same), std::move(*other),
+                         [&](std::size_t, std::size_t) { return is_wanted(); });
         MUSTER_TRY(report);
         return json_with_notes(std::move(*report), enquiry);
       });

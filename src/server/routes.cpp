@@ -38,7 +38,9 @@ Result<const Route*> route_of(Call& call) {
   for (const Route& route : routes()) {
     std::optional<std::string> subject = match(route.path, path);
     if (!subject) continue;
-    if (route.method != request.method) {
+    // Some probes ask so.
+    const bool takes_head = route.access == Access::kAnyone && route.method == "GET";
+    if (route.method != request.method && !(takes_head && request.method == "HEAD")) {
       other_methods.emplace_back(route.method);
       continue;
     }

@@ -8,8 +8,14 @@ namespace muster::server {
 namespace {
 
 api::Waiter waiter_of(const Services& services, const Job& job) {
-  const api::Job view = services.jobs.view_of(job);
+  api::Job view = services.jobs.view_of(job);
+  // Of an array that has begun, it is the element whose turn is next that has a reason.
+  if (job.array && !view.reason && job.array->next_position > 0) {
+    const JobPtr next = services.engine.durable().find(element_id(job, job.array->next_position - 1));
+    if (next) view.reason = services.jobs.view_of(*next).reason;
+  }
   return {.job = view.ref,
+          .count = view.array ? view.array->pending : 1,
           .name = view.name,
           .user = view.user,
           .queue = view.queue,
@@ -24,6 +30,10 @@ Result<> overview(Services& services, const Call& call) {
     api::Overview view = survey->overview;
     view.waits = services.tallies.recent_waits(os::now());
     const Sight sight = services.standing(call).sight();
+    std::erase_if(view.attention, [&](const api::Attention& item) {
+      return !sight.is_unlimited &&
+             (item.kind == api::Trouble::kStalledJobs || item.kind == api::Trouble::kDoomedJobs);
+    });
     for (const JobPtr& then : survey->longest_waiting) {
       // The survey may be older than its start, or its end.
       const JobPtr job = services.engine.durable().find(then->id);

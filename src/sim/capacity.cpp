@@ -50,6 +50,7 @@ class FlowMeter {
   // Rules of thumb, which docs/planning.md states.
   [[nodiscard]] std::vector<std::string> doubts_about(const api::Flow& flow) const {
     constexpr std::int64_t kFew = 30;
+    if (flow.departures == 0) return {"no job left it"};
     if (flow.departures < kFew)
       return {fmt::format("only {} left it, which is too few to tell", counted(flow.departures, "job"))};
 

@@ -16,7 +16,6 @@ bool was_let_go_unseen(const Job& job, const std::vector<Dependency>& dependenci
 }
 
 std::int64_t unmade_elements(const Job& array) {
-  if (array.ended() || array.cancelling) return 0;
   const ArrayProgress& made = *array.array;
   return array.spec->array->size() - made.next_position -
          std::distance(made.made_early.lower_bound(made.next_position), made.made_early.end());

@@ -37,7 +37,7 @@ struct PastJob {
   std::vector<Run> runs;
   std::optional<Instant> end;
   MilliGpus gpus;          // That it asked for.
-  std::int64_t count = 1;  // An array stands for its elements that have yet to be made.
+  std::int64_t count = 1;  // An array stands for its elements that have never been made.
 };
 
 // Takes jobs in any order, and works out when each was ready.

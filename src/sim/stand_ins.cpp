@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "model/limits.h"
-#include "model/policy.h"
 #include "model/text.h"
 
 namespace muster::sim {
@@ -114,11 +113,26 @@ ScenarioJob stand_in_for(const PastJob& past, Period period, Duration typical) {
   return stand_in;
 }
 
+// What is the same as its queue's default probably came from there, and should follow another configuration.
+void forget_defaults(JobSpec& spec, const Policy& present) {
+  const Queue* queue = present.find_queue(spec.queue);
+  if (queue == nullptr) return;
+  const QueueRules& rules = queue->rules;
+  if (spec.grace == rules.grace.value_or(JobSpec{}.stop_grace())) spec.grace.reset();
+  if (spec.time == (rules.default_time ? rules.default_time : rules.max_time)) spec.time.reset();
+}
+
+// The jobs were all let in, and an array that counted as one is now many.
+void lift_limits_on_waiting(UserLimit& limit, std::vector<QueueConfig>& queues) {
+  limit.waiting.reset();
+  for (QueueConfig& queue : queues) lift_limits_on_waiting(queue.user_limit, queue.queues);
+}
+
 }  // namespace
 
-Config with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes) {
-  Declarations declared = declarations_in(config);
-  const Declarations before = config.nodes.empty() ? Declarations() : declarations_in(present);
+Result<Config> with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes) {
+  const Declarations before = declarations_in(present);
+  Declarations declared = config.nodes.empty() ? before : declarations_in(config);
   std::map<std::string_view, const NodeReport*> reports;
   for (const NodePtr& node : nodes) {
     reports.emplace(node->name, &node->report);
@@ -129,8 +143,12 @@ Config with_all_nodes(Config config, const Config& present, std::span<const Node
     static const NodeReport kNone;
     NodeDeclaration whole =
         completed(given, reports.contains(name) ? *reports.at(name) : kNone, config.imported_labels[name]);
-    if (whole.cpus > MilliCpus{0} && whole.memory > Bytes{0})
+    if (whole.cpus > MilliCpus{0} && whole.memory > Bytes{0}) {
       config.nodes.push_back({.names = {{name}}, .declared = std::move(whole)});
+    } else if (!reports.contains(name) && given.login != true) {
+      return fail(ErrorCode::kInvalid, fmt::format("node {} is new, so its size is not known", name),
+                  "declare its cpus and memory, or copy a node with --add");
+    }
   }
   return config;
 }
@@ -139,11 +157,13 @@ Result<> resize(Config& config, const api::WhatIfRequest& request) {
   std::vector<NodeEntry> added;
   for (const auto& [like, count] : request.add) {
     MUSTER_TRY(check_has(config, like));
-    if (count < 1 || count > limits::kNodes - std::ssize(config.nodes) - std::ssize(added))
+    if (count < 1)
+      return fail(ErrorCode::kInvalid, "the number of nodes to add must be at least 1",
+                  "--without takes some away");
+    if (count > limits::kNodes - std::ssize(config.nodes) - std::ssize(added))
       return fail(
           ErrorCode::kInvalid,
-          fmt::format("{} more nodes can't be added: a cluster may have up to {}", count, limits::kNodes),
-          "to take some away, name them under `without`");
+          fmt::format("{} more nodes can't be added: a cluster may have up to {}", count, limits::kNodes));
     const NodeDeclaration& declared = std::ranges::lower_bound(config.nodes, like, {}, name_of)->declared;
     std::vector<std::string> names;
     for (int number = 1; number <= count; ++number) {
@@ -163,16 +183,18 @@ Result<> resize(Config& config, const api::WhatIfRequest& request) {
   return {};
 }
 
-Scenario scenario_for(Config config, std::span<const PastJob> jobs, Period period,
+Scenario scenario_for(Config config, const Policy& present, std::span<const PastJob> jobs, Period period,
                       std::vector<std::string>& notes) {
   config.first_job_id = JobId{1};
   config.past_usage.clear();
+  lift_limits_on_waiting(config.user_limit, config.queues);
   const Policy policy(config);
   Scenario scenario{.config = std::move(config), .until = period.length(), .wants_advice = false};
   const Duration typical = typical_work(jobs);
   std::map<std::string, std::int64_t> homeless;
   for (const PastJob& past : jobs) {
     ScenarioJob& job = scenario.jobs.emplace_back(stand_in_for(past, period, typical));
+    forget_defaults(job.spec, present);
     if (const Queue* queue = policy.find_queue(job.spec.queue); queue == nullptr || !queue->is_leaf())
       ++homeless[std::exchange(job.spec.queue, {})];
     if (past.end && !has_run_its_course(past))
@@ -182,7 +204,7 @@ Scenario scenario_for(Config config, std::span<const PastJob> jobs, Period perio
   }
   for (const auto& [queue, count] : homeless)
     notes.push_back(
-        fmt::format("queue '{}' takes no jobs, so its {} went to their owners' default", queue, count));
+        fmt::format("queue '{}' takes no jobs, so its {} went to the default", queue, counted(count, "job")));
   return scenario;
 }
 

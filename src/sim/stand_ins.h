@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "format/api_planning.h"
+#include "model/policy.h"
 #include "sim/past.h"
 #include "sim/scenario.h"
 
@@ -12,14 +13,15 @@
 namespace muster::sim {
 
 // The configuration with every node declared: as its agent last described it, and as the configuration
-// overrides that. A node that `present` lists is left out if `config` lists only others.
-[[nodiscard]] Config with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes);
+// overrides that. If `config` lists nodes, that list replaces the one of `present`.
+[[nodiscard]] Result<Config> with_all_nodes(Config config, const Config& present,
+                                            std::span<const NodePtr> nodes);
 // Requires: `config` has come from the above.
 [[nodiscard]] Result<> resize(Config& config, const api::WhatIfRequest& request);
 
 // One job for each of `jobs`, in their order, with the start of the period as time 0. Requires: they are
 // whole, and no arrays.
-[[nodiscard]] Scenario scenario_for(Config config, std::span<const PastJob> jobs, Period period,
-                                    std::vector<std::string>& notes);
+[[nodiscard]] Scenario scenario_for(Config config, const Policy& present, std::span<const PastJob> jobs,
+                                    Period period, std::vector<std::string>& notes);
 
 }  // namespace muster::sim

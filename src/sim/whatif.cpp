@@ -70,10 +70,27 @@ Story as_it_was(const Config& config, std::span<const PastJob> jobs, Period peri
   return std::move(story).finish();
 }
 
-Result<Story> replayed(Config config, std::span<const PastJob> jobs, Period period, const Progress& progress,
-                       std::vector<std::string>& notes) {
+void note_casualties(const Schedule& schedule, std::span<const PastJob> jobs,
+                     std::vector<std::string>& notes) {
+  for (const auto& [state, fate] :
+       {std::pair(JobState::kRejected, "be rejected"), {JobState::kTimeout, "time out"}}) {
+    std::vector<std::size_t> hit;
+    for (std::size_t at = 0; at < jobs.size(); ++at) {
+      // One that has not ended is taken to run to its limit anyway.
+      const bool is_news = state == JobState::kRejected || (jobs[at].end && jobs[at].whole->state != state);
+      if (schedule.jobs[at].state == state && is_news) hit.push_back(at);
+    }
+    if (hit.empty()) continue;
+    notes.push_back(fmt::format("{} would {}; the first is {}: {}", counted(std::ssize(hit), "job"), fate,
+                                to_text(jobs[hit[0]].whole->ref()), schedule.jobs[hit[0]].message));
+  }
+}
+
+Result<Story> replayed(Config config, const Policy& present, std::span<const PastJob> jobs, Period period,
+                       const Progress& progress, std::vector<std::string>& notes) {
   StoryWriter writer(config, period);
-  const Result<Schedule> schedule = simulate(scenario_for(std::move(config), jobs, period, notes), progress);
+  const Result<Schedule> schedule =
+      simulate(scenario_for(std::move(config), present, jobs, period, notes), progress);
   MUSTER_TRY(schedule);
   const auto on_calendar = [&](std::optional<Instant> time) {
     return time ? std::optional(period.since + time->time_since_epoch()) : std::nullopt;
@@ -88,12 +105,7 @@ Result<Story> replayed(Config config, std::span<const PastJob> jobs, Period peri
   }
   Story story = std::move(writer).finish();
   story.course.rejected = std::ranges::count(schedule->jobs, JobState::kRejected, &api::Job::state);
-  if (story.course.rejected > 0) {
-    const auto first = std::ranges::find(schedule->jobs, JobState::kRejected, &api::Job::state);
-    notes.push_back(fmt::format("{} would be rejected; the first is {}: {}",
-                                counted(story.course.rejected, "job"),
-                                to_text(jobs[first - schedule->jobs.begin()].whole->ref()), first->message));
-  }
+  note_casualties(*schedule, jobs, notes);
   return story;
 }
 
@@ -161,7 +173,7 @@ Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config pre
   std::erase_if(jobs, [](const PastJob& job) { return job.whole->array.has_value(); });
   if (unmade > 0)
     report.notes.push_back(
-        fmt::format("left out {} of arrays, whose turn has not come", counted(unmade, "element")));
+        fmt::format("left out {} of arrays, which never had their turn", counted(unmade, "element")));
 
   std::vector<std::string_view> queues;
   std::vector<std::string_view> users;
@@ -176,11 +188,12 @@ Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config pre
                 "try a longer one");
 
   const Story real = as_it_was(present, jobs, period);
+  const Policy policy(present);
   std::vector<std::string> present_notes;
   std::vector<std::string> other_notes;
-  const Result<Story> as_it_is = replayed(std::move(present), jobs, period, progress, present_notes);
+  const Result<Story> as_it_is = replayed(std::move(present), policy, jobs, period, progress, present_notes);
   MUSTER_TRY(as_it_is);
-  const Result<Story> changed = replayed(std::move(other), jobs, period, progress, other_notes);
+  const Result<Story> changed = replayed(std::move(other), policy, jobs, period, progress, other_notes);
   MUSTER_TRY(changed);
   for (const std::string& note : present_notes) report.notes.push_back("as the cluster is, " + note);
   for (const std::string& note : other_notes) report.notes.push_back("with the change, " + note);

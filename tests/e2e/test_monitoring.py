@@ -91,9 +91,13 @@ def test_the_overview_names_no_private_job(site):
     site.start_cluster(1, "private_jobs: true")
     site.run("node", "drain", "n1")
     site.submit("true", "--name=hidden", user="nobody")
+    first = site.submit("true", user="nobody")
+    site.sbatch("true", f"--dependency=afterok:{first}", user="nobody")
+    site.run("cancel", first)
+    assert [item["kind"] for item in site.json("top")["attention"]] == ["doomed_jobs"]
     assert "hidden" in site.run("top", user="nobody").stdout
     overview = site.json("top", user="games")
-    assert (overview["waiting"], overview["longest_waiting"]) == (1, [])
+    assert (overview["waiting"], overview["longest_waiting"], overview["attention"]) == (1, [], [])
     assert site.json("capacity", user="games")["line"]["arrivals"] == 0
 
 
@@ -152,6 +156,7 @@ def test_prometheus_scrapes_with_the_example_and_answers_each_query_of_the_dashb
 
 
 def test_probes_need_no_token(cluster):
+    assert cluster.over_tcp(None, "HEAD", "/healthz")[0] == 200
     assert [cluster.over_tcp(None, "GET", path)[0] for path in ("/healthz", "/readyz", "/metrics")] == [
         200,
         200,
@@ -204,6 +209,7 @@ def test_top_follows_the_cluster_shows_a_lost_server_and_gives_the_terminal_back
         eventually(lambda: "3 waiting" in screen())
         lines = screen().split("\r\n")
         assert len(lines) <= 16 and max(map(len, lines)) <= 70 and b"\x1b[2J" not in seen
+        assert any(line.startswith("  Jobs") for line in lines) and lines.count("") >= 3
         busy.server.kill()
         eventually(lambda: screen().startswith("STALE") and "3 waiting" in screen())
         busy.server.start()

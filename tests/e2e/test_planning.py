@@ -67,6 +67,21 @@ def test_whatif_refuses_what_it_cannot_use_and_reads_no_file_of_the_servers(hist
         assert status == 400 and "not among the `files`" in answer["error"]["message"]
 
 
+def test_arrays_count_in_full_also_when_they_are_cancelled(site):
+    site.start_cluster(1, "user_limit: {waiting: 2}")
+    site.run("wait", site.submit("true", "--gpus=8", "--array=1-6"))
+    array = site.submit(f"echo > started; {site.gate()}", "--gpus=8", "--array=1-100")
+    site.await_lines("started")
+    (waiter,) = site.json("top")["longest_waiting"]
+    assert (waiter["count"], waiter["reason"]["code"]) == (99, "resources")
+    site.run("cancel", array)
+    site.ended(array)
+    system = site.json("capacity")["system"]
+    assert (system["arrivals"], system["departures"]) == (106, 106)
+    report = site.json("whatif")
+    assert (report["present"]["rejected"], report["present"]["started"]) == (0, 7)
+
+
 def test_pretend_nodes_run_jobs_and_stop_by_themselves(site):
     site.start_cluster(0)
     load = Daemon(site, "load", [BUILD / "bench_load", site.socket, 600, "5m"])

@@ -74,7 +74,7 @@ class History {
         format::parse_config(
             (text.contains("nodes") ? "" : node) + (text.contains("queues") ? "" : queues) + text, "config")
             .value();
-    return with_all_nodes(parsed, parsed, {});
+    return with_all_nodes(parsed, parsed, {}).value();
   }
 
  private:
@@ -184,6 +184,15 @@ TEST(WhatIf, DoesNotRepeatWorkThatWasThrownAwayAndOwnsUpToTheDifference) {
   EXPECT_EQ(std::pair(report.fidelity.matching, report.fidelity.mean_error), std::pair(0.5, seconds(1h)));
 }
 
+TEST(WhatIf, FollowsNewDefaultsAndSaysWhomTheyCutOff) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 4h}}, {.grace = 30s});
+  history.add(1h, {{.start = 4h, .end = 5h}});
+  const api::WhatIf report = history.what_if(0h, 10h, "queues: [{name: a, max_time: 2h, grace: 10m}]");
+  EXPECT_EQ(report.other.p95_wait, seconds(70min));
+  EXPECT_THAT(report.notes, Contains(HasSubstr("with the change, 1 job would time out; the first is 1")));
+}
+
 TEST(WhatIf, GivesUpWhenItIsNoLongerWanted) {
   const Period period{.since = kDawn, .until = kDawn + 1h};
   EXPECT_FALSE(what_if(single_server(1min, 1min, 9).within(period), period, History::config(""),
@@ -196,14 +205,17 @@ TEST(WhatIf, TakesNodesFromTheirAgentsUnlessTheFileSaysOtherwise) {
     nodes.push_back(std::make_shared<const Node>(
         Node{.name = name,
              .report = {.hardware = {.cpus = kOneCpu, .memory = kGibibyte}, .labels = {{"rack", "r1"}}}}));
-  const Config present = format::parse_config("nodes: [{names: listed}]", "present").value();
+  const Config present =
+      format::parse_config("nodes: [{names: listed, labels: {rack: r9}}]", "present").value();
   const auto racks_under = [&](const char* text) {
     std::map<std::string, std::string> racks;
-    for (NodeEntry& entry : with_all_nodes(format::parse_config(text, "other").value(), present, nodes).nodes)
-      racks[entry.names.names[0]] = entry.declared.labels["rack"];
+    Config other = with_all_nodes(format::parse_config(text, "other").value(), present, nodes).value();
+    for (NodeEntry& entry : other.nodes) racks[entry.names.names[0]] = entry.declared.labels["rack"];
     return racks;
   };
-  EXPECT_EQ(racks_under("").size(), 3);
+  EXPECT_EQ(racks_under("").at("listed"), "r9");
+  EXPECT_FALSE(
+      with_all_nodes(format::parse_config("nodes: [{names: new}]", "other").value(), present, nodes));
   EXPECT_EQ(
       racks_under("nodes: [{names: relabelled, labels: {rack: r2}}, {names: new, cpus: 1, memory: 1G}]"),
       (std::map<std::string, std::string>{{"new", ""}, {"plain", "r1"}, {"relabelled", "r2"}}));
