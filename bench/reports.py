@@ -121,9 +121,8 @@ def main() -> None:
             assert started[1].stdout and "joined" in started[1].stdout.readline(), "the nodes did not join"
             fill(folder, options.jobs)
             overview = Server(folder).json("/v1/overview")
-            print(
-                f"{overview['gpus']['total']} GPUs; {overview['running']} jobs run, {overview['waiting']} wait"
-            )
+            gpus, running, waiting = overview["gpus"]["total"], overview["running"], overview["waiting"]
+            print(f"{gpus} GPUs; {running} jobs run, and {waiting} wait")
             print("| Asked for | Median answer | Slowest | A job's life meanwhile, median | 99% |")
             measure(folder, "Nothing but `/healthz`", lambda server: server.ask("/healthz"), options.seconds)
             for path in ("/v1/overview", "/metrics", "/v1/capacity"):

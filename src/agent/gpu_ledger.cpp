@@ -203,6 +203,7 @@ void GpuLedger::regrade(Instant now) {
 
 std::vector<Evidence> GpuLedger::evidence(Instant now) const {
   std::vector<Evidence> all;
+  all.reserve(marks_.size() + conditions_.size());
   for (const auto& [kind, mark] : marks_)
     all.push_back({.text = mark.text, .points = points_of(mark, now), .at = mark.at});
   for (const auto& [kind, condition] : conditions_)

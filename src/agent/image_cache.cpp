@@ -68,7 +68,7 @@ class Cache {
   }
 
   // Returns its standard output.
-  Result<std::string> run(std::vector<std::string> words) const {
+  [[nodiscard]] Result<std::string> run(std::vector<std::string> words) const {
     const std::string program = os::find_program(words.front());
     if (program.empty())
       return fail(ErrorCode::kNotFound, fmt::format("this node has no {}", words.front()),
@@ -97,7 +97,7 @@ class Cache {
     std::ignore = run({"rm", "-rf", "--", path});
   }
 
-  Result<std::string> resolve() const {
+  [[nodiscard]] Result<std::string> resolve() const {
     if (name_.contains('@')) return name_.substr(name_.find('@') + 1);
     const std::string noted = os::read_file(note()).value_or("");
     std::string last = noted.substr(0, noted.find(' '));
@@ -114,7 +114,7 @@ class Cache {
   }
 
   // Requires: the lock.
-  Result<> pull(const std::string& digest, const std::string& place) const {
+  [[nodiscard]] Result<> pull(const std::string& digest, const std::string& place) const {
     clear_away_unused();
     const std::string draft = folder_ + "/draft";
     remove(draft);
@@ -128,7 +128,7 @@ class Cache {
     return {};
   }
 
-  Result<> unpack_in(const std::string& draft, const std::string& digest) const {
+  [[nodiscard]] Result<> unpack_in(const std::string& draft, const std::string& digest) const {
     const std::string repository = name_.substr(0, name_.contains('@') ? name_.find('@') : name_.rfind(':'));
     const std::string layout = draft + "/layout:image";
     MUSTER_TRY(run(lenient_if_local({"skopeo", "copy", "--quiet", "--remove-signatures",
@@ -147,6 +147,7 @@ class Cache {
   void add_user(const std::string& root) const {
     const User& user = launch_.user;
     const os::Fd etc(::open((root + "/etc").c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!etc) return;
     const os::Fd users(::openat(etc.get(), "passwd",
                                 O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644));
     std::ignore = os::write_all(

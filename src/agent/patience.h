@@ -16,7 +16,7 @@ class Patience {
  public:
   // `call` returns a Result, and must own all that it uses.
   template <class Call>
-  auto wait_for(Call call) const -> decltype(call()) {
+  [[nodiscard]] auto wait_for(Call call) const -> decltype(call()) {
     constexpr Duration kLongest = 15s;  // Half of what the server waits for a heartbeat.
     const auto hangs =
         fail(ErrorCode::kUnavailable, "the GPU driver has not answered within " + to_text(kLongest));

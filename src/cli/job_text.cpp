@@ -72,6 +72,7 @@ void add_spec(Details& details, const JobSpec& spec) {
       .add("Errors", spec.error)
       .add("After", listed(after));
   std::vector<std::string> mounts;
+  mounts.reserve(spec.container.mounts.size());
   for (const Mount& mount : spec.container.mounts) mounts.push_back(to_text(mount));
   const std::set<std::string> secrets = spec.secret_names();
   details.add("Image", spec.container.image).add("Mounts", joined(mounts, ", "));
@@ -145,6 +146,7 @@ std::string goodput_text(const Goodput& goodput) {
     return seconds < 36'000 ? rounded(1s * seconds) : fmt::format("{}h", seconds / 3600);
   };
   std::vector<std::string> losses;
+  losses.reserve(goodput.lost.size());
   for (const auto& [culprit, seconds] : goodput.lost)
     losses.push_back(fmt::format("{} to {}", gpu_time(seconds), culprit));
   return fmt::format("{}{}% of {} of GPU time was kept{}{}", goodput.is_estimate ? "about " : "",

@@ -33,7 +33,7 @@ Result<std::string> pin_for(net::Loop& loop, const std::string& server, const In
   }
   if (const auto token = protocol::parse_token(before.token); token && before.server == server)
     return token->pin;
-  const std::string any(kPinDigits, '0');
+  std::string any(kPinDigits, '0');
   const Result<net::Endpoint> endpoint = protocol::pinned_endpoint(server, any);
   MUSTER_TRY(endpoint);
   if (endpoint->pin.empty()) return any;  // It never leaves this machine.
@@ -134,7 +134,7 @@ Result<int> create_token(Client& client, const Invocation& invocation) {
 }
 
 std::string scope_of(const api::Token& token) {
-  const std::string role(token.role == Role::kAdmin ? "" : format::name_of(token.role));
+  std::string role(token.role == Role::kAdmin ? "" : format::name_of(token.role));
   if (token.queue.empty()) return role;
   return fmt::format("{}{}in {}", role, role.empty() ? "" : " ", token.queue);
 }

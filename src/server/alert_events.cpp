@@ -36,6 +36,19 @@ AlertKind kind_of(GpuGrade grade) {
   return grade == GpuGrade::kFailed ? AlertKind::kGpuFailed : AlertKind::kGpuDegrading;
 }
 
+Alert alert_of(const Job& job, AlertKind event, const std::string& what, const Attempt* blamed) {
+  const Task* task = blamed != nullptr && blamed->failed_rank ? &blamed->deciding_task() : nullptr;
+  return {.event = event,
+          .text = fmt::format("job {} ({}) {}", to_text(job.id), job.spec->name, what),
+          .job = job.ref(),
+          .job_name = job.spec->name,
+          .user = job.owner.name,
+          .queue = job.spec->queue,
+          .notes = job.spec->notes,
+          .node = task == nullptr ? "" : task->node,
+          .gpu = task != nullptr && task->end ? task->end->gpu : std::nullopt};
+}
+
 }  // namespace
 
 const format::Record& record_of(format::Tag<Alert>) {
@@ -55,16 +68,7 @@ std::vector<Alert> alerts_about(const Job* before, const Job& job) {
   std::vector<Alert> alerts;
   if (job.element) return alerts;
   const auto add = [&](AlertKind event, const std::string& what, const Attempt* blamed = nullptr) {
-    const Task* task = blamed != nullptr && blamed->failed_rank ? &blamed->deciding_task() : nullptr;
-    alerts.push_back({.event = event,
-                      .text = fmt::format("job {} ({}) {}", to_text(job.id), job.spec->name, what),
-                      .job = job.ref(),
-                      .job_name = job.spec->name,
-                      .user = job.owner.name,
-                      .queue = job.spec->queue,
-                      .notes = job.spec->notes,
-                      .node = task == nullptr ? "" : task->node,
-                      .gpu = task != nullptr && task->end ? task->end->gpu : std::nullopt});
+    alerts.push_back(alert_of(job, event, what, blamed));
   };
 
   const std::size_t known = before == nullptr ? 0 : before->attempts.size();

@@ -19,7 +19,7 @@ void Auditor::write(AuditRecord record) {
   if (!engine_.writable() || (record.refusal && !has_room_for(record))) return;
   record.time = os::now();
   for (std::string* text : {&record.subject, &record.detail, &record.reason}) {
-    if (text->size() > kLongestText) text->replace(kLongestText, std::string::npos, "...");
+    if (text->size() > kLongestText) *text = text->substr(0, kLongestText) + "...";
   }
   engine_.audit(std::move(record));
 }

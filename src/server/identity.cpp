@@ -202,10 +202,10 @@ User Identity::with_groups(User user) {
 
 // A job runs with that group, and one such as `disk` is as good as root.
 bool Identity::is_own_group(const User& user) {
-  constexpr Gid kFirstOrdinary{100};
+  constexpr std::uint32_t kFirstOrdinary = 100;
   KnownAccount& known = account_of(user.uid);
   if (user.gid == Gid::kRoot) return false;
-  if (!known.user) return user.gid >= kFirstOrdinary;
+  if (!known.user) return std::to_underlying(user.gid) >= kFirstOrdinary;
   if (user.gid == known.user->gid) return true;
   if (!known.gids) {
     known.gids.emplace();

@@ -65,7 +65,8 @@ Result<JobSpec> permitted_spec(Services& services, const Call& call) {
 
 // Goes on with the spec, now or later, if its secrets are there and the site's policy engine agrees.
 template <class Then>
-Result<> once_admitted(Services& services, const Call& call, JobSpec spec, const User& owner, Then then) {
+Result<> once_admitted(Services& services, const Call& call, JobSpec spec, const User& owner,
+                       const Then& then) {
   if (!spec.secrets.empty() || !spec.secret_files.empty()) {
     MUSTER_TRY(validate(spec));
     MUSTER_TRY(services.secrets.check_are_there(spec, owner));

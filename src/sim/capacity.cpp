@@ -62,7 +62,8 @@ class FlowMeter {
     if (std::abs(flow.at_end - flow.at_start) * 10 > flow.arrivals)
       doubts.push_back(fmt::format("it went from {} to {}", flow.at_start, counted(flow.at_end, "job")));
     if (flow.mean_time * 10 > length)
-      doubts.push_back(fmt::format("a stay of {} is long beside the period", span_text(flow.mean_time)));
+      doubts.push_back(fmt::format("a stay of {} is long beside the period",
+                                   rounded(Duration{std::llround(flow.mean_time * 1000)})));
     if (const double late = static_cast<double>(flow.arrivals) - early_arrivals_;
         is_lopsided(early_arrivals_, late))
       doubts.push_back(fmt::format("{:.0f} jobs arrived in the first half, and {:.0f} in the second",

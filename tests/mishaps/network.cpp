@@ -110,7 +110,7 @@ Result<net::StreamPtr> knock(Process& caller, const net::Endpoint& endpoint) {
   const auto door = network->doors.find(is_local ? endpoint.unix_path : endpoint.host);
   if (door == network->doors.end() || (!is_local && (is_cut(caller.host) || is_cut(endpoint.host))))
     return fail(ErrorCode::kUnavailable, "no answer");
-  const auto ours = std::make_shared<End>(caller, net::Peer{.local_address = caller.host});
+  auto ours = std::make_shared<End>(caller, net::Peer{.local_address = caller.host});
   const auto theirs = std::make_shared<End>(
       *door->second.process,
       net::Peer{.user = is_local ? std::optional(User{.uid = os::own_uid()}) : std::nullopt});

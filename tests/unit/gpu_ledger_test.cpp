@@ -50,15 +50,15 @@ TEST(GpuLedger, RisingErrorsCountForMoreThanSteadyOnes) {
 }
 
 TEST(GpuLedger, TellsTheProgramsXidsFromTheHardwares) {
-  const struct {
+  struct Case {
     int xid;
     GpuGrade after_many;
     std::optional<bool> is_hardware;
-  } cases[] = {{13, GpuGrade::kHealthy, false},  {31, GpuGrade::kHealthy, false},
-               {109, GpuGrade::kHealthy, false},  // NOLINT(*-c-arrays)
-               {45, GpuGrade::kHealthy, {}},     {999, GpuGrade::kHealthy, {}},
-               {63, GpuGrade::kDegrading, {}},   {94, GpuGrade::kDegrading, true},
-               {48, GpuGrade::kFailed, true},    {79, GpuGrade::kFailed, true}};
+  };
+  const std::vector<Case> cases{
+      {13, GpuGrade::kHealthy, false},  {31, GpuGrade::kHealthy, false}, {109, GpuGrade::kHealthy, false},
+      {45, GpuGrade::kHealthy, {}},     {999, GpuGrade::kHealthy, {}},   {63, GpuGrade::kDegrading, {}},
+      {94, GpuGrade::kDegrading, true}, {48, GpuGrade::kFailed, true},   {79, GpuGrade::kFailed, true}};
   for (const auto& c : cases) {
     SCOPED_TRACE(c.xid);
     Card card;
