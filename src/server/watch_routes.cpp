@@ -7,6 +7,8 @@
 namespace muster::server {
 namespace {
 
+constexpr const char* kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
+
 api::Waiter waiter_of(const Services& services, const Job& job) {
   api::Job view = services.jobs.view_of(job);
   // Of an array that has begun, it is the element whose turn is next that has a reason.
@@ -55,7 +57,7 @@ Result<> metrics(Services& services, const Call& call) {
     services.surveyor.worker().run(
         [survey = std::move(survey), figures = std::move(figures)] { return metrics_text(*survey, figures); },
         [call](const std::string& text) {
-          call.exchange->respond(200, text, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}});
+          call.exchange->respond(200, text, {{"Content-Type", kMetricsType}});
         });
   });
   return {};
@@ -88,7 +90,7 @@ std::vector<Route> watch_routes() {
        .path = "/metrics",
        .name = "getMetrics",
        .summary = "Give metrics in Prometheus's text format.",
-       .media_type = "text/plain",
+       .media_type = kMetricsType,
        .handle = metrics},
       {.method = "GET",
        .path = "/healthz",

@@ -99,7 +99,10 @@ def test_every_route_answers_as_the_document_says(cluster):
     assert call("POST", "/v1/dry-run", body={"command": ["echo"], "gpus": 8})["advice"]
     waiting = cluster.submit("true", "--gpus=8")
     assert call("GET", "/v1/jobs/{job}/why", waiting)["advice"]
-    call("GET", "/v1/queues")
+    assert call("GET", "/v1/overview")["longest_waiting"]
+    for path in ("/v1/queues", "/v1/capacity", "/metrics", "/healthz", "/readyz"):
+        call("GET", path)
+    assert call("POST", "/v1/whatif", body={"add": {"n1": 1}})["queues"]
     call("POST", "/v1/reservations", body={"name": "r", "gpus": 4, "duration": "1h", "users": ["nobody"]})
     call("GET", "/v1/reservations")
     call("DELETE", "/v1/reservations/{reservation}", "r")

@@ -153,7 +153,9 @@ Instant now() { return testing::Timeline::get().local_now(); }
 std::string local_time(Instant at) { return std::to_string(at.time_since_epoch().count()); }
 Instant from_local_time(Instant wall) { return wall; }
 
-void write_log(bool, std::string_view text) { testing::Timeline::get().note(text); }
+void write_log(bool, fmt::string_view format, fmt::format_args arguments) {
+  testing::Timeline::get().note(fmt::vformat(format, arguments));
+}
 std::string printable(std::string_view text) { return std::string(text); }
 
 std::uint64_t random_below(std::uint64_t bound) { return testing::Timeline::get().below(bound); }
