@@ -168,21 +168,15 @@ def test_logs_can_be_json_with_fields(site):
     result = site.run("up", "--log-format=xml", check=False)
     assert result.returncode != 0 and "text or json" in result.stderr
     site.env["MUSTER_LOG_FORMAT"] = "json"
-    site.start_cluster(
-        1,
-        json.dumps(
-            {
-                "health": {
-                    "checks": [{"name": "odd", "every": "1h", "command": r"""printf '"\n\377\033'; false"""}]
-                }
-            }
-        ),
-    )
+    site.start_cluster(1)
+    # Only now, since it drains the node.
+    check = {"name": "odd", "every": "1h", "command": r"""printf '"\n\377\033'; false"""}
+    site.reconfigure({"health": {"checks": [check]}})
 
     def entries(daemon):
         return [json.loads(line) for line in daemon.log.read_text().splitlines() if line.startswith("{")]
 
-    (joined,) = [entry for entry in entries(site.server) if entry.get("node") == "n1"]
+    joined = next(entry for entry in entries(site.server) if entry.get("node") == "n1")
     assert (joined["level"], joined["source"], joined["message"]) == ("info", "server", "node n1 is up")
     assert abs((datetime.now(timezone.utc) - datetime.fromisoformat(joined["time"])).total_seconds()) < 600
     (failed,) = eventually(lambda: [entry for entry in entries(site.agents["n1"]) if "check" in entry])
