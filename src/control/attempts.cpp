@@ -8,6 +8,7 @@
 
 #include "control/arrays.h"
 #include "control/blame.h"
+#include "control/budgets.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
@@ -41,6 +42,7 @@ void register_attempt(State& state, const Job& job) {
 
 void release_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
+  settle_attempt(state, job, attempt.end.value_or(attempt.start));
   state.scheduler.release(job.id);
   state.ports.release(attempt.master_address, attempt.master_port);
   for (const Timer& timer : timers_of(job)) state.timers.erase(timer);
@@ -117,6 +119,7 @@ void finish_attempt(State& state, Job& job) {
   Instant end = attempt.start;
   for (const Task& task : attempt.tasks) end = std::max(end, task.end->at);
   attempt.end = end;
+  state.ended_attempts.push_back(task_id(job, 0));
   while (!attempt.steps.empty()) close_step(state, job, 0, {.cause = Ending::kStopped, .at = end});
   release_attempt(state, job);
   if (const auto since = std::exchange(attempt.suspended, std::nullopt))
@@ -154,6 +157,13 @@ void finish_attempt(State& state, Job& job) {
 
 }  // namespace
 
+void note_gpu_types(const State& state, Attempt& attempt) {
+  for (Task& task : attempt.tasks) {
+    if (task.gpus != GpuSet{} && task.gpu_type.empty())
+      task.gpu_type = state.nodes.at(task.node).node->hardware.gpu_type;
+  }
+}
+
 void start_attempt(State& state, sched::Start start) {
   Job& job = state.edit(start.job);
   invariant(job.state == JobState::kPending && gate_of(job) == Gate::kOpen, "only a job in line starts");
@@ -168,7 +178,9 @@ void start_attempt(State& state, sched::Start start) {
                           .master_port = state.ports.pick(address, state.config().ports, seed),
                           .tasks = std::move(start.tasks),
                           .extent = std::move(start.extent)});
+  note_gpu_types(state, job.attempts.back());
   register_attempt(state, job);
+  state.purses.begin(job, state.now);
   order_all(state, job, StartTask{});
   for (const JobId started : {job.id, job.submission()}) {
     if (state.dependents.contains(started)) state.just_started.push_back(started);

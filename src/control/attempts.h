@@ -9,6 +9,9 @@ namespace muster::control {
 
 void start_attempt(State& state, sched::Start start);
 
+// Fills in those that are missing, from the nodes.
+void note_gpu_types(const State& state, Attempt& attempt);
+
 // Takes up again what a restored job's live attempt holds.
 void restore_attempt(State& state, const Job& job);
 

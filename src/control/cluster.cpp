@@ -7,6 +7,7 @@
 #include "control/absence.h"
 #include "control/attempts.h"
 #include "control/bookings.h"
+#include "control/budgets.h"
 #include "control/gpu_faults.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
@@ -97,6 +98,7 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
   state_ = empty_state(std::make_shared<const Policy>(std::move(config)), saved.bookings, saved.learned, now);
   const Turn turn(*state_, now);
   state_->next_job = std::max(saved.next_job, state_->config().first_job_id);
+  state_->spending = SpendingBook(saved.spending.empty() ? state_->config().past_spending : saved.spending);
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
   configure_nodes(*state_);
   state_->changed_nodes.clear();
@@ -110,6 +112,7 @@ Cluster::Cluster(const Picture& picture)
     : state_(empty_state(picture.policy, picture.bookings, picture.learned, picture.at)) {
   const Turn turn(*state_, picture.at);
   state_->next_job = picture.next_job;
+  state_->spending = SpendingBook(picture.spending);
   for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
   std::vector<Job> live;
   for (JobPtr job = picture.jobs.next({}); job; job = picture.jobs.next(job->id)) {
@@ -305,6 +308,8 @@ bool Cluster::decide(Instant now, int work) {
       const Timer due = *state.timers.begin();
       state.timers.erase(state.timers.begin());
       fire(state, due);
+    } else if (state.purses.next_review().value_or(sched::kSomeDay) <= now) {
+      review_budgets(state);
     } else if (std::exchange(state.check_bookings, false)) {
       mend_bookings(state);
     } else if (state.scheduler.awake()) {
@@ -321,6 +326,7 @@ bool Cluster::decide(Instant now, int work) {
 std::optional<Instant> Cluster::next_timer() const {
   Instant next = state_->scheduler.next_wake().value_or(sched::kSomeDay);
   if (!state_->timers.empty()) next = std::min(next, state_->timers.begin()->at);
+  next = std::min(next, state_->purses.next_review().value_or(sched::kSomeDay));
   if (!state_->last_chances.empty()) next = std::min(next, state_->last_chances.begin()->first);
   return next == sched::kSomeDay ? std::nullopt : std::optional(next);
 }
@@ -331,6 +337,8 @@ Output Cluster::take_output() {
   state.taken_back.clear();
   Changes& changes = output.changes;
   changes.ended_steps = std::exchange(state.ended_steps, {});
+  changes.ended_attempts = std::exchange(state.ended_attempts, {});
+  changes.budget_news = std::exchange(state.budget_news, {});
   for (const JobId id : std::exchange(state.submitted, {})) changes.submitted.push_back(state.jobs.share(id));
   for (const JobId id : std::exchange(state.changed_jobs, {})) changes.jobs.push_back(state.jobs.share(id));
   for (const std::string& name : std::exchange(state.changed_nodes, {})) {
@@ -349,6 +357,8 @@ std::optional<Learned> Cluster::take_learned(bool at_once) {
   state_->learned_stored = state_->now;
   return state_->scheduler.take_newly_learned();
 }
+
+std::vector<Spending> Cluster::take_spending() { return state_->spending.take_changed(); }
 
 void Cluster::retire(JobId job) {
   invariant(state_->job(job).ended() && !state_->changed_jobs.contains(job), "a retired job's end is stored");
@@ -372,15 +382,21 @@ std::optional<Instant> Cluster::reserved_start(JobId job) const {
   return state_->scheduler.reserved_start(job);
 }
 
+std::vector<JobId> Cluster::promised() const { return state_->scheduler.promised(); }
+
 bool Cluster::would_start(const Job& job, const JobChange& change) const {
   Result<JobSpec> spec = accept_change(*state_, job, change);
   if (!spec) return false;
   Job changed = job;
   changed.spec = std::make_shared<const JobSpec>(std::move(*spec));
-  return state_->scheduler.would_start(changed);
+  return penalty_on(*state_, changed) != WhenSpent::kStop && state_->scheduler.would_start(changed);
 }
 
-std::vector<std::string> Cluster::warnings(const Job& job) const { return warnings_for(*state_, job); }
+std::vector<std::string> Cluster::warnings(const Job& job) const {
+  std::vector<std::string> all = warnings_for(*state_, job);
+  if (std::optional<std::string> remark = budget_remark(*state_, job)) all.push_back(std::move(*remark));
+  return all;
+}
 
 std::vector<std::string> Cluster::doubts() const {
   std::map<std::string, const Hardware*> nodes;
@@ -396,6 +412,11 @@ NodePtr Cluster::find_node(const std::string& name) const {
 Result<NodeStatus> Cluster::node(const std::string& name) const {
   MUSTER_TRY(check_exists(*state_, name));
   return status_of(*state_, state_->nodes.at(name));
+}
+
+std::vector<TaskId> Cluster::tasks_on(const std::string& name) const {
+  const NodeState* slot = state_->nodes.find(name);
+  return slot == nullptr ? std::vector<TaskId>() : std::vector(slot->tasks.begin(), slot->tasks.end());
 }
 
 std::vector<NodeStatus> Cluster::nodes(const std::string& after, std::size_t most) const {
@@ -422,6 +443,7 @@ std::vector<QueueStatus> Cluster::queues(Instant now) const {
   return state_->scheduler.queues();
 }
 
+std::vector<BudgetStatus> Cluster::budgets(Instant now) const { return state_->purses.all(now); }
 const std::vector<Booking>& Cluster::bookings() const { return state_->bookings; }
 std::vector<JobId> Cluster::jobs_in_the_way(const Booking& booking) const {
   return control::jobs_in_the_way(*state_, booking);
@@ -436,7 +458,9 @@ Picture Cluster::picture(Instant now) const {
           .jobs = snapshot(),
           .nodes = all_nodes(),
           .bookings = state_->bookings,
-          .learned = state_->scheduler.learned()};
+          .learned = state_->scheduler.learned(),
+          .spending = config().budgets.empty() ? std::vector<Spending>()
+                                               : state_->spending.all(now + config().calendar_offset)};
 }
 
 }  // namespace muster::control

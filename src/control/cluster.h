@@ -25,6 +25,7 @@ struct Picture {
   std::vector<NodePtr> nodes;
   std::vector<Booking> bookings;
   Learned learned;
+  std::vector<Spending> spending;  // Only if there are budgets.
 };
 
 struct NodeStatus {
@@ -117,6 +118,8 @@ class Cluster {
   [[nodiscard]] Output take_output();
   // What is to be stored of usage and run times: once a minute, unless it is asked for at once.
   [[nodiscard]] std::optional<Learned> take_learned(bool at_once = false);
+  // What is to be stored with the output that was just taken.
+  [[nodiscard]] std::vector<Spending> take_spending();
   // Drops an ended job, once the store has it. From then on it is history.
   void retire(JobId job);
 
@@ -130,6 +133,8 @@ class Cluster {
   [[nodiscard]] std::optional<Reason> reason(const Job& job, Instant now) const;
   [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
   [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
+  // The waiting jobs for which something is kept.
+  [[nodiscard]] std::vector<JobId> promised() const;
   // Whether the waiting job, so changed, would be accepted and could start at once without evicting anyone.
   [[nodiscard]] bool would_start(const Job& job, const JobChange& change) const;
   // What its owner should know before relying on it.
@@ -140,6 +145,8 @@ class Cluster {
   // Null if there is none.
   [[nodiscard]] NodePtr find_node(const std::string& name) const;
   [[nodiscard]] Result<NodeStatus> node(const std::string& name) const;
+  // None if there is no such node.
+  [[nodiscard]] std::vector<TaskId> tasks_on(const std::string& name) const;
   // Up to `most` nodes whose names come after `after`.
   [[nodiscard]] std::vector<NodeStatus> nodes(const std::string& after, std::size_t most) const;
   // Both O(nodes).
@@ -148,6 +155,7 @@ class Cluster {
   // Of the topology, the widest first.
   [[nodiscard]] const std::vector<std::string>& levels() const;
   [[nodiscard]] std::vector<QueueStatus> queues(Instant now) const;
+  [[nodiscard]] std::vector<BudgetStatus> budgets(Instant now) const;
   [[nodiscard]] const std::vector<Booking>& bookings() const;
   // Running jobs that it is not for, and that may still be there when it begins.
   [[nodiscard]] std::vector<JobId> jobs_in_the_way(const Booking& booking) const;

@@ -131,6 +131,7 @@ Result<JobId> release(State& state, const JobRef& ref, const Actor& actor) {
   for (const JobId each : jobs) {
     if (!state.job(each).hold || !may_release(state.job(each), actor)) continue;
     state.edit(each).hold.reset();
+    state.edit(each).released = state.now;
     reconsider(state, each);
   }
   return id;

@@ -55,6 +55,12 @@ JobPtr JobTable::Snapshot::next(JobId after) const {
   return root_ && key != 0 && fits(key, height_) ? first_from(*root_, height_ - 1, key) : nullptr;
 }
 
+JobPtr JobTable::Snapshot::previous(JobId before) const {
+  const std::uint64_t key = std::to_underlying(before) - 1;
+  if (!root_ || before == JobId{}) return nullptr;
+  return last_up_to(*root_, height_ - 1, fits(key, height_) ? key : UINT64_MAX);
+}
+
 const Job* JobTable::find(JobId id) const {
   const Slot* slot = find_slot(now_, id);
   return slot == nullptr ? nullptr : static_cast<const Job*>(slot->child.get());
@@ -102,6 +108,16 @@ const JobTable::Slot* JobTable::find_slot(const Snapshot& trie, JobId id) {
     branch = static_cast<const Branch*>(branch->slots[digit(key, level)].child.get());
   }
   return branch == nullptr ? nullptr : &branch->slots[digit(key, 0)];
+}
+
+JobPtr JobTable::last_up_to(const Branch& branch, int level, std::uint64_t key) {
+  for (std::size_t at = digit(key, level) + 1; at-- > 0; key = UINT64_MAX) {
+    const std::shared_ptr<void>& child = branch.slots.at(at).child;
+    if (!child) continue;
+    if (level == 0) return std::static_pointer_cast<const Job>(child);
+    if (JobPtr job = last_up_to(*static_cast<const Branch*>(child.get()), level - 1, key)) return job;
+  }
+  return nullptr;
 }
 
 JobPtr JobTable::first_from(const Branch& branch, int level, std::uint64_t key) {

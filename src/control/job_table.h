@@ -21,6 +21,8 @@ class JobTable {
 
     // The job with the lowest id above `after`, if any.
     [[nodiscard]] JobPtr next(JobId after) const;
+    // Likewise the highest below.
+    [[nodiscard]] JobPtr previous(JobId before) const;
 
    private:
     friend JobTable;
@@ -46,6 +48,7 @@ class JobTable {
   struct Slot;
   [[nodiscard]] static const Slot* find_slot(const Snapshot& trie, JobId id);
   [[nodiscard]] static JobPtr first_from(const Branch& branch, int level, std::uint64_t key);
+  [[nodiscard]] static JobPtr last_up_to(const Branch& branch, int level, std::uint64_t key);
   Branch& own_root();
   Slot& own_slot(JobId id);
   bool erase_below(Branch& branch, int level, std::uint64_t key);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "control/arrays.h"
+#include "control/budgets.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
@@ -57,6 +58,15 @@ std::optional<Reason> closed_gate(const State& state, const Job& job) {
   return std::nullopt;
 }
 
+Reason in_line(const State& state, const Job& job) {
+  std::optional<std::string> remark = budget_remark(state, job);
+  if (remark && penalty_on(state, job) == WhenSpent::kStop)
+    return {.code = ReasonCode::kQuota, .text = std::move(*remark), .detail = ReasonDetail::kBudget};
+  Reason reason = state.scheduler.explain(job);
+  if (remark) reason.text += "; " + *remark;
+  return reason;
+}
+
 }  // namespace
 
 std::optional<Reason> reason_for(const State& state, const Job& job) {
@@ -68,7 +78,7 @@ std::optional<Reason> reason_for(const State& state, const Job& job) {
   if (auto own = closed_gate(state, job)) return own;
   const Job* array = job.array || job.element ? state.jobs.find(job.submission()) : nullptr;
   if (array == nullptr) {
-    Reason reason = state.scheduler.explain(job);
+    Reason reason = in_line(state, job);
     if (job.spec->max_wait && job.attempts.empty()) {
       const Duration left = std::max<Duration>(job.submit + *job.spec->max_wait - state.now, 0s);
       reason.text += "; its max_wait runs out in " + rounded(left);
@@ -86,7 +96,7 @@ std::optional<Reason> reason_for(const State& state, const Job& job) {
   // One element stands in line for them all.
   const auto run = state.arrays.find(array->id);
   const Job& next = run != state.arrays.end() && run->second.queued ? state.job(*run->second.queued) : job;
-  Reason reason = state.scheduler.explain(next);
+  Reason reason = in_line(state, next);
   if (job.element && next.id != job.id)
     reason.text = fmt::format("it comes after {}, of which: {}", to_text(next.ref()), reason.text);
   return reason;

@@ -2,6 +2,7 @@
 
 #include "control/arrays.h"
 #include "control/attempts.h"
+#include "control/budgets.h"
 #include "control/nodes.h"
 #include "control/waiting.h"
 
@@ -10,6 +11,7 @@ namespace muster::control {
 void restore_jobs(State& state, std::vector<Job> saved) {
   std::vector<JobId> unqueued;
   for (Job& record : saved) {
+    if (record.live_attempt() != nullptr) note_gpu_types(state, record.attempts.back());
     const Job& job = state.jobs.insert(std::move(record));
     const bool running = job.live_attempt() != nullptr;
     track(state, job);
@@ -17,6 +19,8 @@ void restore_jobs(State& state, std::vector<Job> saved) {
     if (job.element) mark_ready(state, job, !running && gate_of(job) == Gate::kOpen);
     if (!running && !job.element) unqueued.push_back(job.id);
   }
+  open_purses(state);
+  state.budget_news.clear();  // It was told before the restart.
   // An array chooses among its elements, so it waits until they are all back.
   for (const JobId id : unqueued) reconsider(state, id);
 }
@@ -25,6 +29,7 @@ void rebuild_scheduler(State& state, std::shared_ptr<const Policy> policy) {
   state.scheduler = sched::Scheduler(policy, state.bookings, state.scheduler.learned(), state.now);
   state.policy = std::move(policy);
   configure_nodes(state);
+  open_purses(state);
 
   std::vector<JobId> unqueued;
   const JobTable::Snapshot jobs = state.jobs.snapshot();

@@ -13,6 +13,8 @@
 #include "control/job_table.h"
 #include "control/node_table.h"
 #include "control/ports.h"
+#include "control/purses.h"
+#include "control/spending.h"
 #include "model/policy.h"
 #include "sched/scheduler.h"
 
@@ -68,9 +70,11 @@ struct State {
   JobId next_job{1};
   JobTable jobs;
   NodeTable nodes;
+  SpendingBook spending;
 
   // All of this is rebuilt from the records after a restart.
   Ports ports;
+  Purses purses;
   absl::btree_set<Timer> timers;
   std::set<std::pair<Instant, JobId>>
       last_chances;  // By `max_wait`. They fire after the decisions of their instant.
@@ -93,6 +97,8 @@ struct State {
   std::set<std::string> changed_nodes;
   bool changed_bookings = false;
   std::vector<EndedStep> ended_steps;
+  std::vector<TaskId> ended_attempts;
+  std::vector<BudgetStatus> budget_news;
   std::vector<Effect> effects;
   std::set<JobId> taken_back;
   Instant learned_stored;

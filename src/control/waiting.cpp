@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "control/arrays.h"
+#include "control/budgets.h"
 #include "control/dependencies.h"
 #include "control/job_commands.h"
 
@@ -61,11 +62,13 @@ void reconsider(State& state, JobId id) {
 }
 
 void stand_in_line(State& state, JobId id, std::int64_t stands_for) {
+  const WhenSpent penalty = penalty_on(state, state.job(id));
+  if (penalty == WhenSpent::kStop) return;
   // On record, so that a restart and a forecast find it in the same place.
   if (const std::optional<Duration> left = state.scheduler.guess_for_line(state.job(id)))
     state.edit(id).expected_left = left;
   const Job& job = state.job(id);
-  state.scheduler.enqueue(job, stands_for);
+  state.scheduler.enqueue(job, stands_for, /*is_last=*/penalty == WhenSpent::kServeLast);
   set_ageing_timer(state, job);
 }
 

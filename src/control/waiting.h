@@ -18,6 +18,7 @@ void track(State& state, const Job& job);
 // Puts a job in line or takes it out, after anything that may have changed its gate or its state.
 void reconsider(State& state, JobId id);
 
+// Unless a budget keeps it out.
 void stand_in_line(State& state, JobId id, std::int64_t stands_for = 1);
 // Its priority may have grown.
 void age(State& state, JobId id);

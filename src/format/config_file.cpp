@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "format/records.h"
 #include "format/units.h"
@@ -101,7 +102,10 @@ Result<> check_default_role(Role role) {
 }
 
 void check_config(Reader& reader, const Value& value, void* record) {
-  const auto& config = *static_cast<const Config*>(record);
+  auto& config = *static_cast<Config*>(record);
+  // Models are in lower case wherever they are named.
+  for (const auto& [name, price] : std::exchange(config.prices.hourly, {}))
+    config.prices.hourly.emplace(lower_case(name), price);
   report(reader, value, "listen", check_address(config.listen));
   report(reader, value, "advertise", check_address(config.advertise));
   report(reader, value, "database", check_database(config.database));
@@ -113,6 +117,7 @@ void check_config(Reader& reader, const Value& value, void* record) {
   report(reader, value, "usage_half_life", at_least(config.usage_half_life, 1s));
   report(reader, value, "env", validate(config.env));
   report(reader, value, "keep_ended", at_least(config.keep_ended, 1s));
+  report(reader, value, "keep_usage", at_least(config.keep_usage, 1s));
   report(reader, value, "node_grace", at_least(config.node_grace, 1s));
   const Security& security = config.security;
   report(reader, value, "max_token_lifetime", at_least(security.max_token_lifetime.value_or(1s), 1s));
@@ -155,10 +160,12 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::rebalance>("rebalance"),
                                         field<&T::reservation_depth>("reservation_depth"),
                                         field<&T::usage_half_life>("usage_half_life"),
+                                        field<&T::budgets>("budgets"),
                                         field<&T::env>("env"),
                                         field<&T::interface>("interface"),
                                         field<&T::ports>("ports"),
                                         field<&T::keep_ended>("keep_ended"),
+                                        field<&T::keep_usage>("keep_usage"),
                                         field<&T::node_grace>("node_grace"),
                                         field<&T::outage_grace>("outage_grace"),
                                         field<&T::health>("health"),
@@ -169,6 +176,7 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::first_job_id>("first_job_id"),
                                         field<&T::past_usage>("past_usage")},
                                        check_config}
+                                    .including(record_of(Tag<Prices>{}), MemberOf<&T::prices>::step)
                                     .including(record_of(Tag<Security>{}), MemberOf<&T::security>::step);
   return kRecord;
 }

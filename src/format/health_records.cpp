@@ -83,7 +83,8 @@ Names names_of(Tag<AlertKind>) {
   static constexpr std::array kNames{"job.started"sv,   "job.completed"sv, "job.failed"sv,   "job.timeout"sv,
                                      "job.cancelled"sv, "job.requeued"sv,  "job.stalled"sv,  "node.down"sv,
                                      "node.lost"sv,     "node.up"sv,       "node.drained"sv, "node.resumed"sv,
-                                     "check.failed"sv,  "gpu.degrading"sv, "gpu.failed"sv,   "gpu.healthy"sv};
+                                     "check.failed"sv,  "gpu.degrading"sv, "gpu.failed"sv,   "gpu.healthy"sv,
+                                     "budget.near"sv,   "budget.spent"sv};
   return kNames;
 }
 

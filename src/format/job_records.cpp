@@ -58,7 +58,7 @@ Names names_of(Tag<Milestone>) {
 }
 
 Names names_of(Tag<ReasonDetail>) {
-  static constexpr std::array kNames{"none"sv, "by_admin"sv, "never_met"sv, "array_limit"sv};
+  static constexpr std::array kNames{"none"sv, "by_admin"sv, "never_met"sv, "array_limit"sv, "budget"sv};
   return kNames;
 }
 
@@ -146,10 +146,11 @@ const Record& record_of(Tag<Extent>) {
 
 const Record& record_of(Tag<Task>) {
   using T = Task;
-  static const Record kRecord{"StoredTask",
-                              {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"),
-                               field<&T::share>("share"), field<&T::mig_start>("mig_start"),
-                               field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::end>("end")}};
+  static const Record kRecord{
+      "StoredTask",
+      {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"), field<&T::share>("share"),
+       field<&T::mig_start>("mig_start"), field<&T::gpu_type>("gpu_type"), field<&T::cpus>("cpus"),
+       field<&T::memory>("memory"), field<&T::end>("end")}};
   return kRecord;
 }
 
@@ -231,10 +232,10 @@ const Record& record_of(Tag<Job>) {
       {field<&T::id>("id").as_required(), field<&T::owner>("owner").as_required(), field<&T::state>("state"),
        field<&T::submit>("submit"), field<&T::end>("end"), field<&T::attempts>("attempts"),
        field<&T::failures>("failures"), field<&T::message>("message"), field<&T::hold>("hold"),
-       field<&T::waiting_for>("waiting_for"), field<&T::unmet>("unmet"), field<&T::not_before>("not_before"),
-       field<&T::cancelled_by>("cancelled_by"), field<&T::retry_at>("retry_at"),
-       field<&T::expected_left>("expected_left"), field<&T::cancelling>("cancelling"),
-       field<&T::array>("array"), field<&T::element>("element")}};
+       field<&T::released>("released"), field<&T::waiting_for>("waiting_for"), field<&T::unmet>("unmet"),
+       field<&T::not_before>("not_before"), field<&T::cancelled_by>("cancelled_by"),
+       field<&T::retry_at>("retry_at"), field<&T::expected_left>("expected_left"),
+       field<&T::cancelling>("cancelling"), field<&T::array>("array"), field<&T::element>("element")}};
   return kRecord;
 }
 

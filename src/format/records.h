@@ -44,6 +44,15 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<RunHistory>);
 [[nodiscard]] const Record& record_of(Tag<SlurmWords>);
 
+// budget_records.cpp
+[[nodiscard]] Names names_of(Tag<Term>);
+[[nodiscard]] Names names_of(Tag<WhenSpent>);
+[[nodiscard]] Names names_of(Tag<BudgetState>);
+[[nodiscard]] const Record& record_of(Tag<Prices>);
+[[nodiscard]] const Record& record_of(Tag<Budget>);
+[[nodiscard]] const Record& record_of(Tag<BudgetStatus>);
+[[nodiscard]] const Record& record_of(Tag<Spending>);
+
 // job_spec_records.cpp
 [[nodiscard]] const Record& record_of(Tag<JobChange>);
 [[nodiscard]] const Record& record_of(Tag<Advice>);

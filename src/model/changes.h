@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/booking.h"
+#include "model/budget.h"
 #include "model/job.h"
 #include "model/learned.h"
 #include "model/node.h"
@@ -17,6 +18,7 @@ struct SavedCluster {
   std::vector<Node> nodes;
   std::vector<Booking> bookings;
   Learned learned;
+  std::vector<Spending> spending;
 };
 
 // The records that have changed, each in its latest form. They are stored together or not at all.
@@ -25,12 +27,14 @@ struct Changes {
   std::vector<JobPtr> submitted;  // Or given another spec. Also among `jobs`.
   std::vector<JobPtr> jobs;
   std::vector<EndedStep> ended_steps;  // Their jobs are among `jobs`.
+  std::vector<TaskId> ended_attempts;  // Likewise. Each is named by its rank 0.
   std::vector<NodePtr> nodes;
   std::vector<std::string> removed_nodes;
   std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.
+  std::vector<BudgetStatus> budget_news;         // Those that have come near their end, or to it. Not stored.
 
   [[nodiscard]] bool empty() const {
-    return jobs.empty() && nodes.empty() && removed_nodes.empty() && !bookings;
+    return jobs.empty() && nodes.empty() && removed_nodes.empty() && !bookings && budget_news.empty();
   }
 };
 

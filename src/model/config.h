@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/budget.h"
 #include "model/job_spec.h"
 #include "model/learned.h"
 #include "model/node.h"
@@ -102,10 +103,13 @@ struct Config {
   bool rebalance = false;
   int reservation_depth = 8;
   Duration usage_half_life = 24h * 7;
+  Prices prices;
+  std::vector<Budget> budgets;
   Environment env;
   std::string interface;
   PortRange ports;
   Duration keep_ended = 24h * 30;
+  Duration keep_usage = 24h * 3650;
   Duration node_grace = 5min;
   Duration outage_grace = 1h;  // Instead, while most nodes are away.
   HealthRules health;
@@ -117,6 +121,10 @@ struct Config {
   // From the scheduler that the site had before.
   JobId first_job_id{1};
   std::vector<PastUsage> past_usage;
+
+  // For a replay, which begins at time 0: when that was, and what had been spent by then.
+  Duration calendar_offset{};
+  std::vector<Spending> past_spending;
 };
 
 }  // namespace muster

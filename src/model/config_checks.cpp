@@ -41,6 +41,9 @@ class Checker {
     for (const NodeSet& set : policy_.config().node_sets) check_node_set(set);
     entry_.clear();
     check_queues_in(policy_.config().security);
+    check_prices(policy_.config().prices);
+    key_ = "budgets";
+    for (const Budget& budget : policy_.config().budgets) check_budget(budget);
     return std::move(found_);
   }
 
@@ -200,6 +203,36 @@ class Checker {
       std::ranges::for_each(rule.applies_to.queues, check);
   }
 
+  void check_prices(const Prices& prices) {
+    key_ = "prices";
+    for (const auto& [resource, price] : prices.hourly) {
+      if (!is_built_in(resource) || resource == "memory")
+        report(in_quotes(resource) + " can't have a price", "gpus, gpus.MODEL and cpus can, for an hour");
+      if (price < 0 || price > limits::kPrice)
+        report(fmt::format("the price of {} is not from 0 to {:.0f}", in_quotes(resource), limits::kPrice));
+    }
+    key_ = "currency";
+    if (!prices.currency.empty()) check_name("currency", prices.currency);
+  }
+
+  void check_budget(const Budget& budget) {
+    const std::string own =
+        "the budget of " + BudgetStatus{.queue = budget.queue, .user = budget.user}.holder();
+    const double amount = budget.gpu_hours.value_or(budget.cost.value_or(0));
+    if (!budget.queue.empty() && policy_.find_queue(budget.queue) == nullptr)
+      report("there is no queue " + in_quotes(budget.queue));
+    if (budget.each_user && !budget.user.empty())
+      report(own + " is for one user and for each", "leave one out");
+    if (budget.gpu_hours.has_value() == budget.cost.has_value()) {
+      report(own + " needs either gpu_hours or cost", "for both, list two budgets");
+    } else if (amount <= 0 || amount > limits::kBudget) {
+      report(fmt::format("{} must be above 0, and at most {}", own, limits::kBudget));
+    }
+    if (budget.cost && policy_.config().prices.hourly.empty())
+      report(own + " is in money, but nothing has a price", "add `prices`, like {gpus: 2.5}");
+    if (budget.warn_at < 1 || budget.warn_at > 100) report(own + " needs a warn_at from 1 to 100 percent");
+  }
+
   void check_node_set(const NodeSet& set) {
     entry_ = set.name;
     check_name("node set", set.name);
@@ -233,6 +266,8 @@ std::vector<Contradiction> contradictions_in(const Config& config) {
     return only("queues", fmt::format("beyond the limit of {} queues", limits::kQueues));
   if (config.node_sets.size() > limits::kNodeSets)
     return only("node_sets", fmt::format("beyond the limit of {} node sets", limits::kNodeSets));
+  if (config.budgets.size() > limits::kBudgets)
+    return only("budgets", fmt::format("beyond the limit of {} budgets", limits::kBudgets));
   if (config.topology.size() > limits::kLevels)
     return only("topology", fmt::format("beyond the limit of {} levels", limits::kLevels));
   for (const std::string& level : config.topology) {

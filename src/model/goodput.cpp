@@ -25,6 +25,10 @@ bool could_save(const Attempt& attempt) {
          std::ranges::none_of(attempt.tasks, was_killed);
 }
 
+bool says_when_it_saves(const Job& job) {
+  return std::ranges::any_of(job.attempts, [](const Attempt& attempt) { return attempt.saved.has_value(); });
+}
+
 // How much of an attempt that was cut short the job can go on from.
 Duration saved_of(const Attempt& attempt, const JobSpec& spec, bool reports_saves) {
   const auto until = [&](Instant at) {
@@ -44,9 +48,13 @@ std::int64_t Goodput::total() const {
   return sum;
 }
 
+Duration time_lost(const Job& job, const Attempt& attempt) {
+  return attempt.end.value() - attempt.start - attempt.suspended_for -
+         saved_of(attempt, *job.spec, says_when_it_saves(job));
+}
+
 std::optional<Goodput> goodput_of(const Job& job) {
-  const bool reports_saves =
-      std::ranges::any_of(job.attempts, [](const Attempt& attempt) { return attempt.saved.has_value(); });
+  const bool reports_saves = says_when_it_saves(job);
   std::optional<Goodput> goodput;
   for (const Attempt& attempt : job.attempts) {
     MilliGpus gpus;

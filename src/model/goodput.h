@@ -21,5 +21,7 @@ struct Goodput {
 
 // Nothing unless an attempt with GPUs has ended.
 [[nodiscard]] std::optional<Goodput> goodput_of(const Job& job);
+// The part of an attempt that the job can't go on from. Requires: it was cut short, and has ended.
+[[nodiscard]] Duration time_lost(const Job& job, const Attempt& attempt);
 
 }  // namespace muster

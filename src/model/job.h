@@ -53,6 +53,7 @@ struct Task {
   GpuSet gpus;
   std::optional<GpuShare> share;  // Of its one GPU, unless it has them whole.
   std::optional<int> mig_start;
+  std::string gpu_type;  // Empty without GPUs.
   MilliCpus cpus;
   Bytes memory;
   std::optional<TaskEnd> end;
@@ -178,6 +179,7 @@ struct Job {
   std::string message;  // Why it ended, or is about to, unless it completed.
 
   std::optional<Hold> hold;
+  std::optional<Instant> released;  // From its last hold.
   std::vector<Awaited> waiting_for;
   std::string unmet;  // Why its dependencies never can be met, if it waits all the same.
   std::optional<Instant> not_before;
@@ -230,7 +232,7 @@ enum class ReasonCode : std::uint8_t {
 };
 
 // Tells apart some reasons of one code.
-enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit };
+enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit, kBudget };
 
 // Why a job waits.
 struct Reason {

@@ -53,6 +53,10 @@ struct GpuReading {
   std::optional<int> utilization;  // Percent.
   std::optional<Bytes> memory_used;
   std::optional<int> temperature;  // Celsius.
+  std::optional<int> watts;
+  // Bytes sent in a second. A network card's are split among the GPUs that it is nearest to.
+  std::optional<std::int64_t> nvlink_rate;
+  std::optional<std::int64_t> network_rate;
 };
 
 struct GpuProcess {

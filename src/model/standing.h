@@ -17,8 +17,11 @@ struct Sight {
   std::set<std::string> queues;       // Anyone's.
 
   [[nodiscard]] bool takes_in(const Job& job) const {
-    return is_unlimited || queues.contains(job.spec->queue) ||
-           (job.owner.uid == own && (own_only_in.empty() || own_only_in.contains(job.spec->queue)));
+    return takes_in(job.spec->queue, job.owner.uid == own);
+  }
+  [[nodiscard]] bool takes_in(const std::string& queue, bool is_own) const {
+    return is_unlimited || queues.contains(queue) ||
+           (is_own && (own_only_in.empty() || own_only_in.contains(queue)));
   }
 };
 

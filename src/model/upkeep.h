@@ -70,6 +70,8 @@ enum class AlertKind : std::uint8_t {
   kGpuDegrading,
   kGpuFailed,
   kGpuHealthy,
+  kBudgetNear,
+  kBudgetSpent,
 };
 
 // Either a webhook or a command.

@@ -26,15 +26,17 @@ int tier_of(const Account& queue, std::int64_t gpus_next) {
 Rank rank_of(const Branch& branch) {
   if (!branch.jobs.empty()) {
     const Waiter& job = *branch.jobs.begin()->second;
-    return {.place = job.place, .first = job.id, .gpus = job.shape->gpus};
+    return {.is_last = job.is_last, .place = job.place, .first = job.id, .gpus = job.shape->gpus};
   }
   const Rank& front = branch.children.front().rank;
   if (is_queue(branch))
-    return {.tier = tier_of(*branch.account, front.gpus),
+    return {.is_last = front.is_last,
+            .tier = tier_of(*branch.account, front.gpus),
             .share = branch.account->share,
             .first = front.first,
             .gpus = front.gpus};
-  return {.tier = -branch.priority,
+  return {.is_last = front.is_last,
+          .tier = -branch.priority,
           .share = branch.account == nullptr ? 0 : branch.account->share,
           .place = front.place,
           .first = front.first,
@@ -70,6 +72,11 @@ void refile_upwards(Branch* branch) {
   }
 }
 
+void visit_classes(const Branch& branch, const Line::OnClass& on_class) {
+  if (!branch.jobs.empty()) on_class(*branch.jobs.begin()->second, branch.stands_for);
+  for (const Branch::Child& child : branch.children) visit_classes(*child.branch, on_class);
+}
+
 void refile_beneath(Branch& branch) {
   for (const auto& [key, child] : branch.owned) {
     if (is_queue(*child)) refile_beneath(*child);
@@ -85,13 +92,14 @@ void Line::add(Waiter& job) {
   for (const Account* queue : path.queues | std::views::drop(1))
     branch = &child_of(*branch, {queue, 0, nullptr, 0}, queue);
   const Account* user = path.leaf().queue->order() == Order::kFair ? path.user : nullptr;
-  branch = &child_of(*branch, {user, job.priority, nullptr, 0}, user, job.priority);
+  branch = &child_of(*branch, {user, job.priority, nullptr, job.is_last ? 1 : 0}, user, job.priority);
   // With the shape, the user and the length, all else that bears on whether a job can start.
   const std::int64_t rights =
       (std::int64_t{job.spec->priority} * 4) + (job.spec->is_preemptible() ? 2 : 0) + (job.start_by ? 1 : 0);
   branch = &child_of(*branch, {job.shape, job.length.count(), path.user, rights});
 
   branch->jobs.emplace(std::pair(job.place, job.id), &job);
+  branch->stands_for += job.stands_for;
   job.in_line = branch;
   ShapeClass::Length& length = job.shape->lengths[job.length];
   if (length.jobs++ == 0) {
@@ -107,6 +115,7 @@ void Line::add(Waiter& job) {
 void Line::remove(Waiter& job) {
   Branch* branch = std::exchange(job.in_line, nullptr);
   branch->jobs.erase({job.place, job.id});
+  branch->stands_for -= job.stands_for;
   if (const auto length = job.shape->lengths.find(job.length); --length->second.jobs == 0) {
     --sharers_.at(length->second.mark);
     job.shape->lengths.erase(length);
@@ -144,6 +153,8 @@ std::vector<const Waiter*> Line::heads_in(const Path& path, std::size_t most) co
   }
   return heads;
 }
+
+void Line::for_each_class(const OnClass& on_class) const { visit_classes(root_, on_class); }
 
 void Line::rerank_all() { refile_beneath(root_); }
 

@@ -15,6 +15,7 @@ namespace muster::sched {
 
 // Sorts the branches beneath one parent. Nothing in it changes merely because time passes.
 struct Rank {
+  bool is_last = false;
   int tier = 0;  // For queues, how they stand to their guarantee; for users, priority.
   double share = 0;
   std::int64_t place = 0;
@@ -48,6 +49,7 @@ struct Branch {
   absl::btree_map<Key, std::unique_ptr<Branch>> owned;  // Never iterated in a way that decides anything.
   std::vector<Child> children;                          // By rank.
   absl::btree_map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
+  std::int64_t stands_for = 0;                                    // The sum of theirs.
   std::uint64_t passed_in = 0;
   Marks marks;  // Of all beneath it, and perhaps of some that have left.
 };
@@ -76,6 +78,9 @@ class Line {
 
   // The first job of each of the first classes in that path's leaf. It disturbs no walk.
   [[nodiscard]] std::vector<const Waiter*> heads_in(const Path& path, std::size_t most) const;
+  // With the first job of each, and the number that they all stand for.
+  using OnClass = std::function<void(const Waiter& first, std::int64_t jobs)>;
+  void for_each_class(const OnClass& on_class) const;
   [[nodiscard]] bool empty() const { return root_.children.empty(); }
 
  private:

@@ -107,6 +107,7 @@ Waiter* Pass::next_displacer(const Waiter& first) {
   };
   if (reservations_left_ == 0) update_reach();
   const auto displaces = [&](Waiter& job) {
+    if (job.is_last) return false;
     if (reservations_left_ == 0 && job.length > job.shape->reach && !may_claim(job)) return false;
     const auto side = std::ranges::find_if_not(job.path->queues, is_theirs);
     if (side == job.path->queues.end()) return job.spec->priority > first.priority;
@@ -327,7 +328,7 @@ void Pass::finish() {
   }
   const auto first = std::ranges::find(board_.promised, Promise::Kind::kNodes,
                                        [](const Waiter* job) { return job->promise->kind; });
-  if (first != board_.promised.end() && board_.first_in_line != (*first)->id &&
+  if (first != board_.promised.end() && board_.first_in_line != (*first)->id && !(*first)->is_last &&
       keeps_room_idle(board_, **first)) {
     board_.first_in_line = (*first)->id;
   }

@@ -42,11 +42,13 @@ Quantity quantity_of(const Board& board, Dimension dimension, std::int64_t count
 
 std::vector<QueueStatus> report_queues(Board& board) {
   std::vector<Tally> demand(board.policy->queues().size());
-  for (const auto& [id, job] : board.waiting) {
-    if (std::ranges::any_of(job.shape->offers, [](const auto& offers) { return offers.empty(); })) continue;
+  const auto add = [&](const Waiter& job, std::int64_t jobs) {
+    if (std::ranges::any_of(job.shape->offers, [](const auto& offers) { return offers.empty(); })) return;
     const Charge charge = likely_charge(job, job.shape->offers);
-    for (const Account* queue : job.path->queues) demand[queue->queue->index].add(charge, job.stands_for);
-  }
+    for (const Account* queue : job.path->queues) demand[queue->queue->index].add(charge, jobs);
+  };
+  board.line.for_each_class(add);
+  for (const Waiter* job : board.promised) add(*job, job->stands_for);
 
   std::vector<QueueStatus> report;
   for (const Queue& queue : board.policy->queues() | std::views::drop(1)) {

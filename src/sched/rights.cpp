@@ -96,6 +96,7 @@ bool fits_guarantee(const Account& queue, const Charge& charge, Outlook outlook)
 }
 
 bool may_have_rights(const Board& board, const Waiter& job) {
+  if (job.is_last) return false;
   if (board.policy->config().rebalance || preempts_by_priority(job) || shares_time(job.path->leaf()))
     return true;
   return std::ranges::any_of(
@@ -199,6 +200,7 @@ std::optional<Claim> Rights::claim_on(Running& victim) const {
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
   if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;
+  if (job_.is_last) return std::nullopt;
   return &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
 }
 

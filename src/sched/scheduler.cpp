@@ -163,11 +163,12 @@ std::vector<std::string> Scheduler::surprises(const Job& job) const {
   return sched::surprises(parts_->board, *job.spec, job.owner);
 }
 
-void Scheduler::enqueue(const Job& job, std::int64_t stands_for) {
+void Scheduler::enqueue(const Job& job, std::int64_t stands_for, bool is_last) {
   Board& board = parts_->current();
   if (board.waiting.contains(job.id)) return;
   Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job)).first->second;
   waiter.stands_for = stands_for;
+  waiter.is_last = is_last;
   if (const auto before = board.inherited_reservations.extract(job.id)) {
     for (const std::string& name : before.mapped()) {
       if (NodeSlot* node = board.nodes.find(name)) waiter.reserved_before.push_back(node);
@@ -312,6 +313,12 @@ std::optional<Instant> Scheduler::reserved_start(JobId job) const {
   const Promise& promise = *waiter->second.promise;
   return promise.kind == Promise::Kind::kQuota || promise.start == kSomeDay ? std::nullopt
                                                                             : std::optional(promise.start);
+}
+
+std::vector<JobId> Scheduler::promised() const {
+  std::vector<JobId> all;
+  for (const Waiter* job : parts_->board.promised) all.push_back(job->id);
+  return all;
 }
 
 std::optional<Duration> Scheduler::expected_time(const Job& job) const {

@@ -41,7 +41,7 @@ class Scheduler {
   // Once for each job that is accepted: packing learns from these.
   void note_arrival(const Job& job);
   // Both do nothing if it is already so. A job's place follows from its record, so a requeued job keeps it.
-  void enqueue(const Job& job, std::int64_t stands_for = 1);
+  void enqueue(const Job& job, std::int64_t stands_for, bool is_last);
   void withdraw(JobId job, bool for_a_moment = false);
   // What Job::expected_left should be, if its queue needs one and it has none.
   [[nodiscard]] std::optional<Duration> guess_for_line(const Job& job) const;
@@ -72,6 +72,8 @@ class Scheduler {
   [[nodiscard]] const Queue* lender_to(const Job& job) const;
   // The start of its reservation, if it has one with a known time.
   [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
+  // Those for which room or quota is kept.
+  [[nodiscard]] std::vector<JobId> promised() const;
   // The whole of its run time. Nothing until one of its owner's jobs has finished.
   [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
 
@@ -80,7 +82,7 @@ class Scheduler {
   [[nodiscard]] Stranded stranded() const;
   // Of the topology, the widest first.
   [[nodiscard]] const std::vector<std::string>& levels() const;
-  // O(waiting jobs).
+  // O(queues and classes of waiting jobs).
   [[nodiscard]] std::vector<QueueStatus> queues() const;
   [[nodiscard]] Learned learned() const;
   // As `learned`, but of the histories only those that have changed since the last call.

@@ -11,8 +11,8 @@ bool was_let_go_unseen(const Job& job, const std::vector<Dependency>& dependenci
   const auto is_indirect = [](const Dependency& each) {
     return each.on == Milestone::kSameIndex || each.on == Milestone::kNamesakes;
   };
-  return spec.hold || job.hold || spec.depends_on_any || (spec.array && spec.array->most_running) ||
-         std::ranges::any_of(dependencies, is_indirect);
+  return (spec.hold && !job.released) || job.hold || spec.depends_on_any ||
+         (spec.array && spec.array->most_running) || std::ranges::any_of(dependencies, is_indirect);
 }
 
 std::int64_t unmade_elements(const Job& array) {
@@ -23,7 +23,7 @@ std::int64_t unmade_elements(const Job& array) {
 
 PastJob reduced(const Job& job) {
   PastJob past{.id = job.id,
-               .ready = std::max(job.submit, job.spec->begin.value_or(job.submit)),
+               .ready = std::max(job.released.value_or(job.submit), job.spec->begin.value_or(job.submit)),
                .end = job.end,
                .count = job.array ? unmade_elements(job) : 1};
   for (const TaskGroup& group : job.spec->groups) past.gpus = past.gpus + group.gpus;

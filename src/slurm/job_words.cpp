@@ -62,6 +62,7 @@ std::string_view why_it_waits(const JobRow& row) {
   switch (static_cast<ReasonCode>(row.reason)) {
     case ReasonCode::kPriority: return "Priority";
     case ReasonCode::kQuota:
+      if (is(row.detail, ReasonDetail::kBudget)) return "AssocGrpBillingMinutes";
       return is(row.detail, ReasonDetail::kArrayLimit) ? "JobArrayTaskLimit" : "AssociationResourceLimit";
     case ReasonCode::kDependency:
       return is(row.detail, ReasonDetail::kNeverMet) ? "DependencyNeverSatisfied" : "Dependency";

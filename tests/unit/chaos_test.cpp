@@ -32,7 +32,8 @@ queues:
   queues:
   - {name: a, guarantee: {gpus: 8}, priority_preemption: true, min_runtime: 1m}
   - {name: b, guarantee: {gpus.h100: 8}, limit: {gpus.a100: 2}, user_limit: {gpus: 16, running: 3}}
-- {name: c, guarantee: {gpus: 8}, order: shortest, time_sharing: true})",
+- {name: c, guarantee: {gpus: 8}, order: shortest, time_sharing: true}
+budgets: [{each_user: true, gpu_hours: 6, per: day, when_spent: serve_last}])",
     R"(
 rebalance: true
 defragment: true

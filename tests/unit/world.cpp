@@ -200,6 +200,7 @@ void World::restart_server() {
     saved.jobs.back().spec = std::make_shared<const JobSpec>(through_json(*job.spec));
   }
   for (const auto& [name, node] : stored_nodes_) saved.nodes.push_back(through_json(node));
+  for (const auto& [key, record] : stored_spending_) saved.spending.push_back(through_json(record));
   cluster_ = control::Cluster(config_, std::move(saved), now_);
   for (auto& [name, machine] : machines_) machine.connected = false;
   settle();
@@ -260,6 +261,9 @@ void World::store(const Changes& changes) {
   for (const NodePtr& node : changes.nodes) stored_nodes_.insert_or_assign(node->name, *node);
   for (const std::string& name : changes.removed_nodes) stored_nodes_.erase(name);
   if (changes.bookings) stored_bookings_ = *changes.bookings;
+  for (const Spending& record : cluster_.take_spending())
+    stored_spending_[fmt::format("{} {} {}", record.queue, record.user, record.gpu_type)] = record;
+  for (const BudgetStatus& budget : changes.budget_news) budget_news_.push_back(budget.text());
 }
 
 void World::deliver(const control::Effect& effect) {

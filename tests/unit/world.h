@@ -62,6 +62,7 @@ class World {
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] std::vector<TaskId> processes() const;
   [[nodiscard]] const std::map<TaskId, control::StopTask>& stops() const { return stops_; }
+  [[nodiscard]] const std::vector<std::string>& budget_news() const { return budget_news_; }
   // Every record and order so far, for comparing two runs.
   [[nodiscard]] const std::string& transcript() const { return transcript_; }
 
@@ -91,6 +92,8 @@ class World {
   std::map<JobId, Job> stored_jobs_;
   std::map<std::string, Node> stored_nodes_;
   std::vector<Booking> stored_bookings_;
+  std::map<std::string, Spending> stored_spending_;
+  std::vector<std::string> budget_news_;
   JobId next_job_{1};
   std::set<TaskId> ever_started_;
   std::map<TaskId, control::StopTask> stops_;

@@ -1,0 +1,100 @@
+#include "control/budgets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "control/waiting.h"
+#include "model/text.h"
+
+namespace muster::control {
+namespace {
+
+bool is_same_budget(const BudgetStatus& a, const BudgetStatus& b) {
+  return std::tie(a.queue, a.user, a.per, a.is_money) == std::tie(b.queue, b.user, b.per, b.is_money);
+}
+
+// Without the elements of arrays, by id.
+std::vector<JobId> jobs_under(const State& state, const BudgetStatus& budget) {
+  std::vector<JobId> found;
+  for (const auto& [user, jobs] : state.live_of_user) {
+    if (!budget.user.empty() && user != budget.user) continue;
+    std::ranges::copy_if(jobs, std::back_inserter(found), [&](JobId id) {
+      const Queue* queue = state.policy->find_queue(state.job(id).spec->queue);
+      return budget.queue.empty() || (queue != nullptr && queue->is_within(budget.queue));
+    });
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+void line_up_anew(State& state, JobId id) {
+  if (state.job(id).live_attempt() != nullptr) return;
+  const auto array = state.arrays.find(id);
+  const std::optional<JobId> in_line =
+      array == state.arrays.end() ? id : std::exchange(array->second.queued, {});
+  if (in_line) state.scheduler.withdraw(*in_line);
+  reconsider(state, id);
+}
+
+WhenSpent penalty_of(const BudgetStatus& budget, const Job& job) {
+  // It was stopped only on the promise of another place.
+  const bool is_moving = !job.attempts.empty() && job.attempts.back().outcome == Outcome::kMoved;
+  return budget.state == BudgetState::kSpent && !is_moving ? budget.when_spent : WhenSpent::kWarn;
+}
+
+}  // namespace
+
+void open_purses(State& state) {
+  std::vector<BudgetStatus> known = state.purses.all(state.now);
+  state.purses = {};
+  if (state.config().budgets.empty()) return;
+  state.purses =
+      Purses(state.policy, state.spending.all(state.now + state.config().calendar_offset), state.now);
+  const JobTable::Snapshot jobs = state.jobs.snapshot();
+  for (JobPtr job = jobs.next({}); job; job = jobs.next(job->id)) {
+    if (job->live_attempt() != nullptr) state.purses.begin(*job, state.now);
+  }
+  std::erase_if(known, [](const BudgetStatus& status) { return status.state == BudgetState::kOpen; });
+  for (Purses::Change& change : state.purses.review(state.now)) {
+    const auto was_told = [&](const BudgetStatus& before) {
+      return is_same_budget(before, change.status) && before.state >= change.status.state;
+    };
+    if (std::ranges::none_of(known, was_told)) state.budget_news.push_back(std::move(change.status));
+  }
+}
+
+void settle_attempt(State& state, const Job& job, Instant end) {
+  const Attempt& attempt = job.attempts.back();
+  const Duration offset = state.config().calendar_offset;
+  state.purses.end(job, end, state.now);
+  for (const Holding& holding : holdings_of(attempt))
+    state.spending.add(job.spec->queue, job.owner.name, holding, attempt.start + offset, end + offset,
+                       state.now + offset);
+}
+
+void review_budgets(State& state) {
+  for (auto& [before, status] : state.purses.review(state.now)) {
+    if (std::max(before, status.state) == BudgetState::kSpent && status.when_spent != WhenSpent::kWarn) {
+      for (const JobId id : jobs_under(state, status)) line_up_anew(state, id);
+    }
+    if (status.state > before) state.budget_news.push_back(std::move(status));
+  }
+}
+
+WhenSpent penalty_on(const State& state, const Job& job) {
+  const std::optional<BudgetStatus> budget = state.purses.gravest_for(job, state.now);
+  return budget ? penalty_of(*budget, job) : WhenSpent::kWarn;
+}
+
+std::optional<std::string> budget_remark(const State& state, const Job& job) {
+  const std::optional<BudgetStatus> budget = state.purses.gravest_for(job, state.now);
+  if (!budget) return std::nullopt;
+  const WhenSpent penalty = penalty_of(*budget, job);
+  if (penalty == WhenSpent::kWarn) return budget->text();
+  return fmt::format("{}, so the job {} until that is raised, or begins anew in {}", budget->text(),
+                     penalty == WhenSpent::kStop ? "can't start" : "is served last",
+                     rounded(std::max<Duration>(budget->until - state.now, 1s)));
+}
+
+}  // namespace muster::control

@@ -1,0 +1,174 @@
+#include "control/purses.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace muster::control {
+namespace {
+
+constexpr double kMillion = 1e6;
+// Of a Purse's `spent`, for one GPU hour or one of the currency.
+constexpr double kUnit = 1e9 * static_cast<double>(Duration(1h).count());
+
+double amount_of(const Budget& budget) { return budget.gpu_hours.value_or(budget.cost.value_or(0)); }
+
+bool wants_gpus(const JobSpec& spec) {
+  return std::ranges::any_of(
+      spec.groups, [](const TaskGroup& group) { return group.gpus > MilliGpus{0} || group.shares_a_gpu(); });
+}
+
+}  // namespace
+
+Purses::Purses(std::shared_ptr<const Policy> policy, std::span<const Spending> spent, Instant now)
+    : policy_(std::move(policy)) {
+  for (std::size_t position = 0; const Budget& budget : policy_->config().budgets) {
+    by_holder_.emplace(std::pair(budget.queue, budget.user), position);
+    if (!budget.each_user) open({position, ""}, now);
+    ++position;
+  }
+  for (const Spending& record : spent) {
+    for (const Key& key : keys_for(record.queue, record.user)) {
+      const auto term = std::to_underlying(budget_of(key).per);
+      const Wide sum = weigh(budget_of(key), record.gpu_type, record.gpus[term], record.cpus[term]);
+      if (sum > 0) open(key, now).spent += sum;
+    }
+  }
+}
+
+std::vector<Purses::Key> Purses::keys_for(const std::string& queue, const std::string& user) const {
+  std::vector<Key> keys;
+  if (by_holder_.empty()) return keys;
+  const auto add_those_of = [&](const std::string& name) {
+    const auto [own, own_end] = by_holder_.equal_range({name, user});
+    for (auto each = own; !user.empty() && each != own_end; ++each) keys.emplace_back(each->second, "");
+    for (auto [each, end] = by_holder_.equal_range({name, ""}); each != end; ++each) {
+      const bool is_for_each = policy_->config().budgets[each->second].each_user;
+      if (!is_for_each || own == own_end) keys.emplace_back(each->second, is_for_each ? user : "");
+    }
+  };
+  for (const Queue* at = policy_->find_queue(queue); at != nullptr && at->parent != nullptr; at = at->parent)
+    add_those_of(at->name());
+  add_those_of("");
+  return keys;
+}
+
+// Thousandths of GPUs and of CPUs, in billionths of the budget's unit.
+Purses::Wide Purses::weigh(const Budget& budget, const std::string& model, Wide gpus, Wide cpus) const {
+  const Prices& prices = policy_->config().prices;
+  if (!budget.cost) return gpus * std::llround(kMillion);
+  return (gpus * std::llround(prices.of_gpu(model) * kMillion)) +
+         (cpus * std::llround(prices.of_cpu() * kMillion));
+}
+
+std::pair<Instant, Instant> Purses::term_of(const Budget& budget, Instant time) const {
+  const Duration offset = policy_->config().calendar_offset;
+  return {term_start(budget.per, time + offset) - offset, term_end(budget.per, time + offset) - offset};
+}
+
+Purses::Purse Purses::advanced(const Key& key, Purse purse, Instant now) const {
+  if (const Instant start = term_of(budget_of(key), now).first; start > purse.as_of) {
+    purse.spent = 0;
+    purse.as_of = start;
+  }
+  purse.spent += purse.rate * (now - std::exchange(purse.as_of, now)).count();
+  return purse;
+}
+
+// Up to date, and due for a review.
+Purses::Purse& Purses::open(const Key& key, Instant now) {
+  Purse& purse = purses_.try_emplace(key, Purse{.as_of = now}).first->second;
+  purse = advanced(key, purse, now);
+  set_due(key, now);
+  return purse;
+}
+
+void Purses::set_due(const Key& key, std::optional<Instant> due) {
+  if (const std::optional<Instant> before = std::exchange(purses_.at(key).due, due))
+    reviews_.erase({*before, key});
+  if (due) reviews_.emplace(*due, key);
+}
+
+void Purses::change_rate(const Job& job, int sign, Instant from, Instant now) {
+  for (const Key& key : keys_for(job.spec->queue, job.owner.name)) {
+    Wide rate = 0;
+    for (const Holding& held : holdings_of(job.attempts.back()))
+      rate += sign * weigh(budget_of(key), held.gpu_type, held.gpus.count, held.cpus.count);
+    if (rate == 0) continue;
+    Purse& purse = open(key, now);
+    purse.rate += rate;
+    purse.spent += rate * (now - std::max(from, term_of(budget_of(key), now).first)).count();
+  }
+}
+
+void Purses::begin(const Job& job, Instant now) { change_rate(job, +1, job.attempts.back().start, now); }
+void Purses::end(const Job& job, Instant at, Instant now) { change_rate(job, -1, at, now); }
+
+std::optional<Instant> Purses::next_review() const {
+  return reviews_.empty() ? std::nullopt : std::optional(reviews_.begin()->first);
+}
+
+std::vector<Purses::Change> Purses::review(Instant now) {
+  std::vector<Change> changes;
+  while (!reviews_.empty() && reviews_.begin()->first <= now) {
+    const Key key = reviews_.begin()->second;
+    const Budget& budget = budget_of(key);
+    Purse& purse = open(key, now);
+    const Wide whole =
+        static_cast<Wide>(std::round(amount_of(budget) * kMillion)) * static_cast<Wide>(kUnit / kMillion);
+    const Wide near = whole * budget.warn_at / 100;
+    const BudgetState before =
+        std::exchange(purse.state, purse.spent < near ? BudgetState::kOpen : BudgetState::kNear);
+    if (purse.spent >= whole) purse.state = BudgetState::kSpent;
+
+    Instant due = term_of(budget, now).second;
+    if (purse.rate > 0 && purse.state != BudgetState::kSpent) {
+      const Wide left = (purse.state == BudgetState::kOpen ? near : whole) - purse.spent;
+      due = now + Duration(std::min<Wide>((left + purse.rate - 1) / purse.rate, (due - now).count()));
+    }
+    // One that nothing draws on must not keep a simulation going for ever.
+    set_due(key, purse.rate > 0 || purse.spent > 0 ? std::optional(due) : std::nullopt);
+    if (purse.state != before) changes.push_back({.before = before, .status = status_of(key, now)});
+  }
+  return changes;
+}
+
+BudgetStatus Purses::status_of(const Key& key, Instant now) const {
+  const Budget& budget = budget_of(key);
+  const Purse purse = advanced(key, purses_.at(key), now);
+  const auto [since, until] = term_of(budget, now);
+  return {.queue = budget.queue,
+          .user = budget.each_user ? key.second : budget.user,
+          .per = budget.per,
+          .when_spent = budget.when_spent,
+          .is_money = budget.cost.has_value(),
+          .currency = budget.cost ? policy_->config().prices.currency : "",
+          .amount = amount_of(budget),
+          .spent = static_cast<double>(purse.spent) / kUnit,
+          .state = purse.state,
+          .since = since,
+          .until = until};
+}
+
+std::optional<BudgetStatus> Purses::gravest_for(const Job& job, Instant now) const {
+  const auto gravity = [](const BudgetStatus& status) {
+    return std::tuple(status.state, status.when_spent, status.until);
+  };
+  std::optional<BudgetStatus> gravest;
+  for (const Key& key : keys_for(job.spec->queue, job.owner.name)) {
+    const auto purse = purses_.find(key);
+    if (purse == purses_.end() || purse->second.state == BudgetState::kOpen) continue;
+    if (!wants_gpus(*job.spec) && weigh(budget_of(key), "", 0, 1) == 0) continue;
+    if (BudgetStatus status = status_of(key, now); !gravest || gravity(status) > gravity(*gravest))
+      gravest = std::move(status);
+  }
+  return gravest;
+}
+
+std::vector<BudgetStatus> Purses::all(Instant now) const {
+  std::vector<BudgetStatus> all;
+  all.reserve(purses_.size());
+  for (const auto& [key, purse] : purses_) all.push_back(status_of(key, now));
+  return all;
+}
+
+}  // namespace muster::control

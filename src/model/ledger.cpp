@@ -1,0 +1,51 @@
+#include "model/ledger.h"
+
+#include <algorithm>
+
+#include "model/goodput.h"
+
+namespace muster {
+
+std::vector<Holding> holdings_of(const Attempt& attempt) {
+  std::vector<Holding> all;
+  for (const Task& task : attempt.tasks) {
+    auto same = std::ranges::find(all, task.gpu_type, &Holding::gpu_type);
+    if (same == all.end()) same = all.insert(same, {.gpu_type = task.gpu_type});
+    same->gpus = same->gpus + task.gpu_amount();
+    same->cpus = same->cpus + task.cpus;
+  }
+  return all;
+}
+
+LedgerEntry entry_for(const Job& job, LedgerEntry::Kind kind) {
+  return {.kind = kind,
+          .job = job.id,
+          .user = job.owner.name,
+          .queue = job.spec->queue,
+          .project = job.spec->project};
+}
+
+std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Instant now) {
+  using enum LedgerEntry::Kind;
+  const bool is_fault = attempt.outcome == Outcome::kNodeFailed;
+  const Duration lost = is_fault || is_displacement(attempt.outcome) ? time_lost(job, attempt) : 0s;
+  std::vector<LedgerEntry> entries;
+  for (Holding& holding : holdings_of(attempt)) {
+    LedgerEntry entry = entry_for(job, kHeld);
+    entry.start = attempt.start;
+    entry.end = attempt.end.value_or(std::max(now, attempt.start));
+    entry.gpu_type = std::move(holding.gpu_type);
+    entry.micro_gpus = holding.gpus.count * 1000;
+    entry.cpus = holding.cpus;
+    entries.push_back(entry);
+    if (lost <= 0s || holding.gpus == MilliGpus{0}) continue;
+    // It is the last of its work that a job loses.
+    entry.kind = is_fault ? kLostToFault : kLostToPreemption;
+    entry.start = entry.end - lost;
+    entry.cpus = {};
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace muster
