@@ -28,6 +28,9 @@ struct GpuSample {
   bool asks_for_reset = false;
   bool is_slowed = false;  // For heat or by its hardware, not by a power limit that was set.
   std::optional<int> links_up;
+  // Bytes that it and its network card have sent so far.
+  std::optional<std::int64_t> nvlink_sent;
+  std::optional<std::int64_t> network_sent;
   std::vector<GpuProcess> strangers;  // They belong to no job.
 };
 

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 #include "agent/kept.h"
+#include "agent/network_cards.h"
 #include "format/records.h"
 #include "os/clock.h"
 
@@ -29,6 +31,13 @@ constexpr int kIdlePercent = 2;
 bool is_news(const GpuHealth& told, const GpuHealth& found, Duration since_told) {
   return told.grade != found.grade || std::abs(told.score - found.score) >= 5 ||
          told.evidence.size() != found.evidence.size() || (told != found && since_told >= 1min);
+}
+
+// In a second. Nothing across a reset of the counter.
+std::optional<std::int64_t> rate_of(std::optional<std::int64_t> before, std::optional<std::int64_t> after,
+                                    Duration passed) {
+  if (!before || !after || *after < *before || passed <= 0s) return std::nullopt;
+  return std::min((*after - *before) / passed.count(), INT64_MAX / 1000) * 1000;
 }
 
 // A collective may take that long to time out. What a task has outlived for longer did not end it.
@@ -60,6 +69,8 @@ GpuMonitor::GpuMonitor(net::Loop& loop, const Folders& folders, Nvml nvml, const
     } else {
       Card& card = cards_.emplace_back(loop, index, kept_.ledgers[cards[index].uuid]);
       card.told = card.ledger.health(index, now);
+      card.nic = cards[index].nic;
+      card.nic_sharers = std::ranges::count(cards, card.nic, &GpuCard::nic);
     }
   }
   if (!cards_.empty()) round_.after(0s, [this] { go_round(); });
@@ -114,13 +125,23 @@ void GpuMonitor::go_round() {
 void GpuMonitor::begin_look(Card& card) {
   card.rounds_in_hand = 0;
   ++card.looks_begun;
-  card.worker.run([nvml = nvml_, index = card.index] { return nvml.look_at(index); },
-                  [this, &card](const GpuSample& sample) { end_look(card, sample); });
+  card.worker.run(
+      [nvml = nvml_, index = card.index, nic = card.nic] {
+        GpuSample sample = nvml.look_at(index);
+        sample.network_sent = bytes_sent_by(nic, "/sys");
+        return sample;
+      },
+      [this, &card](const GpuSample& sample) { end_look(card, sample); });
 }
 
 void GpuMonitor::end_look(Card& card, const GpuSample& sample) {
   card.rounds_in_hand.reset();
   card.reading = sample.reading;
+  const Duration passed = os::now() - std::exchange(card.looked_at, os::now());
+  card.reading.nvlink_rate = rate_of(card.before.nvlink_sent, sample.nvlink_sent, passed);
+  card.reading.network_rate =
+      rate_of(card.before.network_sent, sample.network_sent, passed * card.nic_sharers);
+  card.before = sample;
   card.ledger.observe(sample, os::now());
   tell_if_changed(card, card.looks_begun == 1 || !sample.xids.empty());
 

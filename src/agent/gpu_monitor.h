@@ -50,6 +50,10 @@ class GpuMonitor {
     int index;
     GpuLedger& ledger;
     GpuReading reading;
+    std::string nic;
+    std::int64_t nic_sharers = 1;
+    GpuSample before;  // For rates.
+    Instant looked_at;
     GpuHealth told;
     Instant told_at;
     std::int64_t looks_begun = 0;

@@ -65,6 +65,8 @@ void send_tail(const NamedOutput& output, std::string_view notice, int to) {
 
 }  // namespace
 
+std::int64_t OutputFile::size() const { return std::min<std::int64_t>(size_of(file), end) - start; }
+
 Result<std::string> OutputFile::read(std::int64_t offset, std::int64_t most) const {
   if (offset >= end - start) return "";
   return os::read_at(file, start + offset, std::min(most, end - start - offset));

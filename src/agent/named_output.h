@@ -26,6 +26,7 @@ struct OutputFile {
   std::int64_t start = 0;
   std::int64_t end = INT64_MAX;
 
+  [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] Result<std::string> read(std::int64_t offset, std::int64_t most) const;
 };
 

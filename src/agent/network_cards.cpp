@@ -66,4 +66,19 @@ void find_nearest_nics(std::vector<GpuCard>& cards, const std::string& sysfs) {
   }
 }
 
+std::optional<std::int64_t> bytes_sent_by(const std::string& nic, const std::string& sysfs) {
+  constexpr std::int64_t kBytesInACount = 4;
+  constexpr std::int64_t kMostCounts = INT64_MAX / 1024;
+  if (nic.empty()) return std::nullopt;
+  const std::string ports = fmt::format("{}/class/infiniband/{}/ports", sysfs, nic);
+  std::optional<std::int64_t> sent;
+  for (const std::string& port : os::list_folder(ports)) {
+    const std::string text =
+        os::read_file(fmt::format("{}/{}/counters/port_xmit_data", ports, port)).value_or("");
+    if (const auto count = format::parse_integer(format::trimmed(text), 0, kMostCounts))
+      sent = sent.value_or(0) + (*count * kBytesInACount);
+  }
+  return sent;
+}
+
 }  // namespace muster::agent

@@ -11,4 +11,7 @@ namespace muster::agent {
 // that are equally near to several take turns. `sysfs` is where that is mounted.
 void find_nearest_nics(std::vector<GpuCard>& cards, const std::string& sysfs);
 
+// So far, over all its ports. Nothing if it keeps no count.
+[[nodiscard]] std::optional<std::int64_t> bytes_sent_by(const std::string& nic, const std::string& sysfs);
+
 }  // namespace muster::agent

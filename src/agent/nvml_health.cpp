@@ -1,4 +1,7 @@
 // What NVML says of a card's health. Each call may be unsupported, and then tells nothing.
+#include <climits>
+#include <cstring>
+
 #include "agent/nvml.h"
 #include "agent/nvml_driver.h"
 #include "agent/supervisor.h"
@@ -37,15 +40,26 @@ struct Temperature {
   int celsius = 0;
 };
 
-struct RecoveryAction {
-  unsigned field = 230;
+struct FieldValue {
+  unsigned field = 0;
   unsigned scope = 0;
   std::array<long long, 2> times{};
   int type = 0;
   int result = nvml::kNotSupported;
-  unsigned action = 0;  // The start of a union of 8 bytes.
-  unsigned rest = 0;
+  std::array<char, 8> value{};  // A union.
 };
+
+constexpr FieldValue kRecoveryAction{.field = 230};
+constexpr FieldValue kKibibytesSentOnAllLinks{.field = 138, .scope = UINT_MAX};
+
+template <class T>
+std::optional<T> value_of(const Driver& driver, Device device, FieldValue field) {
+  if (driver.call("nvmlDeviceGetFieldValues", device, 1, &field) != kSuccess || field.result != kSuccess)
+    return std::nullopt;
+  T value{};
+  std::memcpy(&value, field.value.data(), sizeof value);
+  return value;
+}
 
 std::vector<int> xids_in(const Driver& driver, nvml::EventSet events) {
   constexpr std::size_t kMostAtOnce = 1000;
@@ -130,10 +144,12 @@ GpuSample Nvml::look_at(int card) const {
   sample.is_slowed = is_slowed(driver, device);
   sample.links_up = links_up(driver, device);
   read_memory_errors(driver, device, sample);
-  RecoveryAction recovery;
-  const bool has_advice = driver.call("nvmlDeviceGetFieldValues", device, 1, &recovery) == kSuccess &&
-                          recovery.result == kSuccess;
-  sample.asks_for_reset = result == kResetRequired || (has_advice && recovery.action != 0);
+  sample.asks_for_reset =
+      result == kResetRequired || value_of<unsigned>(driver, device, kRecoveryAction) > 0U;
+  if (unsigned milliwatts = 0; driver.call("nvmlDeviceGetPowerUsage", device, &milliwatts) == kSuccess)
+    sample.reading.watts = static_cast<int>((milliwatts + 500LL) / 1000);
+  if (const auto sent = value_of<unsigned long long>(driver, device, kKibibytesSentOnAllLinks))
+    sample.nvlink_sent = static_cast<std::int64_t>(*sent * 1024 % INT64_MAX);
   // A supervisor adopts all that its task leaves behind, so it stays above them.
   for (const auto& [pid, memory] : nvml::memory_by_process(driver, device)) {
     if (os::descends_from(pid, kSupervisorName) == false)

@@ -48,6 +48,7 @@ void delete_older(const std::string& folder, Instant cutoff, const std::set<Task
 
 struct OutputReader::Piece {
   Result<std::string> bytes;
+  std::optional<std::int64_t> offset;
   int watch = -1;
 };
 
@@ -82,7 +83,11 @@ void OutputReader::look(Read& read) {
             if (!found) return {.bytes = std::unexpected(found.error())};
             const int watch =
                 inotify < 0 ? -1 : ::inotify_add_watch(inotify, found->file.path().c_str(), IN_MODIFY);
-            return {.bytes = found->read(request.offset, kChunkBytes), .watch = watch};
+            std::optional<std::int64_t> offset;
+            if (request.last) offset = std::max(request.offset, found->size() - *request.last);
+            return {.bytes = found->read(offset.value_or(request.offset), kChunkBytes),
+                    .offset = offset,
+                    .watch = watch};
           },
           [this, number = read.request.request, serial = read.serial, runs](Piece piece) {
             const auto asked = reads_.find(number);
@@ -112,7 +117,7 @@ void OutputReader::found(Read& read, bool task_ran, Piece piece) {
     if (read.woken) look(read);
     return;
   }
-  protocol::OutputChunk chunk{.request = read.request.request};
+  protocol::OutputChunk chunk{.request = read.request.request, .offset = piece.offset};
   if (piece.bytes) {
     chunk.last = !more_may_come && piece.bytes->size() < kChunkBytes;
     chunk.bytes = std::move(*piece.bytes);

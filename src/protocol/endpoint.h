@@ -30,4 +30,7 @@ inline constexpr std::string_view kNodeHeader = "Muster-Node";
 // The name of the socket in a server's or an agent's state folder.
 inline constexpr std::string_view kSocketName = "/muster.sock";
 
+// A browser's session is a cookie, and in this header the key that opens it.
+inline constexpr const char* kSessionHeader = "Muster-Session";
+
 }  // namespace muster::protocol

@@ -17,9 +17,11 @@ const Record& record_of(Tag<OutputTail>) {
 
 const Record& record_of(Tag<GpuReading>) {
   using T = GpuReading;
-  static const Record kRecord{"reading",
-                              {field<&T::uuid>("uuid"), field<&T::utilization>("utilization"),
-                               field<&T::memory_used>("memory_used"), field<&T::temperature>("temperature")}};
+  static const Record kRecord{
+      "reading",
+      {field<&T::uuid>("uuid"), field<&T::utilization>("utilization"), field<&T::memory_used>("memory_used"),
+       field<&T::temperature>("temperature"), field<&T::watts>("watts"),
+       field<&T::nvlink_rate>("nvlink_rate"), field<&T::network_rate>("network_rate")}};
   return kRecord;
 }
 
@@ -81,9 +83,9 @@ MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
 MUSTER_MESSAGE(ReadOutput, "read_output", field<&T::request>("request"), field<&T::task>("task"),
                field<&T::stream>("stream"), field<&T::path>("path"), field<&T::user>("user").as_required(),
-               field<&T::offset>("offset"), field<&T::wait>("wait"))
+               field<&T::offset>("offset"), field<&T::last>("last"), field<&T::wait>("wait"))
 MUSTER_MESSAGE(OutputChunk, "output_chunk", field<&T::request>("request"), field<&T::bytes>("bytes"),
-               field<&T::last>("last"), field<&T::error>("error"))
+               field<&T::offset>("offset"), field<&T::last>("last"), field<&T::error>("error"))
 MUSTER_MESSAGE(CancelRead, "cancel_read", field<&T::request>("request"))
 MUSTER_MESSAGE(TunnelOpen, "tunnel_open", field<&T::tunnel>("tunnel"), field<&T::user>("user").as_required())
 MUSTER_MESSAGE(TunnelData, "tunnel_data", field<&T::tunnel>("tunnel"), field<&T::bytes>("bytes"))

@@ -199,12 +199,14 @@ struct ReadOutput {
   std::string path;  // If the job named one. It is opened as `user`.
   User user;
   std::int64_t offset = 0;
-  bool wait = false;  // At the end of the file, for more or for the end of the task.
+  std::optional<std::int64_t> last;  // The offset moves on until no more than this is left.
+  bool wait = false;                 // At the end of the file, for more or for the end of the task.
 };
 
 struct OutputChunk {
   std::int64_t request = 0;
   std::string bytes;
+  std::optional<std::int64_t> offset;  // If it may have moved.
   bool last = false;
   std::optional<Error> error;
 };

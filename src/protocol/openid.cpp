@@ -76,11 +76,13 @@ Result<Provider> parse_discovery(std::string_view json, const std::string& issue
   }
   Provider provider{.keys_url = text_in(*document, "jwks_uri"),
                     .token_url = text_in(*document, "token_endpoint"),
-                    .device_url = text_in(*document, "device_authorization_endpoint")};
+                    .device_url = text_in(*document, "device_authorization_endpoint"),
+                    .browser_url = text_in(*document, "authorization_endpoint")};
   MUSTER_TRY(format::check_private_url(provider.keys_url));
   for (const std::string& url : {provider.token_url, provider.device_url}) {
     if (!url.empty()) MUSTER_TRY(format::check_private_url(url));
   }
+  if (!format::check_private_url(provider.browser_url)) provider.browser_url.clear();
   return provider;
 }
 

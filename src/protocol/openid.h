@@ -13,7 +13,8 @@ namespace muster::protocol {
 struct Provider {
   std::string keys_url;
   std::string token_url;
-  std::string device_url;  // Empty if it has no device flow.
+  std::string device_url;   // Empty if it has no device flow.
+  std::string browser_url;  // Likewise for the authorization code flow.
 };
 
 struct SigningKey {

@@ -2,7 +2,8 @@
 //
 //   xids.0        its Xid events, one on a line, to be appended to
 //   corrected.0, uncorrected.0, remapped.0, pending.0, unmappable.0, celsius.0, slowdown.0, links.0,
-//   recovery.0, busy.0 lost.0, hang.0    1 if it has fallen off the bus, or while its driver does not answer
+//   recovery.0, busy.0, watts.0
+//   lost.0, hang.0    1 if it has fallen off the bus, or while its driver does not answer
 #include <array>
 #include <chrono>
 #include <fstream>
@@ -86,6 +87,11 @@ int nvmlDeviceGetUtilizationRates(const Card* card, nvmlUtilization_t* busy) {
   return answer(card);
 }
 
+int nvmlDeviceGetPowerUsage(const Card* card, unsigned* milliwatts) {
+  *milliwatts = number(card, "watts", 100) * 1000;
+  return answer(card);
+}
+
 int nvmlDeviceGetTotalEccErrors(const Card* card, int type, int counter, unsigned long long* errors) {
   *errors = number(card, type == 0 ? "corrected" : "uncorrected");
   return counter == 1 ? answer(card) : kInvalid;
@@ -122,9 +128,12 @@ int nvmlDeviceGetNvLinkState(const Card* card, unsigned link, int* is_active) {
 }
 
 int nvmlDeviceGetFieldValues(const Card* card, int count, nvmlFieldValue_t* field) {
-  field->valueType = 1;
-  field->nvmlReturn = field->fieldId == 230 ? kSuccess : kNotSupported;
-  field->value = number(card, "recovery");
+  // Its links send a mebibyte in each millisecond.
+  const bool asks_for_all_links = field->fieldId == 138 && field->scopeId == ~0U;
+  const auto now = std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  field->valueType = asks_for_all_links ? 3 : 1;
+  field->nvmlReturn = field->fieldId == 230 || asks_for_all_links ? kSuccess : kNotSupported;
+  field->value = asks_for_all_links ? now * 1024 : number(card, "recovery");
   return count == 1 ? answer(card) : kInvalid;
 }
 
