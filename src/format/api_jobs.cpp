@@ -14,6 +14,7 @@ Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
             .gpus = task.gpus,
             .gpu_share = task.share ? std::optional(task.gpu_amount()) : std::nullopt,
             .mig_start = task.mig_start,
+            .gpu_type = task.gpu_type,
             .cpus = task.cpus,
             .memory_bytes = task.memory.count};
   if (!task.end) return view;
@@ -130,10 +131,10 @@ const Record& record_of(Tag<api::Task>) {
       {field<&T::rank>("rank"), field<&T::node>("node"), field<&T::group>("group"),
        field<&T::gpus>("gpus", "Indices on that node"),
        field<&T::gpu_share>("gpu_share", "Of its one GPU; null if it has them whole"),
-       field<&T::mig_start>("mig_start", "The first slice of its MIG instance"), field<&T::cpus>("cpus"),
-       field<&T::memory_bytes>("memory_bytes"), field<&T::end>("end"),
-       field<&T::ending>("ending", "Why it is over"), field<&T::exit_code>("exit_code"),
-       field<&T::signal>("signal"), field<&T::message>("message"),
+       field<&T::mig_start>("mig_start", "The first slice of its MIG instance"),
+       field<&T::gpu_type>("gpu_type"), field<&T::cpus>("cpus"), field<&T::memory_bytes>("memory_bytes"),
+       field<&T::end>("end"), field<&T::ending>("ending", "Why it is over"),
+       field<&T::exit_code>("exit_code"), field<&T::signal>("signal"), field<&T::message>("message"),
        field<&T::peak_memory_bytes>("peak_memory_bytes", "With cgroups, this includes cached files"),
        field<&T::cpu_ms>("cpu_ms")}};
   return kRecord;
@@ -254,7 +255,9 @@ const Record& record_of(Tag<api::JobQuery>) {
        field<&T::user>("user", "Only this user's jobs"), field<&T::queue>("queue", "Only this queue's jobs"),
        field<&T::name>("name", "Only jobs of this name"),
        field<&T::array>("array", "Only this array and its elements, also those that have ended"),
-       field<&T::after>("after", "Only jobs with a higher id"),
+       field<&T::search>("search", "Only jobs that have this text in their name, user or queue"),
+       field<&T::latest>("latest", "The newest first"),
+       field<&T::after>("after", "Only jobs with a higher id, or with `latest` a lower one"),
        field<&T::limit>("limit", "Jobs on a page, up to 5000")}};
   return kRecord;
 }
@@ -274,6 +277,7 @@ const Record& record_of(Tag<api::OutputQuery>) {
       {field<&T::attempt>("attempt", "From 1; default: the latest"), field<&T::rank>("rank", "Default: 0"),
        field<&T::stream>("stream", "stdout has both, unless the job keeps them apart"),
        field<&T::offset>("offset", "Bytes to skip, as when resuming"),
+       field<&T::last>("last", "Skip all but so many bytes of what is there"),
        field<&T::follow>("follow", "Go on until the task ends")}};
   return kRecord;
 }
@@ -281,7 +285,9 @@ const Record& record_of(Tag<api::OutputQuery>) {
 const Record& record_of(Tag<api::EventQuery>) {
   static const Record kRecord{
       "EventQuery",
-      {field<&api::EventQuery::jobs>("jobs", "Only these jobs, beginning with their present state")}};
+      {field<&api::EventQuery::jobs>("jobs", "Only these jobs, beginning with their present state"),
+       field<&api::EventQuery::brief>("brief",
+                                      "Instead only `change`, without data, at most once a second")}};
   return kRecord;
 }
 

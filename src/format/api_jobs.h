@@ -20,6 +20,7 @@ struct Task {
   GpuSet gpus;
   std::optional<MilliGpus> gpu_share;
   std::optional<int> mig_start;
+  std::string gpu_type;
   MilliCpus cpus;
   std::int64_t memory_bytes = 0;
   std::optional<Instant> end;
@@ -123,6 +124,8 @@ struct JobQuery {
   std::string queue;
   std::string name;
   std::optional<JobId> array;
+  std::string search;
+  bool latest = false;
   JobId after{};
   int limit = 500;
 };
@@ -137,11 +140,13 @@ struct OutputQuery {
   int rank = 0;
   OutputStream stream = OutputStream::kStdout;
   std::int64_t offset = 0;
+  std::optional<std::int64_t> last;
   bool follow = false;
 };
 
 struct EventQuery {
   std::vector<JobRef> jobs;
+  bool brief = false;
 };
 
 // Without the spec, which only its owner may see.

@@ -89,6 +89,31 @@ CREATE TABLE audit (
   previous TEXT NOT NULL,
   hash TEXT NOT NULL
 );
+
+CREATE TABLE ledger (
+  kind INTEGER NOT NULL,
+  job INTEGER NOT NULL,
+  start_ms INTEGER NOT NULL,
+  end_ms INTEGER NOT NULL,
+  user TEXT NOT NULL,
+  queue TEXT NOT NULL,
+  project TEXT NOT NULL,
+  gpu_type TEXT NOT NULL,
+  micro_gpus INTEGER NOT NULL,
+  milli_cpus INTEGER NOT NULL,
+  busy_micro_gpus INTEGER NOT NULL,
+  milliwatts INTEGER NOT NULL
+);
+CREATE INDEX ledger_by_end ON ledger (end_ms);
+INSERT INTO settings SELECT 'ledger_is_behind', 'yes' WHERE EXISTS (SELECT 1 FROM jobs);
+CREATE TABLE spending (
+  queue TEXT NOT NULL, user TEXT NOT NULL, gpu_type TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (queue, user, gpu_type)
+) WITHOUT ROWID;
+CREATE TABLE charts (job INTEGER NOT NULL, attempt INTEGER NOT NULL, record TEXT NOT NULL);
+CREATE INDEX charts_by_job ON charts (job);
+CREATE TABLE samples (queue TEXT NOT NULL, time_ms INTEGER NOT NULL, record TEXT NOT NULL);
+CREATE INDEX samples_by_queue ON samples (queue, time_ms);
+CREATE INDEX samples_by_time ON samples (time_ms);
 )sql"};
 
 // Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
@@ -140,6 +165,19 @@ CREATE TABLE secrets (owner bytea, name bytea, record bytea NOT NULL, PRIMARY KE
 CREATE TABLE audit (
   number bigint PRIMARY KEY, time_ms bigint NOT NULL, record bytea NOT NULL, previous bytea NOT NULL, hash bytea NOT NULL
 );
+
+CREATE TABLE ledger (
+  kind bigint NOT NULL, job bigint NOT NULL, start_ms bigint NOT NULL, end_ms bigint NOT NULL, "user" bytea NOT NULL,
+  queue bytea NOT NULL, project bytea NOT NULL, gpu_type bytea NOT NULL, micro_gpus bigint NOT NULL,
+  milli_cpus bigint NOT NULL, busy_micro_gpus bigint NOT NULL, milliwatts bigint NOT NULL
+);
+CREATE INDEX ledger_by_end ON ledger (end_ms);
+CREATE TABLE spending (queue bytea, "user" bytea, gpu_type bytea, record bytea NOT NULL, PRIMARY KEY (queue, "user", gpu_type));
+CREATE TABLE charts (job bigint NOT NULL, attempt bigint NOT NULL, record bytea NOT NULL);
+CREATE INDEX charts_by_job ON charts (job);
+CREATE TABLE samples (queue bytea NOT NULL, time_ms bigint NOT NULL, record bytea NOT NULL);
+CREATE INDEX samples_by_queue ON samples (queue, time_ms);
+CREATE INDEX samples_by_time ON samples (time_ms);
 )sql"};
 
 Result<std::int64_t> postgres_version(Database& database) {

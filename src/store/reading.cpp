@@ -113,6 +113,8 @@ Result<SavedCluster> Store::load() {
                             into(saved.learned.usage, "the usage of")));
   MUSTER_TRY(database_->run(R"(SELECT "user", record FROM run_times ORDER BY "user")", {},
                             into(saved.learned.histories, "the run times of")));
+  MUSTER_TRY(
+      database_->run(R"(SELECT "user", record FROM spending)", {}, into(saved.spending, "the spending of")));
   if (*first != JobId{0}) saved.learned.first_in_line = *first;
   return saved;
 }
@@ -158,15 +160,23 @@ Result<std::vector<Job>> Store::ended_jobs(const api::JobQuery& query) {
   const std::int64_t array = number(query.array.value_or(JobId{0}));
   JobRows rows;
   // CROSS JOIN keeps `jobs` outermost, so that a page costs what it skips and returns, with no sorting.
-  MUSTER_TRY(database_->run(
-      "SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = "
-      "jobs.spec"
-      " WHERE jobs.id > ?1 AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state) > 0)"
-      " AND (?3 = '' OR specs.user = ?3) AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5)"
-      " AND (?6 = 0 OR jobs.spec = ?6) ORDER BY jobs.id LIMIT ?7",
-      {std::max(number(query.after), array - 1), states, query.user, query.queue, query.name, array,
-       query.limit},
-      std::ref(rows)));
+#define MUSTER_ENDED_JOBS(bounds, order)                                                              \
+  "SELECT CAST(jobs.id AS TEXT), record, specs.id, outline FROM jobs CROSS JOIN specs ON specs.id = " \
+  "jobs.spec"                                                                                         \
+  " WHERE " bounds                                                                                    \
+  " AND +ended_ms IS NOT NULL AND (?2 = '' OR instr(?2, state) > 0)"                                  \
+  " AND (?3 = '' OR specs.user = ?3) AND (?4 = '' OR queue = ?4) AND (?5 = '' OR name = ?5)"          \
+  " AND (?6 = 0 OR jobs.spec = ?6)"                                                                   \
+  " AND (?8 = '' OR instr(name, ?8) > 0 OR instr(specs.user, ?8) > 0 OR instr(queue, ?8) > 0)"        \
+  " ORDER BY jobs.id " order " LIMIT ?7"
+  const char* sql = query.latest ? MUSTER_ENDED_JOBS("jobs.id < ?1 AND jobs.id >= ?6", "DESC")
+                                 : MUSTER_ENDED_JOBS("jobs.id > ?1", "ASC");
+#undef MUSTER_ENDED_JOBS
+  const std::int64_t below = query.after == JobId{} ? INT64_MAX : number(query.after);
+  MUSTER_TRY(database_->run(sql,
+                            {query.latest ? below : std::max(number(query.after), array - 1), states,
+                             query.user, query.queue, query.name, array, query.limit, query.search},
+                            std::ref(rows)));
   return std::move(rows.jobs);
 }
 

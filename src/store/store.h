@@ -10,6 +10,7 @@
 #include "format/api_jobs.h"
 #include "format/api_security.h"
 #include "model/changes.h"
+#include "model/ledger.h"
 #include "model/output_tail.h"
 #include "model/token.h"
 #include "store/database.h"
@@ -17,6 +18,18 @@
 namespace muster::store {
 
 using Settings = std::map<std::string, std::string>;
+
+// JSON that is kept for drawing: an attempt's gauges, and a queue at one time.
+struct Chart {
+  JobId job{};
+  int attempt = 0;
+  std::string json;
+};
+struct QueueSample {
+  std::string queue;
+  Instant at;
+  std::string json;
+};
 
 // All that one commit writes.
 struct Batch {
@@ -29,10 +42,15 @@ struct Batch {
   std::vector<StoredSecret> secrets;
   Settings settings;
   std::vector<AuditLink> audit;
+  std::vector<Spending> spending;     // Only ever with the ends of attempts.
+  std::vector<LedgerEntry> measured;  // The other kinds follow from those ends.
+  std::vector<Chart> charts;
+  std::vector<QueueSample> samples;
 
   [[nodiscard]] bool empty() const {
     return changes.empty() && tails.empty() && new_tokens.empty() && revoked_tokens.empty() &&
-           secrets.empty() && settings.empty() && audit.empty();
+           secrets.empty() && settings.empty() && audit.empty() && measured.empty() && charts.empty() &&
+           samples.empty();
   }
 };
 
@@ -93,6 +111,10 @@ class Store {
   // Likewise the oldest records of the audit trail, but never its last.
   [[nodiscard]] Result<std::int64_t> prune_audit(Instant cutoff, std::int64_t most);
 
+  // Likewise, the oldest few of the ledger's entries and of the queues' samples. Returns whether there were
+  // any.
+  [[nodiscard]] Result<bool> prune_usage(Instant ledger_cutoff, Instant sample_cutoff);
+
   // Whether there is room to write again, after a commit has failed.
   [[nodiscard]] Result<> probe();
 
@@ -121,6 +143,14 @@ class Store {
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);
 
+  // Each entry that overlaps the period, all as of one instant. It holds few in memory at a time.
+  using OnEntry = std::function<Result<>(const LedgerEntry&)>;
+  [[nodiscard]] Result<> read_ledger(Instant since, Instant until, const OnEntry& on_entry);
+  // One for each server that has watched it.
+  [[nodiscard]] Result<std::vector<std::string>> charts_of(JobId job, int attempt);
+  [[nodiscard]] Result<std::vector<std::string>> samples_of(const std::string& queue, Instant since,
+                                                            Instant until);
+
  private:
   friend class Transfer;
   static constexpr Duration kPatience = 10s;
@@ -129,6 +159,9 @@ class Store {
   // A transaction, unless a later epoch has begun.
   [[nodiscard]] Result<> write(const Database::Body& body);
   [[nodiscard]] Result<> append_audit(const std::vector<AuditLink>& links);
+  [[nodiscard]] Result<> append_usage(const Batch& batch);
+  // For jobs from before there was a ledger.
+  [[nodiscard]] Result<> catch_ledger_up();
   [[nodiscard]] Result<std::int64_t> stored_epoch();
   // Ends the transactions of that epoch's leader, which may be frozen with rows locked.
   [[nodiscard]] Result<> cut_off(std::int64_t epoch);

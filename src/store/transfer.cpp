@@ -20,7 +20,7 @@ namespace muster::store {
 namespace {
 
 constexpr Duration kPatience = 5min;
-constexpr std::int64_t kIdsAtOnce = 200;
+constexpr std::int64_t kAnHour = Duration(1h).count();
 
 struct Table {
   const char* name;
@@ -28,6 +28,7 @@ struct Table {
   const char* select;
   const char* insert;
   const char* next_id = nullptr;  // For those that are too large to read at once.
+  std::int64_t ids_at_once = 200;
 };
 
 constexpr std::array kTables{
@@ -47,6 +48,15 @@ constexpr std::array kTables{
     Table{"run_times", "tt", "SELECT * FROM run_times", "INSERT INTO run_times VALUES (?, ?)"},
     Table{"tokens", "ttttit", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)"},
     Table{"secrets", "ttt", "SELECT * FROM secrets", "INSERT INTO secrets VALUES (?, ?, ?)"},
+    Table{"ledger", "iiiittttiiii", "SELECT * FROM ledger WHERE end_ms >= ? AND end_ms < ?",
+          "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          "SELECT min(end_ms) FROM ledger WHERE end_ms >= ?", kAnHour},
+    Table{"spending", "tttt", "SELECT * FROM spending", "INSERT INTO spending VALUES (?, ?, ?, ?)"},
+    Table{"charts", "iit", "SELECT * FROM charts WHERE job >= ? AND job < ?",
+          "INSERT INTO charts VALUES (?, ?, ?)", "SELECT min(job) FROM charts WHERE job >= ?"},
+    Table{"samples", "tit", "SELECT * FROM samples WHERE time_ms >= ? AND time_ms < ?",
+          "INSERT INTO samples VALUES (?, ?, ?)", "SELECT min(time_ms) FROM samples WHERE time_ms >= ?",
+          kAnHour},
     Table{"audit", "iittt", "SELECT * FROM audit WHERE number >= ? AND number < ?",
           "INSERT INTO audit VALUES (?, ?, ?, ?, ?)", "SELECT min(number) FROM audit WHERE number >= ?"}};
 
@@ -66,7 +76,7 @@ Result<> copy(const Table& table, Database& from, Database& to) {
     const auto first = from.integer(table.next_id, {done});
     MUSTER_TRY(first);
     if (!*first) return {};
-    done = **first + kIdsAtOnce;
+    done = **first + table.ids_at_once;
     MUSTER_TRY(from.run(table.select, {**first, done}, insert));
   }
 }

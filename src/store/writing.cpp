@@ -117,7 +117,9 @@ Result<Store> Store::open_for_writing(const std::string& location) {
   if (is_file)
     MUSTER_TRY(database.run_script(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"));
-  return Store(std::move(*opened));
+  Store store(std::move(*opened));
+  if (is_file) MUSTER_TRY(store.catch_ledger_up());
+  return store;
 }
 
 Result<> Store::commit(const Batch& batch) {
@@ -133,6 +135,7 @@ Result<> Store::commit(const Batch& batch) {
     }
     MUSTER_TRY(write_credentials(*database_, batch));
     for (const auto& [name, value] : batch.settings) MUSTER_TRY(write_setting(*database_, name, value));
+    MUSTER_TRY(append_usage(batch));
     return append_audit(batch.audit);
   });
 }
@@ -157,6 +160,7 @@ Result<std::int64_t> Store::prune(Instant cutoff, std::int64_t most) {
       MUSTER_TRY(database_->run("DELETE FROM jobs WHERE id = ?", {id}));
       MUSTER_TRY(database_->run("DELETE FROM tails WHERE job = ?", {id}));
       MUSTER_TRY(database_->run("DELETE FROM steps WHERE job = ?", {id}));
+      MUSTER_TRY(database_->run("DELETE FROM charts WHERE job = ?", {id}));
       MUSTER_TRY(database_->run("DELETE FROM specs WHERE id = ?", {id}));
     }
     return {};

@@ -78,11 +78,60 @@ TEST_P(StoreTest, LoadsWhatHasNotEndedByteForByte) {
   EXPECT_EQ(saved.next_job, JobId{3});
 }
 
+const std::string kBackToTheFirstFormat =
+    "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
+    "DROP TABLE ledger; DROP TABLE spending; DROP TABLE charts; DROP TABLE samples; PRAGMA user_version = 1;";
+
+// It had 2 GPUs of node n1 from the first second to the fifth, and was preempted.
+Batch with_an_attempt(Batch batch) {
+  Job job = *batch.changes.jobs[0];
+  const Task task{.node = "n1", .gpus = GpuSet::only(0) + GpuSet::only(1), .end = TaskEnd{}};
+  job.attempts = {
+      {.start = Instant{1s}, .end = Instant{5s}, .outcome = Outcome::kPreempted, .tasks = {task}}};
+  batch.changes.jobs = {std::make_shared<const Job>(job)};
+  batch.changes.ended_attempts = {{.job = job.id, .attempt = 1}};
+  return batch;
+}
+
+std::vector<LedgerEntry> ledger_of(Store& store) {
+  std::vector<LedgerEntry> entries;
+  EXPECT_TRUE(store.read_ledger(Instant{}, Instant{1h}, [&](const LedgerEntry& entry) -> Result<> {
+    entries.push_back(entry);
+    return {};
+  }));
+  return entries;
+}
+
+TEST_F(FileTest, JobsFromBeforeTheLedgerAreEnteredInItOnce) {
+  Batch ended = with_an_attempt(submission(2, Instant{5s}));
+  ended.changes.nodes = {
+      std::make_shared<const Node>(Node{.name = "n1", .report = {.hardware = {.gpu_type = "h100"}}})};
+  for (const Batch& batch : {with_an_attempt(submission(1)), ended})
+    ASSERT_TRUE(Store::open_for_writing(file())->commit(batch));
+  ASSERT_TRUE(open_sqlite(file()).value()->run_script(kBackToTheFirstFormat));
+  for (int opening = 0; opening < 2; ++opening) {
+    Store store = Store::open_for_writing(file()).value();
+    const std::vector<LedgerEntry> entries = ledger_of(store);
+    ASSERT_EQ(entries.size(), 4) << "held and lost, for each";
+    EXPECT_EQ(std::tuple(entries[0].gpu_type, entries[0].micro_gpus, entries[0].end),
+              std::tuple("h100", 2'000'000, Instant{5s}));
+  }
+}
+
+TEST_P(StoreTest, TheLedgerOutlivesJobsUntilItIsPrunedItself) {
+  Store store = Store::open_for_writing(path()).value();
+  ASSERT_TRUE(store.commit(with_an_attempt(submission(1, Instant{5s}))));
+  EXPECT_EQ(store.prune(Instant{10s}, 100), 1);
+  EXPECT_EQ(store.prune_usage(Instant{5s}, Instant{10s}), false);
+  EXPECT_EQ(ledger_of(store).size(), 2);
+  EXPECT_EQ(store.prune_usage(Instant{6s}, Instant{10s}), true);
+  EXPECT_TRUE(ledger_of(store).empty());
+}
+
 TEST_F(FileTest, AJobOfTheFirstFormatStillWaitsForWhatItDid) {
   ASSERT_TRUE(Store::open_for_writing(file())->commit(submission(9)));
   ASSERT_TRUE(open_sqlite(file()).value()->run_script(
-      "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
-      "PRAGMA user_version = 1;"
+      kBackToTheFirstFormat +
       "UPDATE settings SET value = 10 WHERE name = 'next_job';"
       "UPDATE jobs SET record = json_set(record, '$.waiting_for', json('[7, 8]'))"));
   const SavedCluster saved = Store::open_for_writing(file())->load().value();
@@ -161,6 +210,11 @@ Batch everything() {
   batch.tails = {{{.job = JobId{1}, .attempt = 1}, {.offset = 7, .text = std::string("\0\xFF", 2)}}};
   batch.new_tokens = {{.id = "t", .user = {.name = "ada"}, .terms = {.scope = {.most = Role::kViewer}}}};
   batch.secrets = {{.owner = "user 7", .name = "hf", .sealed = "00"}};
+  batch.spending = {{.queue = "q", .user = "ada", .gpus = {8}}};
+  batch.measured = {
+      {.kind = LedgerEntry::Kind::kMeasured, .end = Instant{9s}, .project = "p", .milliwatts = 6}};
+  batch.charts = {{.job = JobId{1}, .attempt = 1, .json = "{}"}};
+  batch.samples = {{.at = Instant{1s}, .json = "[]"}};
   batch.audit = {
       {.number = 1, .time = Instant{1s}, .text = R"({"user":"ada"})", .hash = "a"},
       {.number = 2, .time = Instant{2s}, .text = R"({"user":"bob"})", .previous = "a", .hash = "b"}};
@@ -180,6 +234,12 @@ void expect_everything(const std::string& location) {
   EXPECT_EQ(store.secrets()->at(0).sealed, "00");
   EXPECT_EQ(store.audit_bounds()->head, (AuditHead{2, "b"}));
   EXPECT_EQ(store.audit_links({})->size(), 2);
+  EXPECT_EQ(saved.spending.at(0).gpus.at(0), 8);
+  EXPECT_EQ(ledger_of(store).at(0).milliwatts, 6);
+  EXPECT_EQ(store.charts_of(JobId{1}, 1)->at(0), "{}");
+  EXPECT_EQ(store.samples_of("", Instant{}, Instant{2s})->at(0), "[]");
+  EXPECT_EQ(store.ended_jobs({.search = "\"x", .latest = true})->size(), 1);
+  EXPECT_EQ(store.ended_jobs({.search = "%"})->size(), 0);
   EXPECT_EQ(store.audit_links({.user = "bob"})->at(0).previous, "a");
   EXPECT_EQ(store.audit_links({.until = Instant{1s}, .latest = true})->at(0).number, 1);
   EXPECT_EQ(store.ended_steps(JobId{1})->at(0).step.number, 3);
