@@ -7,6 +7,7 @@ option(MUSTER_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Console.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)

@@ -48,6 +48,8 @@ Result<int> with_client(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> secret_commands();
 [[nodiscard]] std::vector<Command> audit_commands();
 [[nodiscard]] std::vector<Command> planning_commands();
+[[nodiscard]] std::vector<Command> usage_commands();
 [[nodiscard]] Command top_command();
+[[nodiscard]] Command console_command();
 
 }  // namespace muster::cli

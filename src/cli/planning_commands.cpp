@@ -1,7 +1,6 @@
 #include "cli/commands.h"
-#include "cli/job_request.h"
 #include "cli/planning_text.h"
-#include "cli/terminal.h"
+#include "cli/reports.h"
 #include "format/slurm_topology.h"
 #include "os/files.h"
 
@@ -11,37 +10,6 @@ namespace {
 using client::Client;
 
 constexpr Flag kSince{.name = "since", .value = "WHEN", .help = "A date, or that long ago; default: 7d"};
-constexpr Flag kUntil{.name = "until", .value = "WHEN", .help = "Likewise; default: now"};
-
-template <class Request>
-Result<Request> request_in(const Invocation& invocation) {
-  Request request;
-  MUSTER_TRY(invocation.apply_to(request, {"since", "until"}));
-  MUSTER_TRY(read_past_moment(invocation, "since", request.since));
-  MUSTER_TRY(read_past_moment(invocation, "until", request.until));
-  return request;
-}
-
-// For as long as the server takes. It gives up when we hang up.
-template <class Report, class TextOf>
-Result<int> print_report(Client& client, const Invocation& invocation, const net::HttpMessage& request,
-                         TextOf text_of) {
-  Result<net::HttpMessage> answer;
-  const net::HttpCall call(client.loop(), client.endpoint(), request, 0s,
-                           {.on_done = [&](Result<net::HttpMessage> got) {
-                             answer = std::move(got);
-                             client.loop().stop();
-                           }});
-  net::Timer reassurance(client.loop());
-  reassurance.after(5s, [] { note("the server is at work on it; Ctrl-C gives it up"); });
-  client.loop().run();
-  const Result<std::string> json = client.interpret(std::move(answer));
-  MUSTER_TRY(json);
-  const Result<Report> report = format::from_json<Report>(*json);
-  MUSTER_TRY(report);
-  invocation.has("json") ? print_json(*report) : print(text_of(*report, terminal_width()));
-  return 0;
-}
 
 Result<int> capacity(Client& client, const Invocation& invocation) {
   const Result<api::CapacityQuery> query = request_in<api::CapacityQuery>(invocation);
@@ -75,7 +43,7 @@ std::vector<Command> planning_commands() {
        .summary = "Measure arrivals, waits and backlog, beside Little's law",
        .flags = flags_for(record_of(format::Tag<api::CapacityQuery>{}),
                           {{.name = "queue", .value = "QUEUE", .letter = 'q'}},
-                          {kSince, kUntil, kJsonFlag, kServerFlag}),
+                          {kSince, kUntilFlag, kJsonFlag, kServerFlag}),
        .details = "Each of the three terms is measured on its own, for the waiting line and for the whole "
                   "system. It says when the period was not steady enough to predict anything.",
        .examples = {"muster capacity --since 30d",
@@ -88,7 +56,7 @@ std::vector<Command> planning_commands() {
        .usage = "[FILE]",
        .flags = flags_for(record_of(format::Tag<api::WhatIfRequest>{}),
                           {{.name = "add", .value = "NODE=N"}, {.name = "without", .value = "NODES"}},
-                          {kSince, kUntil, kJsonFlag, kServerFlag}),
+                          {kSince, kUntilFlag, kJsonFlag, kServerFlag}),
        .details = "It shows who would gain and who would lose, and how well a replay of the cluster as it is "
                   "matches what really happened. FILE need not list the nodes. Nothing is changed. It is for "
                   "operators.",

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "cli/reports.h"
 #include "cli/sharing_text.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -13,21 +14,6 @@
 
 namespace muster::cli {
 namespace {
-
-std::string paragraph(std::string_view text, std::optional<std::size_t> width) {
-  return wrapped(os::printable(text), 2, width.value_or(SIZE_MAX)) + "\n";
-}
-
-std::string period_text(Instant since, Instant until) {
-  return fmt::format("From {} to {} ({})", os::local_time(since), os::local_time(until),
-                     rounded(until - since));
-}
-
-std::string notes_text(std::span<const std::string> notes, std::optional<std::size_t> width) {
-  std::string text;
-  for (const std::string& note : notes) text += paragraph("Note: " + note, width);
-  return text;
-}
 
 std::string verdict_on(std::string_view what, const api::Flow& flow) {
   if (flow.unsteady.empty())

@@ -20,6 +20,7 @@ Gpu view_of(const GpuCard& card, int index, std::span<const GpuReading> readings
       reading != readings.end()) {
     view.utilization = reading->utilization;
     view.temperature = reading->temperature;
+    view.watts = reading->watts;
     if (reading->memory_used) view.memory_used_bytes = reading->memory_used->count;
   }
   return view;
@@ -104,7 +105,7 @@ const Record& record_of(Tag<api::Gpu>) {
        field<&T::fault>("fault", "Why no job gets it, if so"),
        field<&T::utilization>("utilization", "Percent, at the last heartbeat"),
        field<&T::memory_used_bytes>("memory_used_bytes"), field<&T::temperature>("temperature", "Celsius"),
-       field<&T::score>("score", "Of its health, from 100 down to 0"),
+       field<&T::watts>("watts"), field<&T::score>("score", "Of its health, from 100 down to 0"),
        field<&T::nic>("nic", "The nearest network card for RDMA"),
        field<&T::mig_instances>("mig_instances", "Those that an administrator made")}};
   return kRecord;

@@ -27,6 +27,7 @@ struct Gpu {
   std::optional<int> utilization;
   std::optional<std::int64_t> memory_used_bytes;
   std::optional<int> temperature;
+  std::optional<int> watts;
   int score = GpuHealth::kFullScore;
   std::string nic;
   std::vector<MigInstance> mig_instances;

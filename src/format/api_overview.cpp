@@ -18,8 +18,9 @@ namespace muster::format {
 
 Names names_of(Tag<api::Trouble>) {
   using namespace std::string_view_literals;
-  static constexpr std::array kNames{"storage"sv, "nodes_down"sv,   "unhealthy_gpus"sv, "failing_checks"sv,
-                                     "drained"sv, "stalled_jobs"sv, "doomed_jobs"sv};
+  static constexpr std::array kNames{"storage"sv,        "nodes_down"sv, "unhealthy_gpus"sv,
+                                     "failing_checks"sv, "drained"sv,    "stalled_jobs"sv,
+                                     "doomed_jobs"sv,    "idle_jobs"sv,  "budgets"sv};
   return kNames;
 }
 

@@ -50,7 +50,9 @@ enum class Trouble : std::uint8_t {
   kFailingChecks,
   kDrained,
   kStalledJobs,
-  kDoomedJobs
+  kDoomedJobs,
+  kIdleJobs,
+  kBudgets
 };
 
 struct Attention {

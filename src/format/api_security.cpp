@@ -90,6 +90,40 @@ const Record& record_of(Tag<api::SignInPlace>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<api::SessionRequest>) {
+  using T = api::SessionRequest;
+  static const Record kRecord{
+      "SessionRequest",
+      {field<&T::ticket>("ticket", "From a link to the console"),
+       field<&T::code>("code", "Or the identity provider's authorization code"),
+       field<&T::code_verifier>("code_verifier"), field<&T::redirect_uri>("redirect_uri")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Session>) {
+  using T = api::Session;
+  static const Record kRecord{
+      "Session",
+      {field<&T::key>("key", "For the Muster-Session header, without which the cookie is no use"),
+       field<&T::expires>("expires")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::Ticket>) {
+  using T = api::Ticket;
+  static const Record kRecord{"Ticket",
+                              {field<&T::url>("url", "It signs in once"), field<&T::expires>("expires")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::BrowserSignIn>) {
+  using T = api::BrowserSignIn;
+  static const Record kRecord{"BrowserSignIn",
+                              {field<&T::url>("url", "The provider's authorization endpoint"),
+                               field<&T::client_id>("client_id"), field<&T::scopes>("scopes")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<api::RotationRequest>) {
   using T = api::RotationRequest;
   static const Record kRecord{

@@ -46,6 +46,30 @@ struct SignInPlace {
   std::string pin;
 };
 
+// With none of these, the request's own token counts.
+struct SessionRequest {
+  std::string ticket;
+  std::string code;
+  std::string code_verifier;
+  std::string redirect_uri;
+};
+
+struct Session {
+  std::string key;
+  Instant expires;
+};
+
+struct Ticket {
+  std::string url;
+  Instant expires;
+};
+
+struct BrowserSignIn {
+  std::string url;
+  std::string client_id;
+  std::vector<std::string> scopes;
+};
+
 struct RotationRequest {
   Duration overlap = 24h * 30;
 };
@@ -116,6 +140,10 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<api::TokenRequest>);
 [[nodiscard]] const Record& record_of(Tag<api::JoinQuery>);
 [[nodiscard]] const Record& record_of(Tag<api::SignInPlace>);
+[[nodiscard]] const Record& record_of(Tag<api::SessionRequest>);
+[[nodiscard]] const Record& record_of(Tag<api::Session>);
+[[nodiscard]] const Record& record_of(Tag<api::Ticket>);
+[[nodiscard]] const Record& record_of(Tag<api::BrowserSignIn>);
 [[nodiscard]] const Record& record_of(Tag<api::RotationRequest>);
 [[nodiscard]] const Record& record_of(Tag<api::Rotation>);
 [[nodiscard]] const Record& record_of(Tag<api::SecretAddress>);

@@ -97,6 +97,8 @@ class Up {
     cli::print(fmt::format(
         "{}\nmuster is up, with its state in {}. In another terminal, try:\n{}  muster run -- hostname\n",
         cli::nodes_table(nodes, os::now(), cli::terminal_width()), options_.state, how_to_find));
+    if (const Result<std::string> link = server_->console_link())
+      cli::print(fmt::format("or open the console, with a link that signs in once:\n  {}\n", *link));
   }
 
   Result<> start_command() {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "model/report_checks.h"
@@ -12,6 +13,7 @@
 #include "protocol/channel.h"
 #include "protocol/tunnels.h"
 #include "server/launch.h"
+#include "server/meter.h"
 
 namespace muster::server {
 
@@ -35,6 +37,7 @@ struct Agents::Session {
   std::string care;  // As it was last sent.
   std::optional<Uid> only_user;
   std::vector<GpuReading> readings;
+  Instant read_at = os::now();
   std::map<std::int64_t, OnChunk> reads;
   std::set<TaskId> preparing;  // Their secrets are being fetched.
 };
@@ -46,6 +49,7 @@ Agents::Agents(net::Loop& loop, const Neighbours& with, ServeTunnel serve)
       keys_(with.keys),
       auditor_(with.auditor),
       secrets_(with.secrets),
+      meter_(with.meter),
       serve_tunnel_(std::move(serve)) {}
 
 Agents::~Agents() = default;
@@ -72,7 +76,7 @@ void Agents::receive(Session& session, protocol::Message message) {
                    engine_.change().task_ended(session.node, task, std::move(end), os::now());
                  },
                  [&](protocol::Heartbeat& beat) {
-                   session.readings = std::move(beat.gpus);
+                   take_readings(session, std::move(beat.gpus));
                    session.channel.send(protocol::Heartbeat{});
                  },
                  [&](protocol::Health& news) {
@@ -147,6 +151,13 @@ TaskEnd Agents::take_end(const Session& session, protocol::Ended ended) {
   }
   ended.end.at += os::now() - ended.sent;
   return std::move(ended.end);
+}
+
+void Agents::take_readings(Session& session, std::vector<GpuReading> readings) {
+  const Instant now = os::now();
+  session.readings = std::move(readings);
+  meter_.take(session.node, session.readings,
+              std::max(std::exchange(session.read_at, now), now - protocol::kLongestSilence), now);
 }
 
 void Agents::take_activity(const Session& session, const protocol::Activity& activity) {
@@ -317,6 +328,16 @@ void Agents::close(Session& session) {
 std::span<const GpuReading> Agents::readings(const std::string& node) const {
   const auto session = by_node_.find(node);
   return session == by_node_.end() ? std::span<const GpuReading>() : session->second->readings;
+}
+
+std::optional<double> Agents::busy_gpus() const {
+  std::optional<double> busy;
+  for (const auto& [number, session] : sessions_) {
+    for (const GpuReading& reading : session->readings) {
+      if (reading.utilization) busy = busy.value_or(0) + (std::clamp(*reading.utilization, 0, 100) / 100.0);
+    }
+  }
+  return busy;
 }
 
 std::int64_t Agents::read_output(const std::string& node, protocol::ReadOutput request, OnChunk on_chunk) {

@@ -19,6 +19,8 @@
 
 namespace muster::server {
 
+class Meter;
+
 // The connected agents. Their news become commands for the cluster, and its effects become their orders.
 // Heartbeats end here.
 class Agents {
@@ -34,6 +36,7 @@ class Agents {
     const Keys& keys;
     Auditor& auditor;
     Secrets& secrets;
+    Meter& meter;
   };
 
   Agents(net::Loop& loop, const Neighbours& with, ServeTunnel serve);
@@ -53,6 +56,9 @@ class Agents {
   [[nodiscard]] bool connected(const std::string& node) const { return by_node_.contains(node); }
   [[nodiscard]] std::span<const GpuReading> readings(const std::string& node) const;
 
+  // The sum of all utilizations, in GPUs. Nothing if none is known. O(GPUs).
+  [[nodiscard]] std::optional<double> busy_gpus() const;
+
   // Returns a number for cancel_read. Requires: the node is connected.
   std::int64_t read_output(const std::string& node, protocol::ReadOutput request, OnChunk on_chunk);
   // Joins the stream to that step's runner. Requires: the node is connected.
@@ -66,6 +72,7 @@ class Agents {
   void greet(Session& session, protocol::Hello hello);
   void confirm_enrolment(const Session& session);
   [[nodiscard]] TaskEnd take_end(const Session& session, protocol::Ended ended);
+  void take_readings(Session& session, std::vector<GpuReading> readings);
   void take_activity(const Session& session, const protocol::Activity& activity);
   static void send_care(Session& session, const protocol::Care& care);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
@@ -83,6 +90,7 @@ class Agents {
   const Keys& keys_;
   Auditor& auditor_;
   Secrets& secrets_;
+  Meter& meter_;
   ServeTunnel serve_tunnel_;
   std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
   std::map<std::string, Session*> by_node_;  // Those that have said hello.

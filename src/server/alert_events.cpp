@@ -124,6 +124,13 @@ std::vector<Alert> alerts_about(const Node& before, const Node& node) {
   return alerts;
 }
 
+Alert alert_about(const BudgetStatus& budget) {
+  return {.event = budget.state == BudgetState::kSpent ? AlertKind::kBudgetSpent : AlertKind::kBudgetNear,
+          .text = budget.text(),
+          .user = budget.user,
+          .queue = budget.queue};
+}
+
 bool is_wanted(const AlertReceiver& receiver, AlertKind event) {
   if (!receiver.events.empty()) return std::ranges::count(receiver.events, event) > 0;
   return event != AlertKind::kJobStarted && event != AlertKind::kJobCompleted &&

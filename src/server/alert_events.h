@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "format/codec.h"
+#include "model/budget.h"
 #include "model/job.h"
 #include "model/node.h"
 #include "model/upkeep.h"
@@ -32,6 +33,8 @@ struct Alert {
 // Without their id, time and cluster. `before` is null for a record that is new.
 [[nodiscard]] std::vector<Alert> alerts_about(const Job* before, const Job& job);
 [[nodiscard]] std::vector<Alert> alerts_about(const Node& before, const Node& node);
+
+[[nodiscard]] Alert alert_about(const BudgetStatus& budget);
 
 [[nodiscard]] bool is_wanted(const AlertReceiver& receiver, AlertKind event);
 

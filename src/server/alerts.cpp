@@ -139,6 +139,10 @@ void Alerts::publish(const Changes& changes, const control::JobTable::Snapshot& 
     }
   }
   for (const std::string& name : changes.removed_nodes) nodes_.erase(name);
+  for (const BudgetStatus& budget : changes.budget_news) {
+    os::warn("{}", budget.text());
+    send(alert_about(budget));
+  }
   if (receivers_.empty()) return;
   for (const JobPtr& job : changes.jobs) {
     for (Alert& alert : alerts_about(before.find(job->id).get(), *job)) send(std::move(alert));

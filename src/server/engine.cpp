@@ -35,7 +35,11 @@ Engine::Engine(net::Loop& loop, store::Store store, Config config, SavedCluster 
 
 Engine::~Engine() {
   committer_.reset();
-  if (!failure_) std::ignore = store_.commit({.learned = cluster_.take_learned(/*at_once=*/true)});
+  if (!failure_)
+    std::ignore = store_.commit({.learned = cluster_.take_learned(/*at_once=*/true),
+                                 .measured = std::move(batch_.measured),
+                                 .charts = std::move(batch_.charts),
+                                 .samples = std::move(batch_.samples)});
 }
 
 control::Cluster& Engine::change() {
@@ -121,6 +125,7 @@ void Engine::begin_commit() {
   }
   committing_ = true;
   commit->batch.learned = cluster_.take_learned();
+  commit->batch.spending = cluster_.take_spending();
   const store::Batch& batch = commit->batch;
   committer_->run([this, &batch] { return store_.commit(batch); },
                   [this, commit = std::move(commit), writing = Stopwatch()](const Result<>& written) {
@@ -201,9 +206,11 @@ void Engine::prune() {
     again(0);
   } else {
     committer_->run(
-        [this, now = os::now(), keep, keep_audit = cluster_.config().security.keep_audit] {
-          return std::max(store_.prune(now - keep, kStep).value_or(0),
-                          store_.prune_audit(now - keep_audit, kStep).value_or(0));
+        [this, now = os::now(), keep, keep_audit = cluster_.config().security.keep_audit,
+         keep_usage = cluster_.config().keep_usage] {
+          return std::max({store_.prune(now - keep, kStep).value_or(0),
+                           store_.prune_audit(now - keep_audit, kStep).value_or(0),
+                           store_.prune_usage(now - keep_usage, now - keep).value_or(false) ? kStep : 0});
         },
         again);
   }

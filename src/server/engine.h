@@ -37,7 +37,7 @@ class Engine {
   Engine(net::Loop& loop, store::Store store, Config config, SavedCluster saved, AuditHead audit_head,
          Hooks hooks);
 
-  // Stores what has been learned since it last was.
+  // Stores what has been learned and measured since it last was.
   ~Engine();
 
   // For giving commands. Deciding and committing follow by themselves.

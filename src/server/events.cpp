@@ -18,31 +18,47 @@ std::string event(std::string_view kind, const T& view) {
 }  // namespace
 
 Events::Events(net::Loop& loop, const Engine& engine, JobReader& jobs)
-    : engine_(engine), jobs_(jobs), ticker_(loop) {
+    : engine_(engine), jobs_(jobs), rest_(loop), ticker_(loop) {
   keep_alive();
 }
 
 Result<> Events::subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs, Warrant warrant) {
-  std::string present = ": connected\n\n";
+  std::string present;
   for (const JobRef& ref : jobs) {
     const Result<JobPtr> job = jobs_.find(ref);
     MUSTER_TRY(job);
     present += event("job", jobs_.view_of(**job));
   }
-  exchange->begin_stream({{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-store"}});
-  exchange->send(present);
-  exchange->on_hang_up([this, weak = std::weak_ptr(exchange)] { unsubscribe(weak.lock()); });
-
-  Sight sight = warrant().value_or(Sight{.is_unlimited = false});
-  subscribers_[exchange] = {
-      .jobs = {jobs.begin(), jobs.end()}, .warrant = std::move(warrant), .sight = std::move(sight)};
+  open(exchange, present, {.jobs = {jobs.begin(), jobs.end()}, .warrant = std::move(warrant)});
   if (jobs.empty()) to_everything_.insert(exchange);
   for (const JobRef& ref : jobs) to_job_[ref].insert(exchange);
   return {};
 }
 
+void Events::subscribe_briefly(const net::ExchangePtr& exchange, Warrant warrant) {
+  open(exchange, "", {.warrant = std::move(warrant)});
+  to_hints_.insert(exchange);
+}
+
+void Events::open(const net::ExchangePtr& exchange, const std::string& present, Subscriber subscriber) {
+  exchange->begin_stream({{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-store"}});
+  exchange->send(": connected\n\n" + present);
+  exchange->on_hang_up([this, weak = std::weak_ptr(exchange)] { unsubscribe(weak.lock()); });
+  subscriber.sight = subscriber.warrant().value_or(Sight{.is_unlimited = false});
+  subscribers_[exchange] = std::move(subscriber);
+}
+
+void Events::hint() {
+  is_resting_ = std::exchange(has_news_, false);
+  if (!is_resting_) return;
+  for (const net::ExchangePtr& exchange : to_hints_) send(exchange, "event: change\ndata: {}\n\n");
+  rest_.after(1s, [this] { hint(); });
+}
+
 void Events::publish(const Changes& changes) {
   if (subscribers_.empty()) return;
+  has_news_ |= !to_hints_.empty() && !changes.empty();
+  if (!is_resting_) hint();
   for (const JobPtr& job : changes.jobs) {
     publish(*job);
     if (job->array && job->ended()) publish_unmade_elements(*job);
@@ -101,6 +117,7 @@ void Events::unsubscribe(const net::ExchangePtr& exchange) {
   const auto subscriber = subscribers_.extract(exchange);
   if (!subscriber) return;
   to_everything_.erase(exchange);
+  to_hints_.erase(exchange);
   for (const JobRef& ref : subscriber.mapped().jobs) {
     const auto followers = to_job_.find(ref);
     if (followers == to_job_.end()) continue;

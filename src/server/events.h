@@ -26,6 +26,8 @@ class Events {
   // With no jobs named, everything. Otherwise those jobs, beginning with their present state.
   [[nodiscard]] Result<> subscribe(const net::ExchangePtr& exchange, std::span<const JobRef> jobs,
                                    Warrant warrant);
+  // Only that something has changed, so that a busy cluster floods nobody.
+  void subscribe_briefly(const net::ExchangePtr& exchange, Warrant warrant);
   void publish(const Changes& changes);
   // Asks each warrant again, as it also does now and then.
   void review();
@@ -37,6 +39,8 @@ class Events {
     Sight sight;
   };
 
+  void open(const net::ExchangePtr& exchange, const std::string& present, Subscriber subscriber);
+  void hint();
   void publish(const Job& job);
   void publish_unmade_elements(const Job& array);
   void send(const net::ExchangePtr& exchange, const std::string& event);
@@ -47,8 +51,12 @@ class Events {
   JobReader& jobs_;
   std::map<net::ExchangePtr, Subscriber> subscribers_;
   std::set<net::ExchangePtr> to_everything_;
+  std::set<net::ExchangePtr> to_hints_;
   std::map<JobRef, std::set<net::ExchangePtr>> to_job_;
   std::set<net::ExchangePtr> too_slow_;
+  bool has_news_ = false;
+  bool is_resting_ = false;  // From the last hint.
+  net::Timer rest_;
   net::Timer ticker_;
 };
 

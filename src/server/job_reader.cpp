@@ -16,7 +16,9 @@ bool matches(const api::JobQuery& query, const Job& job) {
   const auto allows = [](const std::string& wanted, const std::string& actual) {
     return wanted.empty() || wanted == actual;
   };
-  return (query.state.empty() || std::ranges::count(query.state, job.state) > 0) &&
+  const std::string& text = query.search;
+  return (job.spec->name.contains(text) || job.owner.name.contains(text) || job.spec->queue.contains(text)) &&
+         (query.state.empty() || std::ranges::count(query.state, job.state) > 0) &&
          allows(query.user, job.owner.name) && allows(query.queue, job.spec->queue) &&
          allows(query.name, job.spec->name) && query.array.value_or(job.submission()) == job.submission();
 }
@@ -57,13 +59,23 @@ Result<Ended> ended_in_sight(api::JobQuery query, const Sight& sight, store::Sto
   return found;
 }
 
+using InOrder = std::map<JobId, JobPtr, std::function<bool(JobId, JobId)>>;
+
+InOrder live_in_sight(const api::JobQuery& query, const Sight& sight,
+                      const control::JobTable::Snapshot& live) {
+  InOrder found([latest = query.latest](JobId a, JobId b) { return latest ? a > b : a < b; });
+  const auto next = [&](JobId id) { return query.latest ? live.previous(id) : live.next(id); };
+  const JobId from = query.latest && query.after == JobId{} ? JobId{UINT64_MAX} : query.after;
+  for (JobPtr job = next(from); job && std::ssize(found) < query.limit; job = next(job->id)) {
+    if (!job->ended() && matches(query, *job) && sight.takes_in(*job)) found.emplace(job->id, job);
+  }
+  return found;
+}
+
 Result<Found> page_of(api::JobQuery query, const Sight& sight, const control::JobTable::Snapshot& live,
                       store::Store& store) {
   const auto size = static_cast<std::size_t>(query.limit++);  // One more tells whether a page follows.
-  std::map<JobId, JobPtr> found;
-  for (JobPtr job = live.next(query.after); job && found.size() <= size; job = live.next(job->id)) {
-    if (!job->ended() && matches(query, *job) && sight.takes_in(*job)) found.emplace(job->id, job);
-  }
+  InOrder found = live_in_sight(query, sight, live);
   Found result;
   if (wants_ended(query)) {
     Result<Ended> ended = ended_in_sight(query, sight, store);

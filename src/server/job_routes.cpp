@@ -132,13 +132,17 @@ Result<> events(Services& services, const Call& call) {
   if (call.caller.job || !services.standing(call).sight().is_unlimited) {
     for (const JobRef& ref : query->jobs) MUSTER_TRY(find_for(services, call.caller, ref));
   }
-  return services.events.subscribe(
-      call.exchange, query->jobs, [&identity = services.identity, caller = call.caller] {
-        const Standing standing = identity.standing_of(caller);
-        const bool is_warranted =
-            identity.is_still_good(caller) && (caller.job || standing.at_best() > Role::kNone);
-        return is_warranted ? std::optional(standing.sight()) : std::nullopt;
-      });
+  Events::Warrant warrant = [&identity = services.identity, caller = call.caller] {
+    const Standing standing = identity.standing_of(caller);
+    const bool is_warranted =
+        identity.is_still_good(caller) && (caller.job || standing.at_best() > Role::kNone);
+    return is_warranted ? std::optional(standing.sight()) : std::nullopt;
+  };
+  if (!query->brief) return services.events.subscribe(call.exchange, query->jobs, std::move(warrant));
+  if (!query->jobs.empty())
+    return fail(ErrorCode::kInvalid, "a brief stream is of the whole cluster, and names no jobs");
+  services.events.subscribe_briefly(call.exchange, std::move(warrant));
+  return {};
 }
 
 }  // namespace

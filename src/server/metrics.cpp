@@ -165,6 +165,19 @@ void write_queue_jobs(Exposition& out, const Survey& survey, const Tallies& tall
   out.histogram("muster_wait_seconds", "The time from a job's submission to its first start.", tallies.waits);
 }
 
+// Not users', of whom there may be any number.
+void write_budgets(Exposition& out, std::span<const BudgetStatus> budgets) {
+  std::map<std::string_view, double> most_spent;
+  for (const BudgetStatus& budget : budgets) {
+    if (budget.user.empty())
+      most_spent[budget.queue] = std::max(most_spent[budget.queue], budget.spent / budget.amount);
+  }
+  if (most_spent.empty()) return;
+  out.family("muster_budget_spent_ratio", "gauge",
+             "Of the queue's most spent budget, or without a queue the cluster's.");
+  for (const auto& [queue, ratio] : most_spent) out.sample(ratio, {{"queue", queue}});
+}
+
 std::int64_t resident_bytes() {
   const std::string pages = os::read_file("/proc/self/statm").value_or("0 0");
   return format::parse_integer(format::split(pages, ' ').at(1), 0, INT64_MAX).value_or(0) *
@@ -196,6 +209,7 @@ std::string metrics_text(const Survey& survey, const ServerFigures& server) {
   write_cluster(out, survey);
   write_queue_gpus(out, survey.overview.queues);
   write_queue_jobs(out, survey, server.tallies);
+  write_budgets(out, survey.budgets);
   write_server(out, server);
   return out.take();
 }

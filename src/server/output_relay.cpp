@@ -17,7 +17,9 @@ net::Headers headers_from(std::int64_t offset) {
           {"Muster-Output-Offset", std::to_string(offset)}};
 }
 
-void reply_with_tail(const Call& call, const OutputTail& tail, std::int64_t offset) {
+void reply_with_tail(const Call& call, const OutputTail& tail, const protocol::ReadOutput& read) {
+  const std::int64_t offset =
+      std::max(read.offset, tail.offset + std::ssize(tail.text) - read.last.value_or(INT64_MAX));
   const std::int64_t skipped = std::clamp<std::int64_t>(offset - tail.offset, 0, std::ssize(tail.text));
   call.exchange->respond(200, std::string_view(tail.text).substr(skipped),
                          headers_from(std::max(offset, tail.offset)));
@@ -39,7 +41,8 @@ Result<TaskId> task_named_by(const api::OutputQuery& query, const Job& job) {
   if (job.attempts.empty()) return fail(ErrorCode::kConflict, fmt::format("job {} has not started", ref));
   const int attempts = static_cast<int>(job.attempts.size());
   const TaskId task{.job = job.id, .attempt = query.attempt.value_or(attempts), .rank = query.rank};
-  if (query.offset < 0) return fail(ErrorCode::kInvalid, "offset can't be negative");
+  if (query.offset < 0 || query.last.value_or(0) < 0)
+    return fail(ErrorCode::kInvalid, "neither offset nor last can be negative");
   if (job.find_task(task) != nullptr) return task;
   return fail(
       ErrorCode::kNotFound, fmt::format("job {} has no rank {} in attempt {}", ref, task.rank, task.attempt),
@@ -82,6 +85,8 @@ class Relay : public std::enable_shared_from_this<Relay> {
   }
 
   void pass_on(const protocol::OutputChunk& chunk) {
+    if (std::exchange(read_.last, std::nullopt))
+      read_.offset = std::max(read_.offset, chunk.offset.value_or(0));
     if (!std::exchange(streaming_, true)) call_.exchange->begin_stream(headers_from(read_.offset));
     read_.offset += std::ssize(chunk.bytes);
     // The first read never waits, so that the client hears at once whether it may have the output.
@@ -112,7 +117,7 @@ class Relay : public std::enable_shared_from_this<Relay> {
       call_.refuse({.code = ErrorCode::kUnavailable,
                     .message = fmt::format("node {} has yet to start the task", node_)});
     } else if (error.code == ErrorCode::kNotFound && (tail || read_.path.empty() || follow_)) {
-      reply_with_tail(call_, tail.value_or(OutputTail{}), read_.offset);  // A silent task leaves no file.
+      reply_with_tail(call_, tail.value_or(OutputTail{}), read_);  // A silent task leaves no file.
     } else {
       call_.refuse(error);
     }
@@ -143,7 +148,7 @@ Result<> answer_without_node(Services& services, const Call& call, const Task& t
     return fail(ErrorCode::kNotFound, node_is_away(task.node).message,
                 read.path.empty() ? "" : fmt::format("look for {}", in_quotes(read.path)));
   }
-  reply_with_tail(call, kept, read.offset);
+  reply_with_tail(call, kept, read);
   return {};
 }
 
@@ -157,7 +162,8 @@ Result<> relay_output(Services& services, const Call& call, const Job& job, cons
                             .stream = query.stream,
                             .path = named_output(job, *id, query.stream),
                             .user = job.owner,
-                            .offset = query.offset};
+                            .offset = query.offset,
+                            .last = query.last};
   if (!services.agents.connected(task.node))
     return answer_without_node(services, call, task, read, query.follow);
   std::make_shared<Relay>(services, call, task.node, std::move(read), query.follow)->start();

@@ -1,6 +1,7 @@
 // Questions to the cluster's history.
 #include <fmt/core.h>
 
+#include "control/spending.h"
 #include "format/slurm_topology.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -86,25 +87,16 @@ std::string json_with_notes(Report report, const Enquiry& enquiry) {
   return format::to_json(report, format::JsonWriter::Style::kPublic);
 }
 
-Result<std::set<std::string>> queues_within(const Policy& policy, const std::string& name) {
-  std::set<std::string> within;
-  for (const Queue& queue : policy.queues()) {
-    if (!name.empty() && queue.is_within(name)) within.insert(queue.name());
-  }
-  if (name.empty() || !within.empty()) return within;
-  return fail(ErrorCode::kInvalid, "there is no queue " + in_quotes(name), "`muster queues` lists them");
-}
-
 Result<> capacity(Services& services, const Call& call) {
   const Result<api::CapacityQuery> query = call.input<api::CapacityQuery>();
   MUSTER_TRY(query);
   Result<Enquiry> enquiry = enquiry_for(services, query->since, query->until);
   MUSTER_TRY(enquiry);
-  Result<std::set<std::string>> queues = queues_within(services.engine.cluster().policy(), query->queue);
-  MUSTER_TRY(queues);
+  MUSTER_TRY(check_queue(services, query->queue));
+  std::set<std::string> queues = queues_within(services.engine.cluster().policy(), query->queue);
   Sight sight = services.standing(call).sight();
   if (!sight.is_unlimited) enquiry->notes.emplace_back("this is only of the jobs that you may see");
-  enquiry->counts = [sight = std::move(sight), queues = std::move(*queues)](const Job& job) {
+  enquiry->counts = [sight = std::move(sight), queues = std::move(queues)](const Job& job) {
     return sight.takes_in(job) && (queues.empty() || queues.contains(job.spec->queue));
   };
   return services.reports.run(
@@ -133,6 +125,29 @@ Result<Config> other_config(const api::WhatIfRequest& request, const Config& pre
   return other;
 }
 
+// So that its budgets stand at the start of a replay as they would have.
+Result<> carry_spending_over(Config& config, Instant since, const control::JobTable::Snapshot& live,
+                             store::Store& store) {
+  if (config.budgets.empty()) return {};
+  control::SpendingBook book;
+  const auto add = [&](const LedgerEntry& entry) -> Result<> {
+    if (entry.kind != LedgerEntry::Kind::kHeld) return {};
+    book.add(entry.queue, entry.user,
+             {.gpu_type = entry.gpu_type, .gpus = {entry.micro_gpus / 1000}, .cpus = entry.cpus}, entry.start,
+             std::min(entry.end, since), since);
+    return {};
+  };
+  for (JobPtr job = live.next({}); job; job = live.next(job->id)) {
+    if (job->live_attempt() == nullptr) continue;
+    for (const LedgerEntry& entry : entries_of(*job, *job->live_attempt(), since)) MUSTER_TRY(add(entry));
+  }
+  MUSTER_TRY(store.read_ledger(std::min(term_start(Term::kYear, since), term_start(Term::kWeek, since)),
+                               since, add));
+  config.calendar_offset = since.time_since_epoch();
+  config.past_spending = book.all(since);
+  return {};
+}
+
 Result<> what_if(Services& services, const Call& call) {
   constexpr std::size_t kReplayedJobs = 250'000;
   Result<api::WhatIfRequest> request = call.input<api::WhatIfRequest>();
@@ -142,7 +157,7 @@ Result<> what_if(Services& services, const Call& call) {
   enquiry->keeps_whole_jobs = true;
   enquiry->most_jobs = kReplayedJobs;
   const control::Cluster& cluster = services.engine.cluster();
-  return services.reports.run(
+  return services.replays.run(
       call,
       [enquiry = std::move(*enquiry), request = std::move(*request), present = cluster.config(),
        nodes = cluster.all_nodes()](store::Store& store,
@@ -153,6 +168,8 @@ Result<> what_if(Services& services, const Call& call) {
         MUSTER_TRY(other);
         Result<std::vector<sim::PastJob>> jobs = read_past(enquiry, store, is_wanted);
         MUSTER_TRY(jobs);
+        for (Config* config : {&*same, &*other})
+          MUSTER_TRY(carry_spending_over(*config, enquiry.period.since, enquiry.live, store));
         Result<api::WhatIf> report =
             sim::what_if(std::move(*jobs), enquiry.period, std::move(*same), std::move(*other),
                          [&](std::size_t, std::size_t) { return is_wanted(); });

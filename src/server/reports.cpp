@@ -5,7 +5,7 @@
 
 namespace muster::server {
 
-Result<> Reports::run(const Call& call, Work work) {
+Result<> Reports::run(const Call& call, Work work, const char* media_type) {
   net::Seat seat = seats_.take(call.caller.actor.user.name);
   if (!seat)
     return fail(ErrorCode::kUnavailable, "too many reports are waiting to be made",
@@ -20,8 +20,15 @@ Result<> Reports::run(const Call& call, Work work) {
         MUSTER_TRY(store);
         return work(*store, [&] { return is_open_ && !*has_left; });
       },
-      [call, seat = std::move(seat)](const Result<std::string>& json) {
-        json ? call.reply_json(*json) : call.refuse(json.error());
+      [call, media_type, seat = std::move(seat)](const Result<std::string>& text) {
+        if (!text) {
+          call.refuse(text.error());
+        } else if (media_type == nullptr) {
+          call.reply_json(*text);
+        } else {
+          call.exchange->respond(200, *text,
+                                 {{"Content-Type", media_type}, {"X-Content-Type-Options", "nosniff"}});
+        }
       });
   return {};
 }

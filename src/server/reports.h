@@ -16,7 +16,7 @@ class Reports {
  public:
   // Work asks it now and then, and gives up if it says no.
   using IsWanted = std::function<bool()>;
-  // Gives JSON. It must own all that it uses.
+  // Gives the answer. It must own all that it uses.
   using Work = std::move_only_function<Result<std::string>(store::Store& store, const IsWanted& is_wanted)>;
 
   Reports(net::Loop& loop, std::string store) : store_(std::move(store)), worker_(loop) {}
@@ -24,8 +24,8 @@ class Reports {
   Reports& operator=(const Reports&) = delete;
   ~Reports() { is_open_ = false; }
 
-  // Answers the call, unless too many are waiting.
-  [[nodiscard]] Result<> run(const Call& call, Work work);
+  // Answers the call, unless too many are waiting. Without a media type, in JSON.
+  [[nodiscard]] Result<> run(const Call& call, Work work, const char* media_type = nullptr);
 
  private:
   std::string store_;

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "protocol/endpoint.h"
 #include "server/access.h"
+#include "server/console.h"
 
 namespace muster::server {
 namespace {
@@ -22,13 +23,6 @@ std::optional<std::string> match(std::string_view pattern, std::string_view path
   }
   const std::string_view subject = path.substr(open, path.size() - open - after.size());
   return subject.contains('/') ? std::nullopt : std::optional(net::url_decode(subject));
-}
-
-std::string_view bearer_token(const net::HttpMessage& request) {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string_view header = request.header("Authorization");
-  const bool is_bearer = format::lower_case(header.substr(0, kScheme.size())) == kScheme;
-  return is_bearer ? format::trimmed(header.substr(kScheme.size())) : header;
 }
 
 Result<const Route*> route_of(Call& call) {
@@ -103,14 +97,21 @@ Result<Caller> identify_agent(Services& services, const Call& call, std::string_
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part :
-         {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(), node_routes(),
-          site_routes(), token_routes(), secret_routes(), watch_routes(), planning_routes()}) {
+    for (const auto& part : {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(),
+                             node_routes(), site_routes(), token_routes(), secret_routes(), watch_routes(),
+                             planning_routes(), usage_routes(), view_routes(), session_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
   }();
   return kRoutes;
+}
+
+std::string_view bearer_token(const net::HttpMessage& request) {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view header = request.header("Authorization");
+  const bool is_bearer = format::lower_case(header.substr(0, kScheme.size())) == kScheme;
+  return is_bearer ? format::trimmed(header.substr(kScheme.size())) : header;
 }
 
 void Services::commit(const Call& call, AuditRecord record, std::move_only_function<void()> then) const {
@@ -122,11 +123,13 @@ void Services::commit(const Call& call, AuditRecord record, std::move_only_funct
 
 void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin& origin) {
   constexpr int kCostOfASignature = 10;
+  if (origin.is_private && serve_console(*exchange)) return;
   Call call{.exchange = exchange, .origin = origin, .auditor = &services.auditor, .has_private_input = true};
   const Result<const Route*> route = route_of(call);
   ++services.tallies.requests[call.action];
   const Access access = route ? (*route)->access : Access::kUsers;
-  const std::string_view token = bearer_token(exchange->request());
+  const std::string_view bearer = bearer_token(exchange->request());
+  const std::string token = bearer.empty() ? session_token(exchange->request()) : std::string(bearer);
   if (!origin.is_private) {
     call.refuse({.code = ErrorCode::kUnauthenticated,
                  .message = "plain HTTP is served only on the server's own machine",

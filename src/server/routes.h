@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,13 +18,18 @@
 #include "server/gatekeeper.h"
 #include "server/job_reader.h"
 #include "server/rate_limit.h"
+#include "server/sessions.h"
 #include "server/single_sign_on.h"
 #include "server/tallies.h"
 
 // The REST API is one table of routes. Dispatch, access checks and the OpenAPI document all read it.
 namespace muster::server {
 
+class Atlas;
+class Chronicle;
 class Reports;
+struct Survey;
+template <class Findings>
 class Surveyor;
 
 struct WaitingStep {
@@ -45,14 +51,19 @@ struct Services {
   Agents& agents;
   Events& events;
   net::Worker& forecasts;
-  Surveyor& surveyor;
+  Meter& meter;
+  Chronicle& chronicle;
+  Surveyor<Survey>& surveyor;
+  Surveyor<Atlas>& cartographer;
   Reports& reports;
+  Reports& replays;  // They may take minutes, for which no other report should wait.
   std::function<Result<api::Reloaded>()> reload;
   std::string address;  // Where others reach this server over TCP.
   std::string store;
   std::int64_t epoch = 0;
   std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
+  Tickets tickets;
   RateLimit rates;
   Tallies tallies;
 
@@ -116,7 +127,21 @@ template <class T>
 [[nodiscard]] std::vector<Route> secret_routes();
 [[nodiscard]] std::vector<Route> watch_routes();
 [[nodiscard]] std::vector<Route> planning_routes();
+[[nodiscard]] std::vector<Route> usage_routes();
+[[nodiscard]] std::vector<Route> view_routes();
+[[nodiscard]] std::vector<Route> session_routes();
 [[nodiscard]] std::span<const Route> routes();
+
+// Both go on once the change is durable. Revoking a token takes those with it that it has made.
+[[nodiscard]] Result<> issue_token(Services& services, const Call& call, const User& holder, std::string note,
+                                   TokenTerms terms, std::function<void(const api::Token&)> then);
+void revoke_token(Services& services, const Call& call, const std::string& id, std::function<void()> then);
+// Empty if it has none.
+[[nodiscard]] std::string_view bearer_token(const net::HttpMessage& request);
+
+// For a query that may name a queue: that it exists, and its name with those beneath it. None for no name.
+[[nodiscard]] Result<> check_queue(const Services& services, const std::string& name);
+[[nodiscard]] std::set<std::string> queues_within(const Policy& policy, const std::string& name);
 
 // With the addresses of all servers, if there are several.
 [[nodiscard]] api::Join join_of(const Services& services, std::optional<Duration> lifetime = std::nullopt);

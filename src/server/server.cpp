@@ -13,7 +13,9 @@
 #include "os/users.h"
 #include "protocol/endpoint.h"
 #include "server/alerts.h"
+#include "server/chronicle.h"
 #include "server/lease.h"
+#include "server/meter.h"
 #include "server/reports.h"
 #include "server/routes.h"
 #include "server/standby.h"
@@ -144,18 +146,23 @@ class Server::Parts {
         auditor_(loop, engine_),
         secrets_(loop, engine_, options_.state, state.secrets),
         gatekeeper_(loop, engine_, auditor_),
+        meter_(engine_),
         agents_(loop,
                 {.engine = engine_,
                  .identity = identity_,
                  .keys = keys_,
                  .auditor = auditor_,
-                 .secrets = secrets_},
+                 .secrets = secrets_,
+                 .meter = meter_},
                 std::bind_front(&Parts::serve, this)),
         events_(loop, engine_, jobs_),
         alerts_(loop, engine_.cluster()),
         forecasts_(loop),
-        surveyor_(loop, engine_, agents_),
+        chronicle_(loop, engine_, agents_),
+        surveyor_(loop, engine_, agents_, meter_),
+        cartographer_(loop, engine_, agents_, meter_),
         reports_(loop, store_location(options_.state, engine_.cluster().config())),
+        replays_(loop, store_location(options_.state, engine_.cluster().config())),
         services_{.engine = engine_,
                   .jobs = jobs_,
                   .keys = keys_,
@@ -168,8 +175,12 @@ class Server::Parts {
                   .agents = agents_,
                   .events = events_,
                   .forecasts = forecasts_,
+                  .meter = meter_,
+                  .chronicle = chronicle_,
                   .surveyor = surveyor_,
+                  .cartographer = cartographer_,
                   .reports = reports_,
+                  .replays = replays_,
                   .reload = [this] { return reload(); },
                   .store = jobs_.store().is_shared() ? "PostgreSQL" : "SQLite",
                   .epoch = keys_.epoch} {}
@@ -281,6 +292,7 @@ class Server::Parts {
   void on_durable(const Changes& changes, const std::vector<control::Effect>& effects,
                   const control::JobTable::Snapshot& before) {
     agents_.follow(changes);
+    meter_.follow(changes);
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
     events_.publish(changes);
     alerts_.publish(changes, before);
@@ -302,12 +314,16 @@ class Server::Parts {
   Auditor auditor_;
   Secrets secrets_;
   Gatekeeper gatekeeper_;
+  Meter meter_;
   Agents agents_;
   Events events_;
   Alerts alerts_;
   net::Worker forecasts_;
-  Surveyor surveyor_;
+  Chronicle chronicle_;
+  Surveyor<Survey> surveyor_;
+  Surveyor<Atlas> cartographer_;
   Reports reports_;
+  Reports replays_;
   Services services_;
   net::Seats large_requests_{limits::kLargeRequestsOfAPeer, limits::kLargeRequests};
   net::Seats tunnels_{::sysconf(_SC_OPEN_MAX) / 32, ::sysconf(_SC_OPEN_MAX) / 10};  // Two descriptors each.
@@ -347,6 +363,16 @@ Server::Server(Server&&) noexcept = default;
 Server::~Server() = default;
 
 api::Join Server::join() const { return join_of(parts_->services()); }
+
+Result<std::string> Server::console_link() {
+  Services& services = parts_->services();
+  const Result<Caller> self = services.identity.identify(
+      {.user = User{.uid = os::own_uid(), .gid = static_cast<Gid>(::getegid())}}, "");
+  MUSTER_TRY(self);
+  const Result<api::Ticket> ticket = services.tickets.issue(*self, services.address, os::now());
+  MUSTER_TRY(ticket);
+  return ticket->url;
+}
 
 std::int64_t Server::epoch() const { return parts_->services().epoch; }
 

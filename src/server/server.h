@@ -33,6 +33,8 @@ class Server {
   ~Server();
 
   [[nodiscard]] api::Join join() const;
+  // It signs in as the server's own user, once.
+  [[nodiscard]] Result<std::string> console_link();
   [[nodiscard]] std::int64_t epoch() const;
   [[nodiscard]] const control::Cluster& cluster() const;
   // A faulty file changes nothing.

@@ -1,5 +1,6 @@
 // Queues and reservations.
 #include "format/records.h"
+#include "model/text.h"
 #include "os/clock.h"
 #include "server/routes.h"
 
@@ -41,6 +42,19 @@ Result<> unreserve(Services& services, const Call& call) {
 }
 
 }  // namespace
+
+Result<> check_queue(const Services& services, const std::string& name) {
+  if (name.empty() || services.engine.cluster().policy().find_queue(name) != nullptr) return {};
+  return fail(ErrorCode::kInvalid, "there is no queue " + in_quotes(name), "`muster queues` lists them");
+}
+
+std::set<std::string> queues_within(const Policy& policy, const std::string& name) {
+  std::set<std::string> within;
+  for (const Queue& queue : policy.queues()) {
+    if (!name.empty() && queue.is_within(name)) within.insert(queue.name());
+  }
+  return within;
+}
 
 std::vector<Route> sharing_routes() {
   return {

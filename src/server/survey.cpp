@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "os/clock.h"
+#include "server/engine.h"
+#include "server/meter.h"
 
 namespace muster::server {
 namespace {
@@ -81,6 +84,9 @@ std::string text_of(const api::Attention& item) {
     case Trouble::kDrained: return say("node", "was drained by muster", "were drained by muster");
     case Trouble::kStalledJobs: return say("job", "is silent or idle", "are silent or idle");
     case Trouble::kDoomedJobs: return say("job", "waits for what can't happen", "wait for what can't happen");
+    case Trouble::kIdleJobs:
+      return say("job", "has left its GPUs idle for 10 minutes", "have left their GPUs idle for 10 minutes");
+    case Trouble::kBudgets: return say("budget", "is spent, or nearly", "are spent, or nearly");
   }
   return item.text;
 }
@@ -88,7 +94,8 @@ std::string text_of(const api::Attention& item) {
 }  // namespace
 
 Instant waiting_since(const Job& job) {
-  return job.attempts.empty() ? job.submit : job.attempts.back().end.value_or(job.submit);
+  const Instant joined = job.attempts.empty() ? job.submit : job.attempts.back().end.value_or(job.submit);
+  return std::max(joined, job.released.value_or(joined));
 }
 
 void Survey::note(Trouble kind, std::string subject, std::int64_t more) {
@@ -96,6 +103,18 @@ void Survey::note(Trouble kind, std::string subject, std::int64_t more) {
   item.kind = kind;
   item.count += more;
   if (item.subjects.size() < kSubjects) item.subjects.push_back(std::move(subject));
+}
+
+void Survey::begin(const Engine& engine, const Meter& meter) {
+  const Instant now = overview.at = os::now();
+  overview.queues = engine.cluster().queues(now);
+  if (const Result<> writable = engine.writable(); !writable)
+    troubles[Trouble::kStorage] = {.count = 1, .text = writable.error().message};
+  for (const auto& [job, since] : meter.idle_jobs(now - 10min)) note(Trouble::kIdleJobs, to_text(job));
+  budgets = engine.cluster().budgets(now);
+  for (const BudgetStatus& budget : budgets) {
+    if (budget.state != BudgetState::kOpen) note(Trouble::kBudgets, budget.holder());
+  }
 }
 
 void Survey::add_node(const control::Cluster& cluster, const control::NodeStatus& status,
@@ -140,7 +159,8 @@ void Survey::add_jobs(const control::JobTable::Snapshot& jobs) {
   for (const auto& [since, id] : std::span(line).first(kept)) longest_waiting.push_back(jobs.find(id));
 }
 
-void Survey::finish() {
+void Survey::finish(const control::JobTable::Snapshot& jobs) {
+  add_jobs(jobs);
   for (const auto& [model, gpus] : overview.gpus_by_model) overview.gpus += gpus;
   for (const std::string_view state : names_of(format::Tag<api::NodeState>{}))
     overview.nodes.try_emplace(std::string(state));

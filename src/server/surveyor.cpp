@@ -2,13 +2,15 @@
 
 #include <utility>
 
-#include "os/clock.h"
 #include "server/agents.h"
+#include "server/atlas.h"
 #include "server/engine.h"
+#include "server/survey.h"
 
 namespace muster::server {
 
-void Surveyor::survey(Then then) {
+template <class Findings>
+void Surveyor<Findings>::survey(Then then) {
   if (last_ && since_start_.seconds() < 10 * cost_) {
     then(last_);
     return;
@@ -17,38 +19,39 @@ void Surveyor::survey(Then then) {
   if (askers_.size() > 1) return;
   last_.reset();
   since_start_ = {};
-  auto survey = std::make_shared<Survey>();
-  survey->overview.at = os::now();
-  survey->overview.queues = engine_.cluster().queues(os::now());
-  if (const Result<> writable = engine_.writable(); !writable)
-    survey->troubles[api::Trouble::kStorage] = {.count = 1, .text = writable.error().message};
-  walk_nodes(std::move(survey), "");
+  auto findings = std::make_shared<Findings>();
+  findings->begin(engine_, meter_);
+  walk_nodes(std::move(findings), "");
 }
 
-void Surveyor::walk_nodes(std::shared_ptr<Survey> survey, const std::string& after) {
+template <class Findings>
+void Surveyor<Findings>::walk_nodes(std::shared_ptr<Findings> findings, const std::string& after) {
   constexpr std::size_t kSlice = 512;
   const std::vector<control::NodeStatus> slice = engine_.cluster().nodes(after, kSlice);
   for (const control::NodeStatus& status : slice)
-    survey->add_node(engine_.cluster(), status, agents_.readings(status.node->name));
+    findings->add_node(engine_.cluster(), status, agents_.readings(status.node->name));
   if (slice.size() == kSlice) {
-    pause_.after(0ms, [this, survey = std::move(survey), last = slice.back().node->name] {
-      walk_nodes(survey, last);
+    pause_.after(0ms, [this, findings = std::move(findings), last = slice.back().node->name] {
+      walk_nodes(findings, last);
     });
     return;
   }
   worker_.run(
-      [survey = std::move(survey), jobs = engine_.durable()] {
-        survey->add_jobs(jobs);
-        survey->finish();
-        return survey;
+      [findings = std::move(findings), jobs = engine_.durable()] {
+        findings->finish(jobs);
+        return findings;
       },
-      [this](std::shared_ptr<Survey> whole) { hand_out(std::move(whole)); });
+      [this](std::shared_ptr<Findings> whole) { hand_out(std::move(whole)); });
 }
 
-void Surveyor::hand_out(std::shared_ptr<const Survey> survey) {
-  last_ = std::move(survey);
+template <class Findings>
+void Surveyor<Findings>::hand_out(std::shared_ptr<const Findings> findings) {
+  last_ = std::move(findings);
   cost_ = since_start_.seconds();
   for (Then& asker : std::exchange(askers_, {})) asker(last_);
 }
+
+template class Surveyor<Survey>;
+template class Surveyor<Atlas>;
 
 }  // namespace muster::server

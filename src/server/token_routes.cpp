@@ -53,9 +53,7 @@ Result<TokenTerms> terms_for(const Services& services, const Caller& caller,
   if (caller.is_scoped()) return fail(ErrorCode::kForbidden, "a token with a scope can't make others");
   if (request.note.size() > limits::kNoteBytes)
     return fail(ErrorCode::kTooLarge, fmt::format("a note may have up to {} bytes", limits::kNoteBytes));
-  if (!request.queue.empty() && services.engine.cluster().policy().find_queue(request.queue) == nullptr)
-    return fail(ErrorCode::kInvalid, "there is no queue " + in_quotes(request.queue),
-                "`muster queues` lists them");
+  MUSTER_TRY(check_queue(services, request.queue));
   if (request.role == Role::kNone || request.expires == Duration{0})
     return fail(ErrorCode::kInvalid, "such a token would be good for nothing");
   const std::optional<Duration>& longest = services.security().max_token_lifetime;
@@ -71,36 +69,9 @@ Result<TokenTerms> terms_for(const Services& services, const Caller& caller,
   return terms;
 }
 
-// Also clears away those of the user's that have expired.
 Result<> issue(Services& services, const Call& call, const User& holder, std::string note, TokenTerms terms) {
-  std::vector<std::string> expired;
-  std::size_t live = 0;
-  for (const auto& [id, token] : services.identity.tokens()) {
-    if (token.user.uid != holder.uid) continue;
-    token.terms.expires.value_or(Instant::max()) <= os::now() ? expired.push_back(id)
-                                                              : static_cast<void>(++live);
-  }
-  if (live >= limits::kTokensOfAUser) {
-    return fail(ErrorCode::kTooLarge, fmt::format("{} has {} tokens, which is the limit", holder.name, live),
-                "`muster token revoke` ends those that are not needed");
-  }
-  Identity::Minted minted = services.identity.mint(holder, std::move(note), std::move(terms));
-  store::Batch& batch = services.engine.batch();
-  batch.new_tokens.push_back(minted.stored);
-  batch.revoked_tokens.insert(batch.revoked_tokens.end(), expired.begin(), expired.end());
-
-  api::Token view = view_of(services, minted.stored);
-  AuditRecord record = call.audit_record();
-  record.subject = view.id;
-  record.detail = format::to_json(view, format::JsonWriter::Style::kExact);
-  view.token = minted.text;
-  services.commit(call, std::move(record),
-                  [&services, call, view, expired, stored = std::move(minted.stored)] {
-                    for (const std::string& id : expired) services.identity.revoke(id);
-                    services.identity.add(stored);
-                    call.reply(view);
-                  });
-  return {};
+  return issue_token(services, call, holder, std::move(note), std::move(terms),
+                     [call](const api::Token& token) { call.reply(token); });
 }
 
 Result<> create_token(Services& services, const Call& call) {
@@ -135,23 +106,15 @@ std::vector<std::string> with_offspring(const Identity& identity, const std::str
   return family;
 }
 
-Result<> revoke_token(Services& services, const Call& call) {
+Result<> revoke(Services& services, const Call& call) {
   const auto found = services.identity.tokens().find(call.subject);
   if (found == services.identity.tokens().end() || !may_manage(services, call, found->second)) {
     // Not quoted, since it may be a whole token.
     return fail(ErrorCode::kNotFound, "you have no token with that id",
                 "`muster token list` gives their ids");
   }
-  const std::vector<std::string> family = with_offspring(services.identity, call.subject);
-  std::ranges::copy(family, std::back_inserter(services.engine.batch().revoked_tokens));
-  AuditRecord record = call.audit_record();
-  if (family.size() > 1) record.detail = "with those that it made: " + listed(std::span(family).subspan(1));
-  services.commit(call, std::move(record),
-                  [&services, call, family, view = view_of(services, found->second)] {
-                    for (const std::string& id : family) services.identity.revoke(id);
-                    services.events.review();
-                    call.reply(view);
-                  });
+  revoke_token(services, call, call.subject,
+               [call, view = view_of(services, found->second)] { call.reply(view); });
   return {};
 }
 
@@ -178,6 +141,52 @@ Result<> sign_in(Services& services, const Call& call) {
 
 }  // namespace
 
+// Also clears away those of the user's that have expired.
+Result<> issue_token(Services& services, const Call& call, const User& holder, std::string note,
+                     TokenTerms terms, std::function<void(const api::Token&)> then) {
+  std::vector<std::string> expired;
+  std::size_t live = 0;
+  for (const auto& [id, token] : services.identity.tokens()) {
+    if (token.user.uid != holder.uid) continue;
+    token.terms.expires.value_or(Instant::max()) <= os::now() ? expired.push_back(id)
+                                                              : static_cast<void>(++live);
+  }
+  if (live >= limits::kTokensOfAUser) {
+    return fail(ErrorCode::kTooLarge, fmt::format("{} has {} tokens, which is the limit", holder.name, live),
+                "`muster token revoke` ends those that are not needed");
+  }
+  Identity::Minted minted = services.identity.mint(holder, std::move(note), std::move(terms));
+  store::Batch& batch = services.engine.batch();
+  batch.new_tokens.push_back(minted.stored);
+  batch.revoked_tokens.insert(batch.revoked_tokens.end(), expired.begin(), expired.end());
+
+  api::Token view = view_of(services, minted.stored);
+  AuditRecord record = call.audit_record();
+  record.subject = view.id;
+  record.detail = format::to_json(view, format::JsonWriter::Style::kExact);
+  view.token = minted.text;
+  services.commit(call, std::move(record),
+                  [&services, then = std::move(then), view, expired, stored = std::move(minted.stored)] {
+                    for (const std::string& id : expired) services.identity.revoke(id);
+                    services.identity.add(stored);
+                    then(view);
+                  });
+  return {};
+}
+
+void revoke_token(Services& services, const Call& call, const std::string& id, std::function<void()> then) {
+  const std::vector<std::string> family = with_offspring(services.identity, id);
+  std::ranges::copy(family, std::back_inserter(services.engine.batch().revoked_tokens));
+  AuditRecord record = call.audit_record();
+  record.subject = id;
+  if (family.size() > 1) record.detail = "with those that it made: " + listed(std::span(family).subspan(1));
+  services.commit(call, std::move(record), [&services, family, then = std::move(then)] {
+    for (const std::string& each : family) services.identity.revoke(each);
+    services.events.review();
+    then();
+  });
+}
+
 std::vector<Route> token_routes() {
   return {
       {.method = "POST",
@@ -201,7 +210,7 @@ std::vector<Route> token_routes() {
        .summary = "Revoke a token, by its id, and those that were made with it.",
        .least = Role::kNone,
        .output = form<api::Token>(),
-       .handle = revoke_token},
+       .handle = revoke},
       {.method = "GET",
        .path = "/v1/login",
        .name = "getSignInPlace",

@@ -2,6 +2,7 @@
 #include "os/clock.h"
 #include "server/metrics.h"
 #include "server/routes.h"
+#include "server/survey.h"
 #include "server/surveyor.h"
 
 namespace muster::server {
@@ -33,8 +34,9 @@ Result<> overview(Services& services, const Call& call) {
     view.waits = services.tallies.recent_waits(os::now());
     const Sight sight = services.standing(call).sight();
     std::erase_if(view.attention, [&](const api::Attention& item) {
-      return !sight.is_unlimited &&
-             (item.kind == api::Trouble::kStalledJobs || item.kind == api::Trouble::kDoomedJobs);
+      using enum api::Trouble;
+      return !sight.is_unlimited && (item.kind == kStalledJobs || item.kind == kDoomedJobs ||
+                                     item.kind == kIdleJobs || item.kind == kBudgets);
     });
     for (const JobPtr& then : survey->longest_waiting) {
       // The survey may be older than its start, or its end.

@@ -102,6 +102,11 @@ def test_every_route_answers_as_the_document_says(cluster):
     assert call("GET", "/v1/overview")["longest_waiting"]
     for path in ("/v1/queues", "/v1/capacity", "/metrics", "/healthz", "/readyz"):
         call("GET", path)
+    for path in ("usage", "usage.csv", "budgets", "map", "timeline", "history"):
+        call("GET", "/v1/" + path)
+    call("GET", "/v1/jobs/{job}/gauges", running)
+    ticket = call("POST", "/v1/tickets")["url"].partition("=")[2]
+    call("POST", "/v1/session", body={"ticket": ticket}, headers={"Muster-Session": "new"})
     assert call("POST", "/v1/whatif", body={"add": {"n1": 1}})["queues"]
     call("POST", "/v1/reservations", body={"name": "r", "gpus": 4, "duration": "1h", "users": ["nobody"]})
     call("GET", "/v1/reservations")
@@ -132,6 +137,8 @@ def test_every_route_answers_as_the_document_says(cluster):
     assert call("GET", "/v1/audit")["entries"]
     cluster.reconfigure({"sso": {"issuer": "http://localhost:1", "client_id": "c", "same_name": True}})
     call("GET", "/v1/login")
+    call("GET", "/v1/login/browser")
+    call("DELETE", "/v1/session")
     untried.discard(("POST", "/v1/login"))  # It takes a provider, and answers as POST /v1/tokens does.
     call("GET", "/v1/agent", headers={"Upgrade": "muster-agent/1"})
     assert not untried

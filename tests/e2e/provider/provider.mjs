@@ -7,9 +7,11 @@ const [port, keys] = process.argv.slice(2);
 const client = (id) => ({
   client_id: id,
   token_endpoint_auth_method: "none",
-  grant_types: ["urn:ietf:params:oauth:grant-type:device_code"],
-  response_types: [],
-  redirect_uris: [],
+  grant_types: ["urn:ietf:params:oauth:grant-type:device_code", "authorization_code"],
+  response_types: ["code"],
+  // A native client may come back on any port of loopback.
+  application_type: "native",
+  redirect_uris: ["http://127.0.0.1/console/"],
   id_token_signed_response_alg: JSON.parse(readFileSync(keys)).keys[0].alg,
 });
 

@@ -1,0 +1,91 @@
+import type { Api } from "./types";
+
+const KEY = "muster-session";
+
+/** What the server said, or with the code "offline" that it could not be asked. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: Api<"Error">["code"] | "offline",
+    message: string,
+    readonly hint = "",
+  ) {
+    super(message);
+  }
+
+  get isWorthRetrying(): boolean {
+    return this.code === "offline" || this.code === "unavailable";
+  }
+}
+
+export function asRefusal(error: unknown): Refusal {
+  return error instanceof Refusal ? error : new Refusal("offline", "The server can't be reached");
+}
+
+/** Half of the session. The other half is a cookie that scripts can't read. */
+export const sessionKey = {
+  get: (): string | null => localStorage.getItem(KEY),
+  set(key: string | null): void {
+    if (key === null) localStorage.removeItem(KEY);
+    else localStorage.setItem(KEY, key);
+    dispatchEvent(new Event("storage"));
+  },
+};
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+/** Leaves out what is empty or false. */
+export function withQuery(path: string, query: Query): string {
+  const given = Object.entries(query).filter(([, value]) => value !== "" && value !== false && value != null);
+  const text = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+interface Options {
+  method?: "POST" | "DELETE";
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+export async function request(
+  path: string,
+  { method, body, headers, signal }: Options = {},
+): Promise<Response> {
+  const key = sessionKey.get();
+  const response = await fetch(path, {
+    method,
+    signal,
+    cache: "no-store",
+    body: body === undefined ? undefined : JSON.stringify(body),
+    headers: { "Muster-Session": key ?? "none", ...headers },
+  });
+  if (response.ok) return response;
+  const { error } = (await response.json()) as Api<"Failure">;
+  if (error.code === "unauthenticated" && key !== null && key === sessionKey.get() && path !== "/v1/session")
+    sessionKey.set(null);
+  throw new Refusal(error.code, error.message, error.hint);
+}
+
+export async function call<Answer>(path: string, options?: Options): Promise<Answer> {
+  return (await (await request(path, options)).json()) as Answer;
+}
+
+export function post<Answer>(path: string, body: unknown = {}): Promise<Answer> {
+  return call(path, { method: "POST", body });
+}
+
+export async function* chunksOf(response: Response): AsyncGenerator<Uint8Array> {
+  const reader = response.body?.getReader();
+  try {
+    for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) yield read.value;
+  } finally {
+    reader?.cancel().catch(() => undefined);
+  }
+}
+
+export function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+export const jobPath = (ref: string): string => `/v1/jobs/${encodeURIComponent(ref)}`;
+export const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;

@@ -1,0 +1,180 @@
+import { jobPath } from "../api/client";
+import { useAction, useResource } from "../api/hooks";
+import type { Api, Attempt, Job } from "../api/types";
+import { Select } from "../parts/controls";
+import { Badge, Card, Facts, Page, QueueName } from "../parts/layout";
+import { Loaded, Problem, Prose } from "../parts/states";
+import { Table } from "../parts/table";
+import { JobLink, link, NodeLink, useSetting } from "../router";
+import { amount, clock, counted, duration, now, number, percent, words } from "../text";
+import { isLive, JobActions, stateOf } from "./job_actions";
+import { Gauges } from "./job_gauges";
+import { WaitCard } from "./job_outlook";
+import { OutputCard } from "./job_output";
+
+function programOf(job: Job): string {
+  const group = job.spec?.groups[0];
+  const command = [group?.command ?? []].flat();
+  if (command.length === 3 && command[0] === "bash" && command[1] === "-c") return command[2] ?? "";
+  return (
+    group?.script ||
+    command
+      .map((word) => (/^[\w./=:,+@%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+      .join(" ")
+  );
+}
+
+function Summary({ job }: { job: Job }) {
+  const { array } = job;
+  const program = programOf(job);
+  return (
+    <section class="card" aria-label="Summary">
+      <Facts
+        facts={{
+          Job: job.ref,
+          User: job.user,
+          Queue: <QueueName queue={job.queue} />,
+          Project: job.project,
+          Size: `${job.mig || (job.gpu_memory ?? counted(job.gpus, "GPU"))} on ${counted(job.nodes, "node")}`,
+          "Time limit": job.time,
+          Priority: job.priority,
+          Submitted: clock(job.submit),
+          Started: job.start !== null && clock(job.start),
+          Ended: job.end !== null && clock(job.end),
+          "Exit code": job.exit_code !== null && String(job.exit_code),
+          Elements: array && (
+            <a href={`${link("jobs")}?array=${job.id}`}>
+              {number(array.completed)} of {number(array.size)} completed
+            </a>
+          ),
+        }}
+      />
+      {program && (
+        <pre class="program" tabIndex={0} aria-label="Command">
+          {program}
+        </pre>
+      )}
+      {job.comment && <p class="quiet">{job.comment}</p>}
+    </section>
+  );
+}
+
+function Story({ attempt: { blame, displaced, stall } }: { attempt: Attempt }) {
+  if (displaced)
+    return (
+      <>
+        <Prose text={displaced.text} />{" "}
+        {displaced.by !== null && <JobLink job={displaced.by}>See that job</JobLink>}
+      </>
+    );
+  if (!blame)
+    return (
+      stall && (
+        <>
+          It has been {stall.kind} since {clock(stall.since)}
+        </>
+      )
+    );
+  return (
+    <>
+      <strong>The {blame.culprit} is at fault.</strong> Rank {blame.rank} on <NodeLink node={blame.node} />
+      {blame.gpu !== null && `, GPU ${blame.gpu},`} failed first: {blame.text}
+      {blame.last_lines && (
+        <pre class="program" tabIndex={0} aria-label="Its last lines">
+          {blame.last_lines}
+        </pre>
+      )}
+    </>
+  );
+}
+
+function goodputText({ kept, lost, is_estimate }: Api<"Goodput">): string {
+  const whole = Object.values(lost).reduce((sum, seconds) => sum + seconds, kept);
+  const losses = Object.entries(lost).map(
+    ([cause, seconds]) => `${percent(seconds, whole)} lost to ${words(cause)}`,
+  );
+  return `Of ${amount(whole / 3600)} GPU hours: ${is_estimate ? "about " : ""}${[`${percent(kept, whole)} kept`, ...losses].join(", ")}.`;
+}
+
+function Attempts({ job }: { job: Job }) {
+  const mostShown = 50;
+  return (
+    <Card title="Attempts">
+      <Table
+        rows={job.attempts
+          .map((attempt, at) => ({ ...attempt, number: at + 1 }))
+          .slice(-mostShown)
+          .reverse()}
+        columns={[
+          { title: "No.", kind: "num", cell: (attempt) => attempt.number },
+          { title: "Started", kind: "wide", cell: ({ start }) => clock(start) },
+          { title: "Ran for", kind: "num wide", cell: ({ start, end }) => duration((end ?? now()) - start) },
+          { title: "Outcome", cell: ({ outcome }) => <Badge state={outcome ?? "running"} /> },
+          { title: "", kind: "text", cell: (attempt) => <Story attempt={attempt} /> },
+        ]}
+      />
+      {job.goodput && Object.keys(job.goodput.lost).length > 0 && (
+        <p class="quiet">{goodputText(job.goodput)}</p>
+      )}
+    </Card>
+  );
+}
+
+function Details({ job }: { job: Job }) {
+  const [chosen, choose] = useSetting("attempt");
+  const attempt = Math.min(Number(chosen) || Infinity, job.attempts.length);
+  // What went wrong comes before how it went.
+  const hasAStory = job.attempts.some(({ blame, displaced, stall }) => blame ?? displaced ?? stall);
+  const attempts = job.attempts.map((_, at) => [String(at + 1), `Attempt ${at + 1}`] as const);
+  return (
+    <>
+      {job.message && (
+        <p class={`notice ${job.state === "failed" || job.state === "timeout" ? "bad" : ""}`}>
+          <span>
+            <Prose text={job.message} />
+          </span>
+        </p>
+      )}
+      <Summary job={job} />
+      {job.state === "pending" && <WaitCard key={job.reason?.code} job={job} />}
+      {hasAStory && <Attempts job={job} />}
+      {attempts.length > 1 && (
+        <div class="filters">
+          <Select
+            label="Attempt"
+            value={chosen}
+            onChange={choose}
+            options={[["", "The latest attempt"], ...attempts]}
+          />
+        </div>
+      )}
+      {attempt > 0 && (
+        <>
+          <Gauges job={job} attempt={attempt} />
+          {job.spec ? (
+            <OutputCard job={job} attempt={attempt} />
+          ) : (
+            <p class="quiet">Only its owner and administrators can read its output.</p>
+          )}
+          {!hasAStory && <Attempts job={job} />}
+        </>
+      )}
+    </>
+  );
+}
+
+export function JobPage({ name }: { name: string }) {
+  const resource = useResource<Job>(jobPath(name), { atLeastEvery: 5 });
+  const action = useAction();
+  const job = resource.data;
+  return (
+    <Page
+      title={job?.name ?? `Job ${name}`}
+      badge={job && <Badge state={stateOf(job)} />}
+      tools={job && isLive(job) && <JobActions job={job} action={action} />}
+    >
+      <Problem error={action.error} />
+      <Loaded resource={resource}>{(found) => <Details job={found} />}</Loaded>
+    </Page>
+  );
+}
