@@ -57,6 +57,11 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "The allocated GPUs are only {{ $value | humanizePercentage }} busy."
+      - alert: MusterBudgetNearlySpent
+        expr: muster_budget_spent_ratio > 0.9
+        labels: {severity: info}
+        annotations:
+          summary: "The budget of {{ or $labels.queue \"the cluster\" }} is {{ $value | humanizePercentage }} spent."
       - alert: MusterSlowCommits
         expr: histogram_quantile(0.99, rate(muster_commit_seconds_bucket[10m])) > 1
         for: 10m
