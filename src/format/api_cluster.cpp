@@ -221,6 +221,8 @@ const Record& record_of(Tag<api::Status>) {
       {field<&T::version>("version"), field<&T::address>("address", "Where the server takes TCP"),
        field<&T::user>("user", "Who the server takes the caller for"), field<&T::admin>("admin"),
        field<&T::role>("role", "The highest that the caller has, in any queue"),
+       field<&T::cluster_role>("cluster_role", "The one over the whole cluster"),
+       field<&T::manages>("manages", "Beyond that, the queues whose jobs the caller may change"),
        field<&T::pin>("pin", "Of the server's key"),
        field<&T::job>("job", "If the caller has only this job's token"),
        field<&T::storage_error>("storage_error", "Why writes are refused, if they are"),

@@ -114,6 +114,8 @@ struct Status {
   std::string user;
   bool admin = false;
   Role role = Role::kNone;
+  Role cluster_role = Role::kNone;
+  std::vector<std::string> manages;
   std::string pin;
   std::optional<JobId> job;
   std::string storage_error;

@@ -10,6 +10,26 @@ namespace muster::server {
 namespace {
 
 constexpr Duration kSession = 12h;
+constexpr std::string_view kNote = "console from ";
+
+// Or a token with a narrow scope could fill its owner's quota of tokens. It can end only sessions of that
+// scope.
+void end_oldest_sessions(Services& services, Call call) {
+  constexpr std::size_t kMostAlike = 20;
+  const auto kind_of = [](const User& user, const TokenTerms& terms) {
+    return std::tie(user.uid, terms.scope.most, terms.scope.queue, terms.signed_in_as);
+  };
+  std::vector<std::pair<Instant, std::string>> alike;
+  for (const auto& [id, token] : services.identity.tokens()) {
+    if (token.note.starts_with(kNote) &&
+        kind_of(token.user, token.terms) == kind_of(call.caller.actor.user, call.caller.terms))
+      alike.emplace_back(token.created, id);
+  }
+  std::ranges::sort(alike, std::greater<>());
+  call.action = "endSession";
+  for (std::size_t at = kMostAlike - 1; at < alike.size(); ++at)
+    revoke_token(services, call, alike[at].second, [] {});
+}
 
 void reply_with_cookie(const Call& call, const api::Session& session, std::string token) {
   const Duration lifetime = std::max<Duration>(session.expires - os::now(), 0s);
@@ -29,12 +49,13 @@ Result<> begin_for(Services& services, Call call, const Result<Caller>& caller) 
   if (!services.identity.is_still_good(*caller) && caller->proof != Caller::Proof::kIdentityToken)
     return fail(ErrorCode::kUnauthenticated, "the token behind this link has expired, or been revoked");
   MUSTER_TRY(services.engine.writable());
+  end_oldest_sessions(services, call);
   TokenTerms terms = caller->terms;
   terms.made_with = caller->token;
   terms.expires = caller->proof == Caller::Proof::kIdentityToken
                       ? os::now() + services.security().sso->session
                       : std::min(terms.expires.value_or(Instant::max()), os::now() + kSession);
-  return issue_token(services, call, caller->actor.user, "console from " + call.origin.text(),
+  return issue_token(services, call, caller->actor.user, std::string(kNote) + call.origin.text(),
                      std::move(terms), [call](const api::Token& token) {
                        reply_with_cookie(call, {.key = os::random_hex(16), .expires = token.expires.value()},
                                          token.token.value());
@@ -86,6 +107,7 @@ Result<> ticket(Services& services, const Call& call) {
 }
 
 Result<> browser_sign_in(Services& services, const Call& call) {
+  if (!services.security().sso) return fail(ErrorCode::kNotFound, "this cluster has no single sign-on");
   MUSTER_TRY(check_pace(services, call));
   services.single_sign_on.locate([call](const Result<api::BrowserSignIn>& place) { call.reply(place); });
   return {};

@@ -8,13 +8,26 @@
 namespace muster::server {
 namespace {
 
+std::vector<std::string> managed_queues(const Policy& policy, const Standing& standing) {
+  std::vector<std::string> names;
+  if (standing.at_best() < Role::kQueueManager || standing.in_cluster() >= Role::kQueueManager) return names;
+  for (const Queue& queue : policy.queues()) {
+    if (queue.is_leaf() && standing.in_queue(queue.name()) >= Role::kQueueManager)
+      names.push_back(queue.name());
+  }
+  return names;
+}
+
 Result<> status(Services& services, const Call& call) {
+  const Standing standing = services.standing(call);
   const Result<> writable = services.engine.writable();
   call.reply(api::Status{.version = std::string(version()),
                          .address = services.address,
                          .user = call.caller.actor.user.name,
-                         .admin = services.standing(call).in_cluster() == Role::kAdmin,
-                         .role = services.standing(call).at_best(),
+                         .admin = standing.in_cluster() == Role::kAdmin,
+                         .role = standing.at_best(),
+                         .cluster_role = standing.in_cluster(),
+                         .manages = managed_queues(services.engine.cluster().policy(), standing),
                          .pin = services.keys.pin,
                          .job = call.caller.job,
                          .storage_error = writable ? "" : to_text(writable.error()),

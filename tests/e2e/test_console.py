@@ -54,7 +54,7 @@ class Console:
         def pressed():
             try:
                 self.find(
-                    f"{within}//*[self::button or self::a][normalize-space()='{label}' or @aria-label='{label}'][not(@disabled)]"
+                    f"{within}//*[self::button or self::a][normalize-space()='{label}' or @aria-label='{label}'][not(@disabled or @aria-disabled='true')]"
                 ).click()
                 return True
             except StaleElementReferenceException:
@@ -228,11 +228,43 @@ def test_a_lost_connection_is_shown_and_heals(cluster, console):
     assert "one0" in console.text()
     cluster.open_gate()
     cluster.server.start()
-    console.see("one0 two0 Attempts")
+    console.see("Output one0 two0 Placement")
     eventually(lambda: "is lost" not in console.text())
     (session,) = cluster.json("token", "list")
     cluster.run("token", "revoke", session["id"])
-    console.see("Sign in")
+    console.see("Your session has ended")
+
+
+def test_many_windows_share_one_stream_and_a_link_replaces_no_session(cluster, console):
+    job = cluster.submit(r"printf '\e[1mbold\e(B\e]0;title\a 1%%\r99%% \n'; sleep 600")
+    first = console.sign_in().driver.current_window_handle
+    for _ in range(6):
+        console.driver.switch_to.new_window("window")
+        console.open(f"jobs/{job}?attempt=-1&rank=9")
+        assert console.find("//pre[@aria-label='Output']").text.strip() == "99%"
+    console.press("Cancel")
+    console.press("Cancel the job")
+    console.see("Cancelled by")
+    for window in set(console.driver.window_handles) - {first}:
+        console.driver.switch_to.window(window)
+        console.driver.close()
+    console.driver.switch_to.window(first)
+    console.driver.get(cluster.run("console").stdout.strip())
+    console.see("already, so the link was not used")
+
+
+def test_a_viewer_is_offered_nothing_that_would_be_refused(cluster, console):
+    job = cluster.submit("true", "--hold")
+    console.open(f"jobs/{job}")
+    console.fill(token=cluster.token("--role=viewer"))
+    console.press("Sign in")
+    console.see("Held by")
+    assert "Cancel" not in console.text() and "Audit" not in console.text()
+    console.open("nodes/n1")
+    console.see("Health evidence")
+    assert "Drain" not in console.text()
+    console.open("audit")
+    console.see("This takes an administrator")
 
 
 def test_the_link_that_up_prints_signs_in_once(site, console):

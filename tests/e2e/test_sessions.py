@@ -7,7 +7,7 @@ from contextlib import closing
 
 
 def ask(site, method, path, headers, body=None):
-    with closing(http.client.HTTPConnection(site.json("status")["address"])) as connection:
+    with closing(http.client.HTTPConnection(site.api("GET", "/v1/status")[1]["address"])) as connection:
         connection.request(method, path, body and json.dumps(body), headers)
         response = connection.getresponse()
         return response, response.read().decode()
@@ -66,3 +66,15 @@ def test_the_page_comes_with_a_strict_policy_and_loads_nothing_from_elsewhere(si
     files = re.findall(r'(?:src|href)="([^"]+)"', page)
     kinds = {ask(site, "GET", file, {})[0].getheader("Content-Type").partition(";")[0] for file in files}
     assert kinds == {"text/javascript", "text/css", "image/svg+xml"}
+
+
+def test_a_narrow_token_cannot_crowd_out_its_owners_others(site):
+    own, _ = begin(site.start_cluster(0), site.token())
+    narrow = site.token("--role=viewer")
+    sessions = [begin(site, narrow)[0] for _ in range(22)]
+    assert [ask(site, "GET", "/v1/status", each)[0].status for each in (own, sessions[0], sessions[-1])] == [
+        200,
+        401,
+        200,
+    ]
+    assert len(site.json("token", "list")) == 23

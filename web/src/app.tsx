@@ -1,8 +1,8 @@
 import type { FunctionComponent } from "preact";
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { type Refusal, sessionKey } from "./api/client";
+import { useEffect, useErrorBoundary, useMemo, useRef, useState } from "preact/hooks";
+import { Refusal, sessionKey } from "./api/client";
 import { useAction, useResource } from "./api/hooks";
-import { useConnection } from "./api/live";
+import { useLostSince } from "./api/live";
 import { signOut } from "./api/session";
 import type { Api, Role } from "./api/types";
 import { Select } from "./parts/controls";
@@ -53,9 +53,18 @@ const VIEWS: View[] = [
 ];
 
 function Content({ parts: [path = "", name, ...rest] }: { parts: string[] }) {
+  const [fault] = useErrorBoundary() as [unknown, unknown];
   const view = VIEWS.find((each) => each.path === path);
+  if (fault)
+    return (
+      <Problem
+        error={
+          new Refusal("system", "This view could not be drawn", "Check its address, or reload the page.")
+        }
+      />
+    );
   if (view && name === undefined) return <view.Whole />;
-  if (view?.One && name !== undefined && rest.length === 0) return <view.One key={name} name={name} />;
+  if (view?.One && name !== undefined && rest.length === 0) return <view.One name={name} />;
   return (
     <Page title="Not found">
       <Empty title="There is no such page">
@@ -99,23 +108,21 @@ function jumpToSearch(event: KeyboardEvent): void {
 
 function Console({ refusal }: { refusal?: Refusal }) {
   const { parts } = useAddress();
-  const lostAt = useConnection();
+  const lostAt = useLostSince();
   const status = useResource<Api<"Status">>("/v1/status", { atMostEvery: 60, atLeastEvery: 60 });
   const queues = useResource<Api<"QueueList">>("/v1/queues", { atMostEvery: 60, atLeastEvery: 60 }).data
     ?.queues;
-  const site = useMemo(
-    () => new Site(status.data?.user ?? "", status.data?.role ?? "none", queues ?? []),
-    [status.data, queues],
-  );
+  const site = useMemo(() => new Site(queues ?? [], status.data), [status.data, queues]);
   const main = useRef<HTMLElement>(null);
   const place = parts.join("/");
   const [firstPlace] = useState(place);
   useEffect(() => {
-    scrollTo(0, 0);
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     if (document.activeElement !== document.body || place !== firstPlace)
       main.current?.focus({ preventScroll: true });
   }, [place, firstPlace]);
+  useEffect(() => {
+    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  }, [place, site.role]);
   useEffect(() => {
     addEventListener("keydown", jumpToSearch);
     return () => removeEventListener("keydown", jumpToSearch);
@@ -140,12 +147,17 @@ function Console({ refusal }: { refusal?: Refusal }) {
             <div class="notice warn lost" role="alert">
               <p>
                 <strong>The connection to the server is lost.</strong> This is how things stood at{" "}
-                {clock(lostAt.getTime() / 1000)}. Reconnecting…
+                {clock(lostAt)}. Reconnecting…
               </p>
             </div>
           )}
-          {place === firstPlace && <Problem error={refusal} />}
-          <Loaded resource={status}>{() => <Content parts={parts} />}</Loaded>
+          {place === firstPlace &&
+            (refusal?.code === "conflict" ? (
+              <p class="notice">{refusal.message}</p>
+            ) : (
+              <Problem error={refusal} />
+            ))}
+          <Loaded resource={status}>{() => <Content key={place} parts={parts} />}</Loaded>
         </main>
         <Account site={site} />
       </div>
@@ -164,5 +176,9 @@ export function App({ refusal }: { refusal?: Refusal }) {
     return () => removeEventListener("storage", note);
   }, []);
   const pending = key === firstKey ? refusal : undefined;
-  return key === null ? <SignIn refusal={pending} /> : <Console key={key} refusal={pending} />;
+  return key === null ? (
+    <SignIn refusal={pending ?? sessionKey.endedBy} />
+  ) : (
+    <Console key={key} refusal={pending} />
+  );
 }

@@ -11,6 +11,7 @@ export function link(...parts: (string | number)[]): string {
 
 export function go(href: string, how: "pushState" | "replaceState" = "pushState"): void {
   history[how](null, "", href);
+  if (how === "pushState") scrollTo(0, 0);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 

@@ -1,31 +1,39 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Queue, Role } from "./api/types";
+import type { Api, Job, Queue, Role } from "./api/types";
 
 const ROLES: Role[] = ["none", "viewer", "user", "queue_manager", "operator", "administrator"];
 export const QUEUE_COLOURS = 10;
 
 /** What every view may ask: who is looking, and which queues there are. The server still checks each request. */
 export class Site {
+  readonly user: string;
+  /** The highest, in any queue. */
+  readonly role: Role;
   readonly leaves: string[];
   private readonly positions: Map<string, number>;
 
   constructor(
-    readonly user: string,
-    readonly role: Role,
     readonly queues: Queue[],
+    private readonly status?: Api<"Status">,
   ) {
+    this.user = status?.user ?? "";
+    this.role = status?.role ?? "none";
     const parents = new Set(queues.map((queue) => queue.parent));
     this.leaves = queues.map((queue) => queue.name).filter((name) => !parents.has(name));
     this.positions = new Map(this.leaves.map((name, position) => [name, position]));
   }
 
+  /** Beyond a user, over the whole cluster. */
   isAtLeast(role: Role): boolean {
-    return ROLES.indexOf(this.role) >= ROLES.indexOf(role);
+    const own = role === "user" ? this.role : (this.status?.cluster_role ?? "none");
+    return ROLES.indexOf(own) >= ROLES.indexOf(role);
   }
 
-  mayChangeJobsOf(owner: string): boolean {
-    return this.isAtLeast(owner === this.user ? "user" : "queue_manager");
+  mayChange({ user, queue }: Job): boolean {
+    return (
+      this.isAtLeast(user === this.user ? "user" : "queue_manager") || !!this.status?.manages.includes(queue)
+    );
   }
 
   /** The name of a CSS variable. */
@@ -35,5 +43,5 @@ export class Site {
   }
 }
 
-export const SiteContext = createContext(new Site("", "none", []));
+export const SiteContext = createContext(new Site([]));
 export const useSite = (): Site => useContext(SiteContext);

@@ -1,6 +1,8 @@
 import type { Api } from "./types";
 
 const KEY = "muster-session";
+// A connection can die without a word.
+const PATIENCE_MS = 60_000;
 
 /** What the server said, or with the code "offline" that it could not be asked. */
 export class Refusal extends Error {
@@ -24,7 +26,10 @@ export function asRefusal(error: unknown): Refusal {
 /** Half of the session. The other half is a cookie that scripts can't read. */
 export const sessionKey = {
   get: (): string | null => localStorage.getItem(KEY),
-  set(key: string | null): void {
+  /** Why it has ended, if not by signing out. */
+  endedBy: undefined as Refusal | undefined,
+  set(key: string | null, endedBy?: Refusal): void {
+    sessionKey.endedBy = endedBy;
     if (key === null) localStorage.removeItem(KEY);
     else localStorage.setItem(KEY, key);
     dispatchEvent(new Event("storage"));
@@ -45,16 +50,20 @@ interface Options {
   body?: unknown;
   headers?: Record<string, string>;
   signal?: AbortSignal;
+  /** It may take longer than PATIENCE_MS. */
+  isLong?: boolean;
 }
 
 export async function request(
   path: string,
-  { method, body, headers, signal }: Options = {},
+  { method, body, headers, signal, isLong }: Options = {},
 ): Promise<Response> {
   const key = sessionKey.get();
   const response = await fetch(path, {
     method,
-    signal,
+    signal: isLong
+      ? signal
+      : AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]),
     cache: "no-store",
     body: body === undefined ? undefined : JSON.stringify(body),
     headers: { "Muster-Session": key ?? "none", ...headers },
@@ -62,7 +71,7 @@ export async function request(
   if (response.ok) return response;
   const { error } = (await response.json()) as Api<"Failure">;
   if (error.code === "unauthenticated" && key !== null && key === sessionKey.get() && path !== "/v1/session")
-    sessionKey.set(null);
+    sessionKey.set(null, new Refusal(error.code, "Your session has ended", "It has lapsed, or was revoked."));
   throw new Refusal(error.code, error.message, error.hint);
 }
 
@@ -72,15 +81,6 @@ export async function call<Answer>(path: string, options?: Options): Promise<Ans
 
 export function post<Answer>(path: string, body: unknown = {}): Promise<Answer> {
   return call(path, { method: "POST", body });
-}
-
-export async function* chunksOf(response: Response): AsyncGenerator<Uint8Array> {
-  const reader = response.body?.getReader();
-  try {
-    for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) yield read.value;
-  } finally {
-    reader?.cancel().catch(() => undefined);
-  }
 }
 
 export function pause(ms: number): Promise<void> {

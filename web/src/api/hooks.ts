@@ -1,6 +1,6 @@
 import { useCallback, useEffect, useState } from "preact/hooks";
 import { asRefusal, call, type Refusal } from "./client";
-import { announceChange, news } from "./live";
+import { announce, onNews, useReconnections } from "./live";
 
 export interface Resource<T> {
   data?: T;
@@ -10,77 +10,85 @@ export interface Resource<T> {
   retry: () => void;
 }
 
+/** In seconds. */
 interface Pace {
-  /** After a change, but no more often than this. Never, if it is Infinity. */
+  /** After a change, but no more often than this. */
   atMostEvery?: number;
   /** Readings change without an event. */
   atLeastEvery?: number;
-  /** Added to the path at each request: a period that ends now moves. */
+  /** Becomes `since` at each request: a period that ends now moves. */
   lastSeconds?: number;
 }
 
-/** Keeps the answer to a GET fresh. Times are seconds. With a null path it asks for nothing. */
-export function useResource<T>(path: string | null, pace: Pace = {}): Resource<T> {
+/** Runs `load` now and then at that pace, one at a time. It says whether it has to be tried again soon. */
+function keepLoading(
+  load: () => Promise<boolean>,
+  atMostEvery: number,
+  atLeastEvery: number,
+  signal: AbortSignal,
+): void {
+  let [isLoading, isOutdated, earliest, latest, timer] = [false, false, 0, 0, 0];
+  const plan = () => {
+    const due = isOutdated ? Math.min(earliest, latest) : latest;
+    clearTimeout(timer);
+    if (!isLoading && !document.hidden && Number.isFinite(due))
+      timer = setTimeout(() => void run(), due - Date.now());
+  };
+  const run = async () => {
+    if (signal.aborted) return;
+    const began = Date.now();
+    [isLoading, isOutdated] = [true, false];
+    const mustRetry = await load();
+    // A slow answer earns the server a longer rest.
+    earliest = Date.now() + Math.max(atMostEvery * 1000, (Date.now() - began) * 5);
+    latest = Date.now() + (mustRetry ? 2 : atLeastEvery) * 1000;
+    isLoading = false;
+    plan();
+  };
+  const outdate = () => {
+    isOutdated = true;
+    plan();
+  };
+  onNews("change", signal, outdate);
+  onNews("connected", signal, outdate);
+  document.addEventListener("visibilitychange", outdate, { signal });
+  void run();
+}
+
+/** Keeps the answer to a GET fresh. */
+export function useResource<T>(path: string, pace: Pace = {}): Resource<T> {
   const { atMostEvery = 1, atLeastEvery = 30, lastSeconds } = pace;
   const identity = `${path} ${lastSeconds}`;
   const [state, setState] = useState<{ of?: string; data?: T; error?: Refusal }>({});
   const [round, setRound] = useState(0);
+  const reconnections = useReconnections();
 
   useEffect(() => {
-    if (path === null) return;
     const stop = new AbortController();
-    let timer = 0;
-    let restUntil = Infinity; // While a request is under way.
-    let isOutdated = false;
-    const loadIn = (ms: number) => {
-      clearTimeout(timer);
-      if (Number.isFinite(ms) && !stop.signal.aborted) timer = setTimeout(() => void load(), ms);
-    };
     const load = async () => {
-      if (document.hidden && restUntil !== Infinity) return loadIn(1000);
-      const began = Date.now();
       const since = lastSeconds
-        ? `${path.includes("?") ? "&" : "?"}since=${Math.floor(began / 1000 - lastSeconds)}`
+        ? `${path.includes("?") ? "&" : "?"}since=${Math.floor(Date.now() / 1000 - lastSeconds)}`
         : "";
-      let next = atLeastEvery * 1000;
-      [restUntil, isOutdated] = [Infinity, false];
       try {
         setState({ of: identity, data: await call<T>(path + since, { signal: stop.signal }) });
+        return false;
       } catch (thrown) {
-        if (stop.signal.aborted) return;
         const error = asRefusal(thrown);
-        if (error.isWorthRetrying) next = 2000;
         // What was shown stays while the server is away.
-        setState((was) =>
-          was.of === identity && was.data && error.isWorthRetrying ? was : { of: identity, error },
-        );
+        if (!stop.signal.aborted)
+          setState((was) =>
+            was.of === identity && was.data && error.isWorthRetrying ? was : { of: identity, error },
+          );
+        return error.isWorthRetrying;
       }
-      // A slow answer earns the server a longer rest.
-      const rest = Math.max(atMostEvery * 1000, (Date.now() - began) * 5);
-      restUntil = Math.min(Date.now() + rest, Number.MAX_SAFE_INTEGER);
-      loadIn(isOutdated ? Math.min(rest, next) : next);
     };
-    const changed = () => {
-      isOutdated = true;
-      if (restUntil < Number.MAX_SAFE_INTEGER) loadIn(restUntil - Date.now());
-    };
-    void load();
-    news.addEventListener("change", changed);
-    return () => {
-      stop.abort();
-      clearTimeout(timer);
-      news.removeEventListener("change", changed);
-    };
-  }, [path, identity, lastSeconds, atMostEvery, atLeastEvery, round]);
+    keepLoading(load, atMostEvery, atLeastEvery, stop.signal);
+    return () => stop.abort();
+  }, [path, identity, lastSeconds, atMostEvery, atLeastEvery, round, reconnections]);
 
   const retry = useCallback(() => setRound((count) => count + 1), []);
   const isStale = state.of !== identity;
-  return {
-    data: path === null ? undefined : state.data,
-    error: isStale ? undefined : state.error,
-    isStale,
-    retry,
-  };
+  return { data: state.data, error: isStale ? undefined : state.error, isStale, retry };
 }
 
 export interface Action {
@@ -98,10 +106,17 @@ export function useAction(): Action {
     work().then(
       () => {
         setState({ isBusy: false });
-        announceChange();
+        announce("change");
       },
       (thrown: unknown) => setState({ isBusy: false, error: asRefusal(thrown) }),
     );
   };
   return { ...state, run };
+}
+
+/** It is aborted when the view is left. */
+export function useLifetime(): AbortSignal {
+  const [lifetime] = useState(() => new AbortController());
+  useEffect(() => () => lifetime.abort(), [lifetime]);
+  return lifetime.signal;
 }

@@ -1,14 +1,20 @@
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { chunksOf, pause, request } from "./client";
+import { pause, request } from "./client";
 
 // The server writes something every 15 seconds.
 const LONGEST_SILENCE_MS = 35_000;
 
-/** Has "change" whenever what the server holds may differ from what is shown. */
-export const news = new EventTarget();
+type News = "change" | "lost" | "connected";
 
-export function announceChange(): void {
-  news.dispatchEvent(new Event("change"));
+/** Has each kind of News as an event. */
+const news = new EventTarget();
+// A browser has six connections for a server, so one window listens for all.
+const windows = new BroadcastChannel("muster-news");
+windows.onmessage = ({ data }: MessageEvent<News>) => news.dispatchEvent(new Event(data));
+
+export function announce(what: News): void {
+  news.dispatchEvent(new Event(what));
+  windows.postMessage(what);
 }
 
 async function listen(signal: AbortSignal, onConnected: () => void): Promise<void> {
@@ -16,53 +22,78 @@ async function listen(signal: AbortSignal, onConnected: () => void): Promise<voi
   const watch = () => setTimeout(() => silence.abort(), LONGEST_SILENCE_MS);
   let timer = watch();
   try {
-    const response = await request("/v1/events?brief", { signal: AbortSignal.any([signal, silence.signal]) });
+    const response = await request("/v1/events?brief", {
+      signal: AbortSignal.any([signal, silence.signal]),
+      isLong: true,
+    });
     onConnected();
-    for await (const chunk of chunksOf(response)) {
+    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+    for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
       clearTimeout(timer);
       timer = watch();
-      if (new TextDecoder().decode(chunk).includes("change")) announceChange();
+      if (read.value.includes("change")) announce("change");
     }
   } finally {
     clearTimeout(timer);
   }
 }
 
-/**
- * A browser has six connections for a server, so a page that nobody sees lets go of its own. That takes a layout
- * effect: a page that has been left is frozen before any other would run.
- */
-export function useIsVisible(): boolean {
-  const [isVisible, setVisible] = useState(!document.hidden);
-  useEffect(() => {
-    const note = () => setVisible(!document.hidden);
-    document.addEventListener("visibilitychange", note);
-    return () => document.removeEventListener("visibilitychange", note);
-  }, []);
-  return isVisible;
+async function keepListening(signal: AbortSignal): Promise<void> {
+  let failures = 0;
+  const connected = () => {
+    failures = 0;
+    announce("connected");
+  };
+  while (!signal.aborted) {
+    await listen(signal, connected).catch(() => undefined);
+    if (signal.aborted) return;
+    announce("lost");
+    await pause(Math.min(250 * 2 ** failures++, 4000));
+  }
 }
 
-/** Follows the event stream. Returns since when the connection is lost, if it is. */
-export function useConnection(): Date | null {
-  const [lostAt, setLostAt] = useState<Date | null>(null);
-  const isVisible = useIsVisible();
+/** Calls back on that news for as long as the signal lasts. */
+export function onNews(what: News, signal: AbortSignal, callback: () => void): void {
+  news.addEventListener(what, callback, { signal });
+}
+
+/** Follows the event stream while the page is seen. Returns since when the connection is lost, if it is. */
+export function useLostSince(): number | null {
+  const [lostAt, setLostAt] = useState<number | null>(null);
+  const [isVisible, setVisible] = useState(!document.hidden);
+  useEffect(() => {
+    const stop = new AbortController();
+    document.addEventListener("visibilitychange", () => setVisible(!document.hidden), {
+      signal: stop.signal,
+    });
+    onNews("lost", stop.signal, () => setLostAt((before) => before ?? Date.now() / 1000));
+    onNews("connected", stop.signal, () => setLostAt(null));
+    return () => stop.abort();
+  }, []);
+  // A page that has been left is frozen before any other kind of effect would run.
   useLayoutEffect(() => {
     if (!isVisible) return;
     const stop = new AbortController();
-    let failures = 0;
-    const connected = () => {
-      failures = 0;
-      setLostAt(null);
-      announceChange();
-    };
-    void (async () => {
-      while (!stop.signal.aborted) {
-        await listen(stop.signal, connected).catch(() => undefined);
-        if (!stop.signal.aborted) setLostAt((before) => before ?? new Date());
-        await pause(Math.min(250 * 2 ** failures++, 4000));
-      }
-    })();
+    navigator.locks
+      .request("muster-events", { signal: stop.signal }, () => keepListening(stop.signal))
+      .catch(() => undefined);
     return () => stop.abort();
   }, [isVisible]);
   return lostAt;
+}
+
+/** Rises when a lost connection is back. Requests that were under way may then never be answered. */
+export function useReconnections(): number {
+  const [count, setCount] = useState(0);
+  useEffect(() => {
+    const stop = new AbortController();
+    let wasLost = false;
+    onNews("lost", stop.signal, () => (wasLost = true));
+    onNews("connected", stop.signal, () => {
+      if (wasLost) setCount((before) => before + 1);
+      wasLost = false;
+    });
+    return () => stop.abort();
+  }, []);
+  return count;
 }

@@ -1,73 +1,77 @@
-import { useLayoutEffect, useState } from "preact/hooks";
-import { asRefusal, chunksOf, jobPath, pause, type Query, type Refusal, request, withQuery } from "./client";
-import { useIsVisible } from "./live";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { asRefusal, jobPath, pause, type Refusal, request, withQuery } from "./client";
+import { useReconnections } from "./live";
 
 const MOST_SHOWN = 256 * 1024;
+// eslint-disable-next-line no-control-regex
+const ESCAPE_SEQUENCE = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[ -/]*[0-~])/g;
 
 export interface Output {
   text: string;
   isCut: boolean;
-  isOver: boolean;
   error?: Refusal;
 }
 
-/** As a terminal would leave it: without escape sequences, and with each progress bar in its last state. */
-function asShown(raw: string): string {
-  // eslint-disable-next-line no-control-regex
-  const plain = raw.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
-  return plain
-    .split("\n")
-    .map((line) => line.split("\r").findLast((part) => part !== "") ?? "")
-    .join("\n");
-}
+/** The end of one stream. It asks again and again, since a browser has too few connections to hold one open. */
+class Tail {
+  private readonly decoder = new TextDecoder();
+  private raw = "";
+  private offset = 0;
+  private isCut = false;
 
-async function follow(
-  ref: string,
-  task: Query,
-  signal: AbortSignal,
-  show: (output: Output) => void,
-): Promise<void> {
-  const decoder = new TextDecoder();
-  let [raw, offset, isCut] = ["", 0, false];
-  const tell = (isOver: boolean, error?: Refusal) =>
-    signal.aborted || show({ text: asShown(raw), isCut, isOver, error });
-  while (!signal.aborted) {
-    try {
-      const path = withQuery(`${jobPath(ref)}/output`, { ...task, offset, last: MOST_SHOWN, follow: true });
-      const response = await request(path, { signal });
-      const start = Number(response.headers.get("Muster-Output-Offset"));
-      if (start > offset) [raw, offset, isCut] = ["", start, true];
-      tell(false);
-      for await (const chunk of chunksOf(response)) {
-        offset += chunk.length;
-        raw += decoder.decode(chunk, { stream: true });
-        if (raw.length > MOST_SHOWN) [raw, isCut] = [raw.slice(-MOST_SHOWN), true];
-        tell(false);
-        // A job can write faster than a page can show. If we fall far behind, we skip ahead.
-        await pause(50);
-        if (chunk.length > MOST_SHOWN) throw new Error("behind");
-      }
-      tell(true);
-      return;
-    } catch (thrown) {
-      const error = asRefusal(thrown);
-      tell(!error.isWorthRetrying, thrown === error ? error : undefined);
-      if (!error.isWorthRetrying) return;
-      await pause(1000);
-    }
+  constructor(private readonly path: string) {}
+
+  async readOn(signal: AbortSignal): Promise<void> {
+    const response = await request(`${this.path}&offset=${this.offset}&last=${MOST_SHOWN}`, { signal });
+    const bytes = await response.arrayBuffer();
+    const start = Number(response.headers.get("Muster-Output-Offset"));
+    const raw = (start > this.offset ? "" : this.raw) + this.decoder.decode(bytes, { stream: true });
+    this.isCut ||= start > this.offset || raw.length > MOST_SHOWN;
+    this.raw = raw.slice(-MOST_SHOWN);
+    this.offset = start + bytes.byteLength;
+  }
+
+  /** As a terminal would leave it: without escape sequences, and with each progress bar in its last state. */
+  shown(error?: Refusal): Output {
+    const lines = this.raw.replace(ESCAPE_SEQUENCE, "").split("\n");
+    return {
+      text: lines.map((line) => line.split("\r").findLast((part) => part !== "") ?? "").join("\n"),
+      isCut: this.isCut,
+      error,
+    };
   }
 }
 
-/** The end of one task's output, live. Undefined until the first answer. */
-export function useOutput(ref: string, attempt: number, rank: number, stream: string): Output | undefined {
-  const [output, setOutput] = useState<Output>();
-  const isVisible = useIsVisible();
-  useLayoutEffect(() => {
-    if (!isVisible) return;
+async function follow(
+  tail: Tail,
+  isOver: boolean,
+  signal: AbortSignal,
+  show: (output: Output) => void,
+): Promise<void> {
+  while (!signal.aborted) {
+    const error = await tail.readOn(signal).then(() => undefined, asRefusal);
+    if (signal.aborted) return;
+    show(tail.shown(error?.code === "offline" ? undefined : error));
+    if (isOver && !error?.isWorthRetrying) return;
+    do await pause(1000);
+    while (document.hidden && !signal.aborted);
+  }
+}
+
+/** Undefined until the first answer. */
+export function useOutput(
+  job: string,
+  task: { attempt: number; rank: number; stream: string },
+  isOver: boolean,
+): Output | undefined {
+  const path = withQuery(`${jobPath(job)}/output`, task);
+  const tail = useMemo(() => new Tail(path), [path]);
+  const [state, setState] = useState<{ of: Tail; output: Output }>();
+  const reconnections = useReconnections();
+  useEffect(() => {
     const stop = new AbortController();
-    setOutput(undefined);
-    void follow(ref, { attempt, rank, stream }, stop.signal, setOutput);
+    void follow(tail, isOver, stop.signal, (output) => setState({ of: tail, output }));
     return () => stop.abort();
-  }, [ref, attempt, rank, stream, isVisible]);
-  return output;
+  }, [tail, isOver, reconnections]);
+  return state?.of === tail ? state.output : undefined;
 }

@@ -61,6 +61,10 @@ export async function arrive(): Promise<void> {
   const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");
   if (ticket) {
     history.replaceState(null, "", location.pathname + location.search);
+    // Or a link from someone else would make what you submit theirs.
+    const status = sessionKey.get() && (await call<Api<"Status">>("/v1/status").catch(() => null));
+    if (status)
+      throw new Refusal("conflict", `You are signed in as ${status.user} already, so the link was not used.`);
     return begin({ ticket });
   }
   const answer = new URLSearchParams(location.search);

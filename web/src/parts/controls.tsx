@@ -164,7 +164,7 @@ export function Dialog({ title, confirm, onConfirm, onClose, children }: Questio
           <button type="button" onClick={() => dialog.current?.close()}>
             Go back
           </button>
-          <button class="danger" disabled={action.isBusy}>
+          <button class="danger" aria-disabled={action.isBusy}>
             {confirm}
           </button>
         </div>

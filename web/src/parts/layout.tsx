@@ -9,10 +9,14 @@ interface Titled {
   children: ComponentChildren;
 }
 
-export function Page({ title, badge, tools, children }: Titled & { badge?: ComponentChildren }) {
+export function useTitle(title: string): void {
   useEffect(() => {
     document.title = `${title} · muster`;
   }, [title]);
+}
+
+export function Page({ title, badge, tools, children }: Titled & { badge?: ComponentChildren }) {
+  useTitle(title);
   return (
     <>
       <header class="heading">

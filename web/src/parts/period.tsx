@@ -27,7 +27,7 @@ export function usePeriod(usual: string): Period {
   const month = (later: number) => Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + later) / 1000;
   if (name === "month") return { since: month(0) };
   if (name === "last-month") return { since: month(-1), until: month(0) };
-  if (name !== "dates") return { lastSeconds: SECONDS[name] ?? SECONDS[usual] };
+  if (name !== "dates") return { lastSeconds: SECONDS[Object.hasOwn(SECONDS, name) ? name : usual] };
   return {
     since: Math.max(Date.parse(from) / 1000, 0) || undefined,
     until: Math.max(Date.parse(to) / 1000 + 86400, 0) || undefined,

@@ -9,7 +9,7 @@ export function Prose({ text }: { text: string }) {
   return (
     <>
       {sentence(text)
-        .split("`")
+        .split(/`([^`]+)`/)
         .map((part, at) => (at % 2 === 1 ? <code>{part}</code> : part))}
     </>
   );

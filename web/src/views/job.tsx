@@ -35,7 +35,7 @@ function Summary({ job }: { job: Job }) {
           User: job.user,
           Queue: <QueueName queue={job.queue} />,
           Project: job.project,
-          Size: `${job.mig || (job.gpu_memory ?? counted(job.gpus, "GPU"))} on ${counted(job.nodes, "node")}`,
+          Size: `${job.mig || (job.gpu_memory ?? (job.gpus > 0 ? counted(job.gpus, "GPU") : "No GPUs,"))} on ${counted(job.nodes, "node")}`,
           "Time limit": job.time,
           Priority: job.priority,
           Submitted: clock(job.submit),
@@ -44,7 +44,10 @@ function Summary({ job }: { job: Job }) {
           "Exit code": job.exit_code !== null && String(job.exit_code),
           Elements: array && (
             <a href={`${link("jobs")}?array=${job.id}`}>
-              {number(array.completed)} of {number(array.size)} completed
+              {(["running", "pending", "completed", "failed", "cancelled"] as const)
+                .filter((state) => array[state] > 0)
+                .map((state) => `${number(array[state])} ${state}`)
+                .join(", ")}
             </a>
           ),
         }}
@@ -63,7 +66,7 @@ function Story({ attempt: { blame, displaced, stall } }: { attempt: Attempt }) {
   if (displaced)
     return (
       <>
-        <Prose text={displaced.text} />{" "}
+        <Prose text={displaced.text} />.{" "}
         {displaced.by !== null && <JobLink job={displaced.by}>See that job</JobLink>}
       </>
     );
@@ -122,7 +125,7 @@ function Attempts({ job }: { job: Job }) {
 
 function Details({ job }: { job: Job }) {
   const [chosen, choose] = useSetting("attempt");
-  const attempt = Math.min(Number(chosen) || Infinity, job.attempts.length);
+  const attempt = job.attempts[Number(chosen) - 1] ? Number(chosen) : job.attempts.length;
   // What went wrong comes before how it went.
   const hasAStory = job.attempts.some(({ blame, displaced, stall }) => blame ?? displaced ?? stall);
   const attempts = job.attempts.map((_, at) => [String(at + 1), `Attempt ${at + 1}`] as const);
@@ -150,12 +153,12 @@ function Details({ job }: { job: Job }) {
       )}
       {attempt > 0 && (
         <>
-          <Gauges job={job} attempt={attempt} />
           {job.spec ? (
             <OutputCard job={job} attempt={attempt} />
           ) : (
             <p class="quiet">Only its owner and administrators can read its output.</p>
           )}
+          <Gauges job={job} attempt={attempt} />
           {!hasAStory && <Attempts job={job} />}
         </>
       )}

@@ -90,11 +90,7 @@ export function WaitCard({ job }: { job: Job }) {
     action.run(() => post(`${jobPath(job.ref)}/update`, change).then(forecast.retry));
   return (
     <Card title="Why it waits">
-      <Outlook
-        job={job}
-        forecast={forecast.data}
-        apply={useSite().mayChangeJobsOf(job.user) ? apply : undefined}
-      />
+      <Outlook job={job} forecast={forecast.data} apply={useSite().mayChange(job) ? apply : undefined} />
       <Problem error={action.error ?? forecast.error} />
     </Card>
   );

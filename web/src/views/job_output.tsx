@@ -24,10 +24,12 @@ function Screen({ output }: { output: Output }) {
 }
 
 export function OutputCard({ job, attempt }: { job: Job; attempt: number }) {
-  const [rank, setRank] = useSetting("rank", "0");
+  const [chosen, setRank] = useSetting("rank", "0");
   const [stream, setStream] = useSetting("stream", "stdout");
-  const output = useOutput(job.ref, attempt, Number(rank), stream);
   const tasks = job.attempts[attempt - 1]?.tasks ?? [];
+  const rank = tasks[Number(chosen)]?.rank ?? 0;
+  const isOver = tasks[rank]?.end !== null;
+  const output = useOutput(job.ref, { attempt, rank, stream }, isOver);
   const tools = (
     <>
       {(job.spec?.split_stderr || job.spec?.error) && (
@@ -44,7 +46,7 @@ export function OutputCard({ job, attempt }: { job: Job; attempt: number }) {
       {tasks.length > 1 && (
         <Select
           label="Rank"
-          value={rank}
+          value={String(rank)}
           onChange={setRank}
           options={tasks.map((task) => [String(task.rank), `Rank ${task.rank} on ${task.node}`])}
         />
@@ -57,7 +59,7 @@ export function OutputCard({ job, attempt }: { job: Job; attempt: number }) {
       <Problem error={output?.error} />
       {output?.text && <Screen output={output} />}
       {output?.text === "" && !output.error && (
-        <Empty title={output.isOver ? "It wrote nothing" : "It has written nothing yet"} />
+        <Empty title={isOver ? "It wrote nothing" : "It has written nothing yet"} />
       )}
       {output?.isCut && (
         <p class="quiet">

@@ -16,6 +16,7 @@ const STATES = [
   ["pending", "Waiting"],
   ["completed", "Completed"],
   ["failed", "Failed"],
+  ["cancelled", "Cancelled"],
 ] as const;
 
 function timeOf(job: Job): string {
@@ -84,6 +85,7 @@ export function Jobs() {
     }),
     { atLeastEvery: 10 },
   );
+  const isAnId = /^\d+(_\d+)?$/.test(search.trim());
   const submit = site.isAtLeast("user") && (
     <a class="button primary" href={link("jobs", "new")}>
       Submit a job
@@ -97,7 +99,7 @@ export function Jobs() {
         <QueueFilter leavesOnly />
         <Toggle setting="user" on={site.user} label="Only mine" />
       </div>
-      {/^\d+(_\d+)?$/.test(search.trim()) && (
+      {isAnId && (
         <p>
           <JobLink job={search.trim()}>Go to job {search}</JobLink>
         </p>
@@ -107,6 +109,7 @@ export function Jobs() {
           <>
             {jobs.length > 0 && <JobTable jobs={jobs} />}
             {jobs.length === 0 &&
+              !isAnId &&
               (location.search ? (
                 <Empty title="No job matches">
                   Try fewer filters. A search tells capitals from small letters.

@@ -4,6 +4,9 @@ import { go, link } from "../router";
 import { type Palette, usePalette } from "../theme";
 import { type Layout, layOut, type MapNode, type Zone } from "./map_layout";
 
+// Below this, scrolling is better than GPUs too small to touch.
+const PHONE_WIDTH = 600;
+
 /** Gives a CSS variable. */
 export type Paint = (node: MapNode, gpu: number) => string;
 
@@ -84,7 +87,8 @@ export function MapCanvas({
   const width = useWidth(box);
   const palette = usePalette();
   const layout = useMemo(
-    () => (width > 0 ? layOut(zones, width, Math.max(innerHeight - 250, 480)) : null),
+    () =>
+      width > 0 ? layOut(zones, width, width < PHONE_WIDTH ? 1000 : Math.max(innerHeight - 250, 480)) : null,
     [zones, width],
   );
   const [spot, setSpot] = useState<Spot | null>(null);

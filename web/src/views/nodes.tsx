@@ -80,7 +80,7 @@ export function Nodes() {
   const first = Number(useSetting("after")[0]) || 0;
   const resource = useResource<Api<"Map">>("/v1/map", { atMostEvery: 2, atLeastEvery: 10 });
   const matches = (node: MapNode) =>
-    (FILTERS[show]?.(node) ?? true) &&
+    (!Object.hasOwn(FILTERS, show) || FILTERS[show]?.(node)) &&
     (!search ||
       [node.name, node.gpu_type, ...node.domains].some((text) => text.toLowerCase().includes(search)));
   return (

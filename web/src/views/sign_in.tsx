@@ -2,12 +2,14 @@ import type { Refusal } from "../api/client";
 import { useAction, useResource } from "../api/hooks";
 import { leaveForProvider, signInByToken } from "../api/session";
 import { Field, valuesOf } from "../parts/controls";
+import { useTitle } from "../parts/layout";
 import { Problem } from "../parts/states";
 
 export function SignIn({ refusal }: { refusal?: Refusal }) {
   const hasProvider =
     useResource("/v1/login", { atMostEvery: Infinity, atLeastEvery: Infinity }).data !== undefined;
   const action = useAction();
+  useTitle("Sign in");
   const submit = (event: Event) => {
     const { token = "" } = valuesOf(event);
     action.run(() => signInByToken(token));
@@ -26,7 +28,7 @@ export function SignIn({ refusal }: { refusal?: Refusal }) {
         <Field label={hasProvider ? "Or a token" : "Token"}>
           <input name="token" type="password" autocomplete="off" required />
         </Field>
-        <button class={hasProvider ? "" : "primary"} disabled={action.isBusy}>
+        <button class={hasProvider ? "" : "primary"} aria-disabled={action.isBusy}>
           Sign in
         </button>
         <p class="quiet">

@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 import { call, post } from "../api/client";
-import { useAction } from "../api/hooks";
+import { useAction, useLifetime } from "../api/hooks";
 import type { Job } from "../api/types";
 import { Field, valuesOf } from "../parts/controls";
 import { Page } from "../parts/layout";
-import { Notes, Problem } from "../parts/states";
+import { Empty, Notes, Problem } from "../parts/states";
 import { go, link } from "../router";
 import { useSite } from "../site";
 import { Outlook } from "./job_outlook";
@@ -15,7 +15,7 @@ const FIELDS = [
   { name: "gpus", label: "GPUs", example: "0", help: "In total, or a fraction of one" },
   { name: "time", label: "Time limit", example: "", help: "Such as 1h30m. With one, it may start sooner" },
   { name: "gpu_type", label: "GPU models", example: "Any" },
-  { name: "nodes", label: "Nodes", example: "As few as it needs" },
+  { name: "nodes", label: "Nodes", example: "The fewest" },
   { name: "checkpoint", label: "Saves every", example: "", help: "Such as 10m, if it can resume" },
   { name: "project", label: "Project", example: "" },
   { name: "directory", label: "Directory", example: "Your home" },
@@ -26,30 +26,31 @@ const specIn = (event: Event) =>
   Object.fromEntries(Object.entries(valuesOf(event)).filter(([, value]) => value !== ""));
 
 export function Submit() {
-  const { leaves } = useSite();
+  const site = useSite();
   const action = useAction();
-  const [trial, setTrial] = useState<Job>();
-  // If an answer is lost, sending the same form again makes no second job.
+  const lifetime = useLifetime();
+  // Of the form as it stands. If an answer is lost, sending it again makes no second job.
   const [key, setKey] = useState(() => crypto.randomUUID());
-  const edited = () => {
-    setKey(crypto.randomUUID());
-    setTrial(undefined);
-  };
+  const [tried, setTried] = useState<{ key: string; job: Job }>();
+  const trial = tried?.key === key ? tried.job : undefined;
+  const edited = () => setKey(crypto.randomUUID());
   const submit = (event: Event) => {
     const body = specIn(event);
-    action.run(async () =>
-      go(
-        link(
-          "jobs",
-          (await call<Job>("/v1/jobs", { method: "POST", body, headers: { "Idempotency-Key": key } })).ref,
-        ),
-      ),
-    );
+    action.run(async () => {
+      const job = await call<Job>("/v1/jobs", { method: "POST", body, headers: { "Idempotency-Key": key } });
+      if (!lifetime.aborted) go(link("jobs", job.ref));
+    });
   };
   const check = (event: Event) => {
     const body = specIn(event);
-    action.run(async () => setTrial(await post<Job>("/v1/dry-run", body)));
+    action.run(async () => setTried({ key, job: await post<Job>("/v1/dry-run", body) }));
   };
+  if (!site.isAtLeast("user"))
+    return (
+      <Page title="Submit a job">
+        <Empty title="Your role lets you look, but not submit" />
+      </Page>
+    );
   return (
     <Page title="Submit a job">
       <form class="card narrow" onSubmit={submit} onInput={edited}>
@@ -65,7 +66,7 @@ export function Submit() {
           <Field label="Queue">
             <select name="queue">
               <option value="">Your default</option>
-              {leaves.map((leaf) => (
+              {site.leaves.map((leaf) => (
                 <option>{leaf}</option>
               ))}
             </select>
@@ -83,10 +84,10 @@ export function Submit() {
           </div>
         )}
         <div class="tools">
-          <button type="button" disabled={action.isBusy} onClick={check}>
+          <button type="button" aria-disabled={action.isBusy} onClick={check}>
             When would it start?
           </button>
-          <button class="primary" disabled={action.isBusy}>
+          <button class="primary" aria-disabled={action.isBusy}>
             Submit
           </button>
         </div>

@@ -102,7 +102,7 @@ function Rows({ by, rows, total, has_prices }: Report) {
         total={rows.length > 1 ? total : undefined}
         columns={[
           ...keys,
-          { title: "", kind: "text", cell: bar },
+          { title: "", kind: "text wide", cell: bar },
           { ...figure("GPU hours", "gpu_hours"), kind: "num" },
           { title: "Used", kind: "num", cell: (row) => percent(row.used_gpu_hours, row.measured_gpu_hours) },
           figure("kWh", "energy_kwh", (kwh) => amount(kwh, total.energy_kwh / 10)),
@@ -111,7 +111,8 @@ function Rows({ by, rows, total, has_prices }: Report) {
           figure("Faulted", "faulted_gpu_hours"),
         ]}
       />
-      <div class="legend">
+      <div class="legend wide">
+        {" "}
         <Swatch colour="--accent">Really used</Swatch>
         <Swatch colour="--load-1">Allocated besides</Swatch>
         {rows.length > MOST_SHOWN && <span class="quiet">The CSV has all {number(rows.length)} rows.</span>}
@@ -175,7 +176,7 @@ export function Usage() {
     <Page
       title="Usage"
       tools={
-        <button disabled={action.isBusy} onClick={save}>
+        <button aria-disabled={action.isBusy} onClick={save}>
           Download CSV
         </button>
       }

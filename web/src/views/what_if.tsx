@@ -1,6 +1,6 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { call } from "../api/client";
-import { useAction } from "../api/hooks";
+import { useAction, useLifetime } from "../api/hooks";
 import type { Api } from "../api/types";
 import { Field, valuesOf } from "../parts/controls";
 import { Card, Page } from "../parts/layout";
@@ -94,13 +94,12 @@ export function WhatIf() {
   const [report, setReport] = useState<Report>();
   const [isAdding, setAdding] = useState(false);
   // The server gives a replay up when nobody waits for it.
-  const leaving = useRef(new AbortController()).current;
-  useEffect(() => () => leaving.abort(), [leaving]);
+  const signal = useLifetime();
   const submit = (event: Event) => {
     const body = requestFor(valuesOf(event), period);
     setReport(undefined);
     action.run(async () =>
-      setReport(await call<Report>("/v1/whatif", { method: "POST", body, signal: leaving.signal })),
+      setReport(await call<Report>("/v1/whatif", { method: "POST", body, signal, isLong: true })),
     );
   };
   const form = (
@@ -134,7 +133,7 @@ export function WhatIf() {
       </div>
       <Problem error={action.error} />
       <div class="tools">
-        <button class="primary" disabled={action.isBusy}>
+        <button class="primary" aria-disabled={action.isBusy}>
           {action.isBusy ? "Replaying…" : "Replay the period"}
         </button>
       </div>
