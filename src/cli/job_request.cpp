@@ -173,7 +173,8 @@ Result<Instant> moment_in(const Invocation& invocation, std::string_view flag) {
   const std::string text = invocation.text(flag);
   if (const Result<Duration> delay = format::parse_duration(text.substr(text.starts_with('+') ? 1 : 0)))
     return os::now() + *delay;
-  const Result<format::Date> date = format::parse_date(text);
+  const bool is_a_month = text.size() == std::string_view("2026-03").size() && text[4] == '-';
+  const Result<format::Date> date = format::parse_date(is_a_month ? text + "-01" : text);
   if (!date)
     return fail(ErrorCode::kInvalid, fmt::format("--{}: {}", flag, date.error().message),
                 "write it like '2026-03-01 14:00', or like 2h for that long from now");

@@ -150,7 +150,8 @@ std::vector<Command> sharing_commands() {
        .words = Words::kOne,
        .usage = "JOB",
        .flags = update_flags(),
-       .details = "Of a job that runs, only the name, the comment and the time limit can be changed.",
+       .details =
+           "Of a job that runs, only the name, the project, the comment and the time limit can be changed.",
        .examples = {"muster update 12 --time 2h", "muster update 12 --gpus 8 --queue research"},
        .run = with_client<update>},
       {.name = "checkpointed",

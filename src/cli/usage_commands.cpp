@@ -9,15 +9,13 @@ using client::Client;
 Result<int> usage(Client& client, const Invocation& invocation) {
   const Result<api::UsageQuery> query = request_in<api::UsageQuery>(invocation);
   MUSTER_TRY(query);
-  if (!invocation.has("csv"))
-    return print_report<api::Usage>(
-        client, invocation, client.request("GET", "/v1/usage" + client::query_of(*query)), usage_text);
+  const net::HttpMessage request = client.request("GET", "/v1/usage" + client::query_of(*query));
+  if (!invocation.has("csv")) return print_report<api::Usage>(client, invocation, request, usage_text);
   if (invocation.has("json")) return fail(ErrorCode::kInvalid, "choose either --csv or --json");
-  const Result<std::string> csv =
-      await_report(client, client.request("GET", "/v1/usage.csv" + client::query_of(*query)));
-  MUSTER_TRY(csv);
-  print(*csv);
-  return 0;
+  return print_report<api::Usage>(client, invocation, request, [](const api::Usage& report, auto) {
+    for (const std::string& remark : report.notes) note(remark);
+    return format::csv_of(report);
+  });
 }
 
 Result<int> budgets(Client& client, const Invocation& invocation) {

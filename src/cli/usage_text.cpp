@@ -38,7 +38,7 @@ std::vector<std::string> cells_of(const api::UsageRow& row, const api::UsageRow&
 }
 
 std::string rows_table(const api::Usage& usage, std::optional<std::size_t> width) {
-  constexpr std::array kTitles{"USER", "QUEUE", "PROJECT", "MODEL", "DAY (UTC)", "MONTH (UTC)", "JOB"};
+  constexpr std::array kTitles{"USER", "QUEUE", "PROJECT", "GPU TYPE", "DAY (UTC)", "MONTH (UTC)", "JOB"};
   const std::string cost = usage.currency.empty() ? "COST" : "COST " + usage.currency;
   std::vector<Column> columns;
   columns.reserve(usage.by.size());

@@ -157,10 +157,13 @@ void finish_attempt(State& state, Job& job) {
 
 }  // namespace
 
-void note_gpu_types(const State& state, Attempt& attempt) {
+void note_who_pays(const State& state, Job& job) {
+  Attempt& attempt = job.attempts.back();
+  if (!attempt.queue_path.empty()) return;
+  attempt.queue_path = state.policy->path_of(job.spec->queue);
+  attempt.project = job.spec->project;
   for (Task& task : attempt.tasks) {
-    if (task.gpus != GpuSet{} && task.gpu_type.empty())
-      task.gpu_type = state.nodes.at(task.node).node->hardware.gpu_type;
+    if (task.gpus != GpuSet{}) task.gpu_type = state.nodes.at(task.node).node->hardware.gpu_type;
   }
 }
 
@@ -178,7 +181,7 @@ void start_attempt(State& state, sched::Start start) {
                           .master_port = state.ports.pick(address, state.config().ports, seed),
                           .tasks = std::move(start.tasks),
                           .extent = std::move(start.extent)});
-  note_gpu_types(state, job.attempts.back());
+  note_who_pays(state, job);
   register_attempt(state, job);
   state.purses.begin(job, state.now);
   order_all(state, job, StartTask{});

@@ -9,8 +9,8 @@ namespace muster::control {
 
 void start_attempt(State& state, sched::Start start);
 
-// Fills in those that are missing, from the nodes.
-void note_gpu_types(const State& state, Attempt& attempt);
+// Puts on record who pays for its last attempt, and for which models, unless that has been done.
+void note_who_pays(const State& state, Job& job);
 
 // Takes up again what a restored job's live attempt holds.
 void restore_attempt(State& state, const Job& job);

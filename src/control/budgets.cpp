@@ -28,15 +28,6 @@ std::vector<JobId> jobs_under(const State& state, const BudgetStatus& budget) {
   return found;
 }
 
-void line_up_anew(State& state, JobId id) {
-  if (state.job(id).live_attempt() != nullptr) return;
-  const auto array = state.arrays.find(id);
-  const std::optional<JobId> in_line =
-      array == state.arrays.end() ? id : std::exchange(array->second.queued, {});
-  if (in_line) state.scheduler.withdraw(*in_line);
-  reconsider(state, id);
-}
-
 WhenSpent penalty_of(const BudgetStatus& budget, const Job& job) {
   // It was stopped only on the promise of another place.
   const bool is_moving = !job.attempts.empty() && job.attempts.back().outcome == Outcome::kMoved;
@@ -69,8 +60,27 @@ void settle_attempt(State& state, const Job& job, Instant end) {
   const Duration offset = state.config().calendar_offset;
   state.purses.end(job, end, state.now);
   for (const Holding& holding : holdings_of(attempt))
-    state.spending.add(job.spec->queue, job.owner.name, holding, attempt.start + offset, end + offset,
+    state.spending.add(attempt.queue_path, job.owner.name, holding, attempt.start + offset, end + offset,
                        state.now + offset);
+}
+
+void line_up_anew(State& state, JobId id) {
+  const Job* job = state.jobs.find(id);
+  if (job == nullptr || job->ended() || job->live_attempt() != nullptr) return;
+  const auto array = state.arrays.find(id);
+  const std::optional<JobId> next = array == state.arrays.end() ? id : array->second.queued;
+  if (!next) return;
+  const WhenSpent penalty = penalty_on(state, state.job(*next));
+  if (penalty != WhenSpent::kStop && state.scheduler.is_last(*next) == (penalty == WhenSpent::kServeLast))
+    return;
+  // Others are being stopped for it, which must not be for nothing.
+  if (state.scheduler.has_claim(*next)) {
+    state.timers.insert({.at = state.now + 1s, .kind = Timer::Kind::kBudget, .job = id});
+    return;
+  }
+  state.scheduler.withdraw(*next);
+  if (array != state.arrays.end()) array->second.queued.reset();
+  reconsider(state, id);
 }
 
 void review_budgets(State& state) {

@@ -59,6 +59,7 @@ void fire(State& state, const Timer& timer) {
     case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
+    case Timer::Kind::kBudget: line_up_anew(state, timer.job); break;
     case Timer::Kind::kRelax: relax(state, timer.job); break;
     case Timer::Kind::kBegin:
       // The time may have been changed since, or the job cancelled.

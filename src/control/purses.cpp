@@ -12,11 +12,6 @@ constexpr double kUnit = 1e9 * static_cast<double>(Duration(1h).count());
 
 double amount_of(const Budget& budget) { return budget.gpu_hours.value_or(budget.cost.value_or(0)); }
 
-bool wants_gpus(const JobSpec& spec) {
-  return std::ranges::any_of(
-      spec.groups, [](const TaskGroup& group) { return group.gpus > MilliGpus{0} || group.shares_a_gpu(); });
-}
-
 }  // namespace
 
 Purses::Purses(std::shared_ptr<const Policy> policy, std::span<const Spending> spent, Instant now)
@@ -46,8 +41,8 @@ std::vector<Purses::Key> Purses::keys_for(const std::string& queue, const std::s
       if (!is_for_each || own == own_end) keys.emplace_back(each->second, is_for_each ? user : "");
     }
   };
-  for (const Queue* at = policy_->find_queue(queue); at != nullptr && at->parent != nullptr; at = at->parent)
-    add_those_of(at->name());
+  for (std::string path = policy_->path_of(queue); path.contains('/'); path.resize(path.rfind('/')))
+    add_those_of(path.substr(path.rfind('/') + 1));
   add_those_of("");
   return keys;
 }
@@ -60,6 +55,14 @@ Purses::Wide Purses::weigh(const Budget& budget, const std::string& model, Wide 
          (cpus * std::llround(prices.of_cpu() * kMillion));
 }
 
+bool Purses::would_draw_on(const Budget& budget, const JobSpec& spec) const {
+  const auto counts = [&](const std::string& model) { return weigh(budget, model, 1, 0) > 0; };
+  return weigh(budget, "", 0, 1) > 0 || std::ranges::any_of(spec.groups, [&](const TaskGroup& group) {
+           return (group.gpus > MilliGpus{0} || group.shares_a_gpu()) &&
+                  (group.gpu_type.empty() || std::ranges::any_of(group.gpu_type, counts));
+         });
+}
+
 std::pair<Instant, Instant> Purses::term_of(const Budget& budget, Instant time) const {
   const Duration offset = policy_->config().calendar_offset;
   return {term_start(budget.per, time + offset) - offset, term_end(budget.per, time + offset) - offset};
@@ -68,6 +71,7 @@ std::pair<Instant, Instant> Purses::term_of(const Budget& budget, Instant time) 
 Purses::Purse Purses::advanced(const Key& key, Purse purse, Instant now) const {
   if (const Instant start = term_of(budget_of(key), now).first; start > purse.as_of) {
     purse.spent = 0;
+    if (purse.state == BudgetState::kNear) purse.state = BudgetState::kOpen;  // No job waits for this.
     purse.as_of = start;
   }
   purse.spent += purse.rate * (now - std::exchange(purse.as_of, now)).count();
@@ -89,7 +93,7 @@ void Purses::set_due(const Key& key, std::optional<Instant> due) {
 }
 
 void Purses::change_rate(const Job& job, int sign, Instant from, Instant now) {
-  for (const Key& key : keys_for(job.spec->queue, job.owner.name)) {
+  for (const Key& key : keys_for(job.attempts.back().queue_path, job.owner.name)) {
     Wide rate = 0;
     for (const Holding& held : holdings_of(job.attempts.back()))
       rate += sign * weigh(budget_of(key), held.gpu_type, held.gpus.count, held.cpus.count);
@@ -125,8 +129,8 @@ std::vector<Purses::Change> Purses::review(Instant now) {
       const Wide left = (purse.state == BudgetState::kOpen ? near : whole) - purse.spent;
       due = now + Duration(std::min<Wide>((left + purse.rate - 1) / purse.rate, (due - now).count()));
     }
-    // One that nothing draws on must not keep a simulation going for ever.
-    set_due(key, purse.rate > 0 || purse.spent > 0 ? std::optional(due) : std::nullopt);
+    // One that holds nothing back must not keep a simulation going.
+    set_due(key, purse.rate > 0 || purse.state == BudgetState::kSpent ? std::optional(due) : std::nullopt);
     if (purse.state != before) changes.push_back({.before = before, .status = status_of(key, now)});
   }
   return changes;
@@ -157,8 +161,9 @@ std::optional<BudgetStatus> Purses::gravest_for(const Job& job, Instant now) con
   for (const Key& key : keys_for(job.spec->queue, job.owner.name)) {
     const auto purse = purses_.find(key);
     if (purse == purses_.end() || purse->second.state == BudgetState::kOpen) continue;
-    if (!wants_gpus(*job.spec) && weigh(budget_of(key), "", 0, 1) == 0) continue;
-    if (BudgetStatus status = status_of(key, now); !gravest || gravity(status) > gravity(*gravest))
+    if (!would_draw_on(budget_of(key), *job.spec)) continue;
+    BudgetStatus status = status_of(key, now);
+    if (status.state != BudgetState::kOpen && (!gravest || gravity(status) > gravity(*gravest)))
       gravest = std::move(status);
   }
   return gravest;

@@ -52,7 +52,9 @@ class Purses {
   };
 
   [[nodiscard]] const Budget& budget_of(const Key& key) const { return policy_->config().budgets[key.first]; }
+  // By a queue's name, or by the path that it had.
   [[nodiscard]] std::vector<Key> keys_for(const std::string& queue, const std::string& user) const;
+  [[nodiscard]] bool would_draw_on(const Budget& budget, const JobSpec& spec) const;
   [[nodiscard]] Wide weigh(const Budget& budget, const std::string& model, Wide gpus, Wide cpus) const;
   [[nodiscard]] std::pair<Instant, Instant> term_of(const Budget& budget, Instant time) const;
   [[nodiscard]] Purse advanced(const Key& key, Purse purse, Instant now) const;

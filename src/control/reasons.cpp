@@ -60,6 +60,7 @@ std::optional<Reason> closed_gate(const State& state, const Job& job) {
 
 Reason in_line(const State& state, const Job& job) {
   std::optional<std::string> remark = budget_remark(state, job);
+  if (state.scheduler.has_claim(job.id)) remark.reset();
   if (remark && penalty_on(state, job) == WhenSpent::kStop)
     return {.code = ReasonCode::kQuota, .text = std::move(*remark), .detail = ReasonDetail::kBudget};
   Reason reason = state.scheduler.explain(job);

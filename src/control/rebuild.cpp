@@ -11,7 +11,7 @@ namespace muster::control {
 void restore_jobs(State& state, std::vector<Job> saved) {
   std::vector<JobId> unqueued;
   for (Job& record : saved) {
-    if (record.live_attempt() != nullptr) note_gpu_types(state, record.attempts.back());
+    if (record.live_attempt() != nullptr) note_who_pays(state, record);
     const Job& job = state.jobs.insert(std::move(record));
     const bool running = job.live_attempt() != nullptr;
     track(state, job);
@@ -20,7 +20,7 @@ void restore_jobs(State& state, std::vector<Job> saved) {
     if (!running && !job.element) unqueued.push_back(job.id);
   }
   open_purses(state);
-  state.budget_news.clear();  // It was told before the restart.
+
   // An array chooses among its elements, so it waits until they are all back.
   for (const JobId id : unqueued) reconsider(state, id);
 }

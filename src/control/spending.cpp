@@ -6,6 +6,13 @@
 namespace muster::control {
 namespace {
 
+// It is full at 290,000 years of one GPU or CPU.
+void add_saturating(std::int64_t& sum, std::int64_t thousandths, Duration time) {
+  std::int64_t more = 0;
+  if (__builtin_mul_overflow(thousandths, time.count(), &more) || __builtin_add_overflow(sum, more, &sum))
+    sum = INT64_MAX;
+}
+
 // Clears the terms that are over. A clock that was set back clears none.
 void bring_up_to(Instant now, Spending& record) {
   record.gpus.resize(kTerms.size());
@@ -35,8 +42,8 @@ void SpendingBook::add(const std::string& queue, const std::string& user, const 
   bring_up_to(now, record);
   for (std::size_t at = 0; const Term term : kTerms) {
     const Duration held = std::max<Duration>(end - std::max(start, term_start(term, record.as_of)), 0s);
-    record.gpus[at] += holding.gpus.count * held.count();
-    record.cpus[at++] += holding.cpus.count * held.count();
+    add_saturating(record.gpus[at], holding.gpus.count, held);
+    add_saturating(record.cpus[at++], holding.cpus.count, held);
   }
   changed_.insert(found->first);
 }

@@ -31,7 +31,8 @@ struct Timer {
     kBookingOver,
     kBegin,
     kRelax,
-    kStuckTasks
+    kStuckTasks,
+    kBudget
   };
 
   Instant at;

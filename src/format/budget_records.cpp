@@ -7,6 +7,21 @@ namespace muster::format {
 
 using namespace std::string_view_literals;
 
+namespace {
+
+// 80, or 80%.
+constexpr Type kPercentage = [] {
+  Type type = kType<int>;
+  type.read = [](Reader& reader, const Value& value, void* into) {
+    Value number = value;
+    if (number.text.ends_with('%')) number.text.pop_back();
+    kType<int>.read(reader, number, into);
+  };
+  return type;
+}();
+
+}  // namespace
+
 Names names_of(Tag<Term>) {
   static constexpr std::array kNames{"day"sv, "week"sv, "month"sv, "quarter"sv, "year"sv};
   return kNames;
@@ -34,7 +49,8 @@ const Record& record_of(Tag<Budget>) {
       "BudgetConfig",
       {field<&T::queue>("queue"), field<&T::user>("user"), field<&T::each_user>("each_user"),
        field<&T::gpu_hours>("gpu_hours"), field<&T::cost>("cost"), field<&T::per>("per"),
-       field<&T::warn_at>("warn_at"), field<&T::when_spent>("when_spent")}};
+       make_field("warn_at", {}, kPercentage, MemberOf<&T::warn_at>::step),
+       field<&T::when_spent>("when_spent")}};
   return kRecord;
 }
 

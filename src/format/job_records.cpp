@@ -192,6 +192,8 @@ const Record& record_of(Tag<Attempt>) {
                                field<&T::suspended>("suspended"),
                                field<&T::suspended_for>("suspended_for"),
                                field<&T::retimed>("retimed"),
+                               field<&T::queue_path>("queue_path"),
+                               field<&T::project>("project"),
                                field<&T::halted>("halted"),
                                field<&T::stall>("stall")}};
   return kRecord;

@@ -59,7 +59,7 @@ struct BudgetStatus {
 
 // What one user's ended attempts have held of one model in one queue.
 struct Spending {
-  std::string queue;
+  std::string queue;  // Its path, as it was then.
   std::string user;
   std::string gpu_type;
   Instant as_of;

@@ -212,7 +212,10 @@ class Checker {
         report(fmt::format("the price of {} is not from 0 to {:.0f}", in_quotes(resource), limits::kPrice));
     }
     key_ = "currency";
-    if (!prices.currency.empty()) check_name("currency", prices.currency);
+    constexpr std::size_t kLongestCurrency = 16;
+    const auto is_control = [](unsigned char letter) { return letter < ' '; };
+    if (prices.currency.size() > kLongestCurrency || std::ranges::any_of(prices.currency, is_control))
+      report(in_quotes(prices.currency) + " is not a currency", "give a short name or a sign, like EUR");
   }
 
   void check_budget(const Budget& budget) {
@@ -225,8 +228,8 @@ class Checker {
       report(own + " is for one user and for each", "leave one out");
     if (budget.gpu_hours.has_value() == budget.cost.has_value()) {
       report(own + " needs either gpu_hours or cost", "for both, list two budgets");
-    } else if (amount <= 0 || amount > limits::kBudget) {
-      report(fmt::format("{} must be above 0, and at most {}", own, limits::kBudget));
+    } else if (amount < 1e-6 || amount > limits::kBudget) {
+      report(fmt::format("{} must be from a millionth to {}", own, limits::kBudget));
     }
     if (budget.cost && policy_.config().prices.hourly.empty())
       report(own + " is in money, but nothing has a price", "add `prices`, like {gpus: 2.5}");

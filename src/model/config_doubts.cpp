@@ -30,6 +30,19 @@ void check_models(const std::vector<QueueConfig>& queues, const Totals& has,
   }
 }
 
+// A misspelt model would cost nothing, and so escape every budget.
+void check_prices(const Prices& prices, const Totals& has, std::vector<std::string>& doubts) {
+  for (const auto& [resource, price] : prices.hourly) {
+    if (!has.contains(resource))
+      doubts.push_back(fmt::format("{} has a price, but no node has that model", resource));
+  }
+  if (prices.hourly.empty() || prices.hourly.contains("gpus")) return;
+  for (const auto& [resource, amount] : has) {
+    if (resource.starts_with("gpus.") && amount.count > 0 && !prices.hourly.contains(resource))
+      doubts.push_back(fmt::format("{} has no price, and so costs nothing", resource));
+  }
+}
+
 // A queue that has no guarantee of its own passes on those beneath it.
 Totals guaranteed_in(const std::vector<QueueConfig>& queues) {
   Totals sum;
@@ -73,6 +86,7 @@ std::vector<std::string> doubts_about(const Config& config,
 
   std::vector<std::string> doubts;
   check_models(config.queues, has, doubts);
+  check_prices(config.prices, has, doubts);
   for (const auto& [resource, amount] : guaranteed_in(config.queues)) {
     if (!has.contains(resource) || amount.count <= has.at(resource).count) continue;
     doubts.push_back(fmt::format("the queues are guaranteed {}, but the nodes have only {}",

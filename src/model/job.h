@@ -125,6 +125,9 @@ struct Attempt {
   std::vector<JobId> fills;         // It runs in room that is held for these jobs.
   std::optional<Instant> leave_by;  // It runs in room that is booked from then.
   std::optional<Instant> saved;     // When it last said that it had.
+  // Who pays, as at its start: its queue's path, and its project. Without a path, its job's count.
+  std::string queue_path;
+  std::string project;
   std::string master_address;
   int master_port = 0;
   std::vector<Task> tasks;     // In rank order.

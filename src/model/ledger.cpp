@@ -17,12 +17,13 @@ std::vector<Holding> holdings_of(const Attempt& attempt) {
   return all;
 }
 
-LedgerEntry entry_for(const Job& job, LedgerEntry::Kind kind) {
+LedgerEntry entry_for(const Job& job, const Attempt& attempt, LedgerEntry::Kind kind) {
+  const bool is_on_record = !attempt.queue_path.empty();
   return {.kind = kind,
           .job = job.id,
           .user = job.owner.name,
-          .queue = job.spec->queue,
-          .project = job.spec->project};
+          .queue = is_on_record ? attempt.queue_path : job.spec->queue,
+          .project = is_on_record ? attempt.project : job.spec->project};
 }
 
 std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Instant now) {
@@ -31,7 +32,7 @@ std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Inst
   const Duration lost = is_fault || is_displacement(attempt.outcome) ? time_lost(job, attempt) : 0s;
   std::vector<LedgerEntry> entries;
   for (Holding& holding : holdings_of(attempt)) {
-    LedgerEntry entry = entry_for(job, kHeld);
+    LedgerEntry entry = entry_for(job, attempt, kHeld);
     entry.start = attempt.start;
     entry.end = attempt.end.value_or(std::max(now, attempt.start));
     entry.gpu_type = std::move(holding.gpu_type);

@@ -19,7 +19,7 @@ struct LedgerEntry {
   Instant start;
   Instant end;
   std::string user;
-  std::string queue;
+  std::string queue;  // Its path, as it was then; only its name, for jobs from before the ledger.
   std::string project;
   std::string gpu_type;  // Empty for tasks without GPUs.
   std::int64_t micro_gpus = 0;
@@ -27,6 +27,8 @@ struct LedgerEntry {
   // Only where it was measured.
   std::int64_t busy_micro_gpus = 0;
   std::int64_t milliwatts = 0;
+
+  [[nodiscard]] std::string leaf() const { return queue.substr(queue.rfind('/') + 1); }
 };
 
 // What an attempt holds of one model.
@@ -39,7 +41,7 @@ struct Holding {
 [[nodiscard]] std::vector<Holding> holdings_of(const Attempt& attempt);
 
 // Says whose it is, and no more.
-[[nodiscard]] LedgerEntry entry_for(const Job& job, LedgerEntry::Kind kind);
+[[nodiscard]] LedgerEntry entry_for(const Job& job, const Attempt& attempt, LedgerEntry::Kind kind);
 // What it held, and how much of that was in vain. One that still runs is taken to end at `now`.
 [[nodiscard]] std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Instant now);
 

@@ -43,6 +43,12 @@ bool includes(const Audience& audience, const User& user, const Queue& queue) {
          std::ranges::any_of(audience.queues, [&](const std::string& name) { return queue.is_within(name); });
 }
 
+std::string Policy::path_of(const std::string& queue) const {
+  if (queue.starts_with('/')) return queue;
+  const Queue* known = find_queue(queue);
+  return known == nullptr ? "/" + queue : known->path;
+}
+
 std::size_t count_queues(const std::vector<QueueConfig>& queues) {
   std::size_t count = queues.size();
   for (const QueueConfig& queue : queues) count += count_queues(queue.queues);
@@ -75,7 +81,7 @@ Policy::Policy(Config config)
 void Policy::add(const QueueConfig& queue, const Queue* parent) {
   const Queue& added = queues_.emplace_back(
       &queue, parent, parent == nullptr ? queue.rules : inheriting(queue.rules, parent->rules),
-      static_cast<int>(queues_.size()));
+      static_cast<int>(queues_.size()), parent == nullptr ? "" : parent->path + "/" + queue.name);
   if (parent != nullptr) by_name_.emplace(queue.name, &added);
   named_groups_.insert(queue.default_for.groups.begin(), queue.default_for.groups.end());
   named_groups_.insert(queue.allow.groups.begin(), queue.allow.groups.end());

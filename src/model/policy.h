@@ -17,6 +17,7 @@ struct Queue {
   const Queue* parent = nullptr;  // Null for the root, which stands for the cluster.
   QueueRules rules;
   int index = 0;
+  std::string path;  // "/lab/vision". Empty for the root.
 
   [[nodiscard]] const std::string& name() const { return config->name; }
   [[nodiscard]] bool is_leaf() const { return config->queues.empty(); }
@@ -39,6 +40,8 @@ class Policy {
   [[nodiscard]] const std::vector<Queue>& queues() const { return queues_; }
   // Null if there is none.
   [[nodiscard]] const Queue* find_queue(const std::string& name) const;
+  // A path stays as it is, and a name that no queue has is taken to be at the top.
+  [[nodiscard]] std::string path_of(const std::string& queue) const;
   // The leaf that `name` is, or for no name the user's default.
   [[nodiscard]] Result<const Queue*> leaf_for(const std::string& name, const User& user) const;
 

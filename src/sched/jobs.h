@@ -56,7 +56,7 @@ struct Waiter {
   std::optional<JobId> displaced_by;
 
   std::int64_t stands_for = 1;  // With the elements of its array that are behind it.
-  bool is_last = false;         // It is served after all that are not, and evicts nobody.
+  bool is_last = false;  // It is served after all that are not, and evicts only what fills room held for it.
 
   Branch* in_line = nullptr;
   std::optional<Promise> promise;

@@ -195,7 +195,7 @@ Decision Pass::serve(Waiter& job) {
   std::optional<Promise> reservation;
   if (!allowance.shortage() && reservations_left_ > 0 && may_wait)
     reservation = plan_reservation(board_, job, allowance.offers());
-  if (board_.policy->config().defragment && !allowance.shortage() && reservations_left_ > 0) {
+  if (board_.policy->config().defragment && !job.is_last && !allowance.shortage() && reservations_left_ > 0) {
     if (std::optional<Evict> moves = try_moves(board_, job, reservation ? reservation->start : kSomeDay))
       return std::move(*moves);
   }

@@ -291,6 +291,11 @@ bool Scheduler::has_claim(JobId job) const {
          waiter->second.promise->kind == Promise::Kind::kClaim;
 }
 
+std::optional<bool> Scheduler::is_last(JobId job) const {
+  const auto waiter = parts_->board.waiting.find(job);
+  return waiter == parts_->board.waiting.end() ? std::nullopt : std::optional(waiter->second.is_last);
+}
+
 const Queue* Scheduler::lender_to(const Job& job) const {
   Board& board = parts_->board;
   const Probe probe(board, job);

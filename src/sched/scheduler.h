@@ -68,6 +68,8 @@ class Scheduler {
   // Whether `changed` could start at once in the place of the job with its id, evicting nobody.
   [[nodiscard]] bool would_start(const Job& changed) const;
   [[nodiscard]] bool has_claim(JobId job) const;
+  // Nothing unless it waits here.
+  [[nodiscard]] std::optional<bool> is_last(JobId job) const;
   // A queue that could reclaim its room, as things stand. Null if there is none.
   [[nodiscard]] const Queue* lender_to(const Job& job) const;
   // The start of its reservation, if it has one with a known time.

@@ -61,7 +61,7 @@ void Meter::credit(const Job& job, const Task& task, const GpuReading& reading, 
 
   auto slice = std::ranges::find(gauge.slices, task.gpu_type, &Slice::gpu_type);
   if (slice != gauge.slices.end() && !is_same_hour(slice->end, now)) {
-    engine_.batch().measured.push_back(entry_of(job, *slice));
+    engine_.batch().measured.push_back(entry_of(job, attempt, *slice));
     *slice = {.gpu_type = task.gpu_type, .start = since};
   }
   if (slice == gauge.slices.end())
@@ -79,9 +79,10 @@ void Meter::credit(const Job& job, const Task& task, const GpuReading& reading, 
   if (*reading.utilization >= kIdlePercent) gauge.last_busy = now;
 }
 
-LedgerEntry Meter::entry_of(const Job& job, const Slice& slice) {
+LedgerEntry Meter::entry_of(const Job& job, int attempt, const Slice& slice) {
   const auto length = static_cast<double>(std::max((slice.end - slice.start).count(), std::int64_t{1}));
-  LedgerEntry entry = entry_for(job, LedgerEntry::Kind::kMeasured);
+  LedgerEntry entry = entry_for(job, job.attempts[std::min<std::size_t>(attempt, job.attempts.size()) - 1],
+                                LedgerEntry::Kind::kMeasured);
   entry.start = slice.start;
   entry.end = slice.end;
   entry.gpu_type = slice.gpu_type;
@@ -93,7 +94,7 @@ LedgerEntry Meter::entry_of(const Job& job, const Slice& slice) {
 
 void Meter::close(const Job& job, const Gauge& gauge) {
   store::Batch& batch = engine_.batch();
-  for (const Slice& slice : gauge.slices) batch.measured.push_back(entry_of(job, slice));
+  for (const Slice& slice : gauge.slices) batch.measured.push_back(entry_of(job, gauge.attempt, slice));
   batch.charts.push_back({.job = job.id,
                           .attempt = gauge.attempt,
                           .json = format::to_json(api::Gauges{.points = gauge.chart.points()},
@@ -115,7 +116,7 @@ std::vector<LedgerEntry> Meter::open_entries() const {
   for (const auto& [id, gauge] : gauges_) {
     const Job* job = engine_.cluster().find(id);
     for (const Slice& slice : job == nullptr ? std::span<const Slice>() : gauge.slices)
-      entries.push_back(entry_of(*job, slice));
+      entries.push_back(entry_of(*job, gauge.attempt, slice));
   }
   return entries;
 }

@@ -56,7 +56,7 @@ class Meter {
 
   void credit(const Job& job, const Task& task, const GpuReading& reading, double held, Instant since,
               Instant now);
-  [[nodiscard]] static LedgerEntry entry_of(const Job& job, const Slice& slice);
+  [[nodiscard]] static LedgerEntry entry_of(const Job& job, int attempt, const Slice& slice);
   void close(const Job& job, const Gauge& gauge);
 
   Engine& engine_;

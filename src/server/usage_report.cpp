@@ -38,7 +38,7 @@ void add_to(api::UsageRow& row, const LedgerEntry& entry, Duration time, const P
 std::string key_of(UsageKey key, const LedgerEntry& entry, Instant at) {
   switch (key) {
     case UsageKey::kUser: return entry.user;
-    case UsageKey::kQueue: return entry.queue;
+    case UsageKey::kQueue: return entry.leaf();
     case UsageKey::kProject: return entry.project;
     case UsageKey::kGpuType: return entry.gpu_type;
     case UsageKey::kDay: return date_text(at);
@@ -104,15 +104,16 @@ class Accountant {
     };
     return allows(query_.user, entry.user) && allows(query_.project, entry.project) &&
            allows(query_.gpu_type, entry.gpu_type) &&
-           (enquiry_.queues.empty() || enquiry_.queues.contains(entry.queue)) &&
-           enquiry_.sight.takes_in(entry.queue, entry.user == enquiry_.asker);
+           (query_.queue.empty() || (entry.queue + "/").contains("/" + query_.queue + "/") ||
+            enquiry_.queues.contains(entry.queue)) &&
+           enquiry_.sight.takes_in(entry.leaf(), entry.user == enquiry_.asker);
   }
 
   void note_diligence(const LedgerEntry& entry, Duration time) {
     if (entry.micro_gpus == 0) return;
     Diligence& job = diligence_[entry.job];
     job.user = entry.user;
-    job.queue = entry.queue;
+    job.queue = entry.leaf();
     job.measured_for += time;
     add_to(job.sums, entry, time, {});
   }

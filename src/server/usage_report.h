@@ -16,7 +16,7 @@ namespace muster::server {
 struct UsageEnquiry {
   api::UsageQuery query;  // With both ends of its period.
   Instant now;
-  std::set<std::string> queues;  // If empty, all.
+  std::set<std::string> queues;  // Within the query's, for entries that have no path.
   Sight sight;
   std::string asker;
   Prices prices;

@@ -71,7 +71,8 @@ def test_usage_agrees_with_the_attempts_across_preemption_shares_restarts_prunin
 
     site.open_gate("all")
     site.run("wait", share)
-    site.reconfigure({**CONFIG, "keep_ended": "1s"})
+    site.reconfigure({**CONFIG, "keep_ended": "1s", "queues": [{"name": "lab", "queues": [{"name": "new"}]}]})
+    assert usage(site, queue="lab")["total"] == usage(site)["total"]
     eventually(lambda: not site.json("jobs", "--all"), "the pruning")
     for since, until in periods:
         assert_agrees(site, jobs, since, until)
@@ -85,6 +86,7 @@ def test_tables_and_csv_keep_text_as_text(cluster):
     table = cluster.run("usage", "--by=project").stdout
     assert "GPU HOURS" in table and "=cmd(" in table and "\x1b" not in table
     assert "No such job ran" in cluster.run("usage", "--user=nobody").stdout
+    assert "no queue 'gone'" in cluster.run("usage", "--queue=gone", "--since=2020-01", "--csv").stderr
     assert "did you mean 'queue'" in cluster.refusal("usage", "--by=quue")
     assert "must begin before it ends" in cluster.refusal("usage", "--since=1h", "--until=2h")
 

@@ -84,7 +84,8 @@ jobs:
 }
 
 TEST(Budgets, EachUserHasTheirOwnUnlessOneIsNamedForThem) {
-  World world(gpu_nodes(3) + "budgets: [{each_user: true, gpu_hours: 4}, {user: cat, gpu_hours: 100}]");
+  World world(gpu_nodes(3) +
+              "budgets: [{each_user: true, gpu_hours: 4, warn_at: 80%}, {user: cat, gpu_hours: 100}]");
   for (const char* user : {"ada", "cat"}) world.submit("gpus: 4", user);
   world.pass(50min);
   EXPECT_THAT(world.budget_news(), ElementsAre("ada has spent 80% of their budget of 4 GPU hours a month"));
@@ -102,7 +103,46 @@ TEST(Budgets, EachUserHasTheirOwnUnlessOneIsNamedForThem) {
   EXPECT_EQ(world.reason(array).detail, ReasonDetail::kBudget);
   ASSERT_TRUE(world.reconfigure(gpu_nodes(3) + "budgets: [{each_user: true, gpu_hours: 40}]"));
   EXPECT_EQ(world.job(array).array->running, 3);
-  EXPECT_EQ(world.budget_news().size(), 2);
+  EXPECT_EQ(world.budget_news().size(), 3) << "a restart repeats the last";
+}
+
+TEST(Budgets, AJobForWhichOthersAreStoppingStillStarts) {
+  const Play play(gpu_nodes(2) + R"(
+queues: [{name: a, guarantee: {gpus: 16}}, {name: b}]
+budgets: [{queue: a, gpu_hours: 8.4, per: day}]
+jobs:
+- {name: spender, queue: a, gpus: 8, runtime: 3h}
+- {name: victim, queue: b, gpus: 8, runtime: 3h, grace: 5m}
+- {name: claimant, queue: a, gpus: 8, runtime: 1h, submit: 1h})");
+  EXPECT_EQ(play.start("claimant"), 65min);
+}
+
+TEST(Budgets, AModelWithoutAPriceIsNotHeldBackButIsPointedOut) {
+  World world(gpu_nodes(1) + "- {names: t1, cpus: 8, memory: 64G, gpus: 't4:1'}\n" +
+              "prices: {gpus.h100: 3, gpus.t5: 1}\nbudgets: [{cost: 1}]");
+  world.submit("gpus: 1, gpu_type: h100");
+  world.pass(1h);
+  EXPECT_EQ(world.state(world.submit("gpus: 1")), JobState::kPending);
+  EXPECT_EQ(world.state(world.submit("gpus: 1, gpu_type: t4")), JobState::kRunning);
+  EXPECT_THAT(world.cluster().doubts(),
+              ElementsAre(HasSubstr("gpus.t5 has a price"), HasSubstr("gpus.t4 has no price")));
+}
+
+TEST(Budgets, RenamingAQueueRefundsNothingToThoseAboveItAndAnIdleBudgetSetsNoTimer) {
+  const auto with_leaf = [](const char* leaf) {
+    return gpu_nodes(1) + fmt::format("queues: [{{name: lab, queues: [{{name: {}}}]}}]\n", leaf) +
+           "budgets: [{queue: lab, gpu_hours: 9, per: day}]";
+  };
+  World world(with_leaf("a"));
+  const JobId job = world.submit("gpus: 8");
+  world.pass(1h);
+  world.exit_all(job);
+  ASSERT_TRUE(world.reconfigure(with_leaf("b")));
+  EXPECT_DOUBLE_EQ(world.cluster().budgets(world.now()).at(0).spent, 8);
+  world.pass(2h);
+  EXPECT_EQ(world.cluster().next_timer(), std::nullopt);
+  world.pass(24h);
+  EXPECT_EQ(world.cluster().budgets(world.now()).at(0).state, BudgetState::kOpen);
 }
 
 TEST(Budgets, ANewOneCountsFromTheStartOfItsTerm) {
@@ -159,7 +199,7 @@ TEST(Budgets, AFaultyOneIsRefused) {
            std::pair("budgets: [{queue: nowhere, gpu_hours: 1}]", "there is no queue 'nowhere'"),
            {"budgets: [{user: ada}]", "needs either gpu_hours or cost"},
            {"budgets: [{cost: 5}]", "nothing has a price"},
-           {"budgets: [{gpu_hours: -1}]", "must be above 0"},
+           {"budgets: [{gpu_hours: -1}]", "must be from a millionth"},
            {"budgets: [{gpu_hours: 1, per: moth}]", "did you mean 'month'"},
            {"budgets: [{gpu_hours: 1, warn_at: 120}]", "from 1 to 100"},
            {"prices: {h100: 2}", "gpus.MODEL"},
