@@ -52,10 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=16384)
     parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--ended", type=int, default=0, help="jobs that have run before those")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--pictures", type=Path, help="a folder for a screenshot of each")
     options = parser.parse_args()
-    with large_cluster(options.nodes, options.jobs) as folder, browser.chromium() as driver:
+    with large_cluster(options.nodes, options.jobs, options.ended) as folder, browser.chromium() as driver:
         link = Server(folder).json("/v1/tickets", {})["url"]
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": STOPWATCH})
         driver.get(link.replace("#", "?await=table#"))

@@ -38,9 +38,7 @@ class Server(http.client.HTTPConnection):
         return json.loads(self.ask(path, body))
 
 
-def fill(folder: Path, jobs: int) -> None:
-    """They stay, so that the cluster is full and the rest wait."""
-
+def fill(folder: Path, jobs: int, seconds: float) -> None:
     def submit(seed: int) -> None:
         server, draw = Server(folder), random.Random(seed)
         for _ in range(jobs // 16):
@@ -49,7 +47,7 @@ def fill(folder: Path, jobs: int) -> None:
                 "/v1/jobs",
                 {
                     **job,
-                    "command": ["sleep", "3600"],
+                    "command": ["sleep", str(seconds)],
                     "cpus": 1,
                     "memory": "1G",
                     "time": f"{draw.randint(2, 12)}h",
@@ -61,8 +59,8 @@ def fill(folder: Path, jobs: int) -> None:
 
 
 @contextmanager
-def large_cluster(nodes: int, jobs: int) -> Iterator[Path]:
-    """Gives its state folder."""
+def large_cluster(nodes: int, jobs: int, ended: int = 0) -> Iterator[Path]:
+    """Gives its state folder. `jobs` stay, so that it is full and the rest wait."""
     with tempfile.TemporaryDirectory(prefix="muster-bench-") as name:
         folder = Path(name)
         config = {"topology": ["block", "rack"], "queues": [{"name": f"q{each}"} for each in range(QUEUES)]}
@@ -76,7 +74,8 @@ def large_cluster(nodes: int, jobs: int) -> Iterator[Path]:
                 subprocess.Popen([str(BUILD / "bench_load"), Server(folder).path, str(nodes), "30m"], **pipes)
             )
             assert started[1].stdout and "joined" in started[1].stdout.readline(), "the nodes did not join"
-            fill(folder, jobs)
+            fill(folder, ended, 0.01)
+            fill(folder, jobs, 3600)
             overview = Server(folder).json("/v1/overview")
             print(
                 f"{overview['gpus']['total']} GPUs; {overview['running']} jobs run, and {overview['waiting']} wait"

@@ -45,7 +45,7 @@ KINDS = [
         (65, 95),
         5,
     ),
-    Kind("finetuning", "assistant", ["lora-support", "dpo-chat", "distil"], [2, 4, 8], (2, 10), (50, 90), 15),
+    Kind("finetuning", "assistant", ["lora-support", "dpo-chat", "distil"], [2, 4, 8], (2, 10), (50, 90), 18),
     Kind(
         "evaluation",
         "assistant",

@@ -5,6 +5,9 @@ import type { Api, Job, Queue, Role } from "./api/types";
 const ROLES: Role[] = ["none", "viewer", "user", "queue_manager", "operator", "administrator"];
 export const QUEUE_COLOURS = 10;
 
+/** By its position among the leaves. */
+export const queueColour = (position: number): string => `--queue-${position % QUEUE_COLOURS}`;
+
 /** What every view may ask: who is looking, and which queues there are. The server still checks each request. */
 export class Site {
   readonly user: string;
@@ -39,7 +42,7 @@ export class Site {
   /** The name of a CSS variable. */
   colourOf(queue: string): string {
     const position = this.positions.get(queue);
-    return position === undefined ? "--muted" : `--queue-${position % QUEUE_COLOURS}`;
+    return position === undefined ? "--muted" : queueColour(position);
   }
 }
 

@@ -5,7 +5,7 @@ import { Segments, Select } from "../parts/controls";
 import { Page, Swatch } from "../parts/layout";
 import { Empty, Loaded } from "../parts/states";
 import { useSetting } from "../router";
-import { QUEUE_COLOURS, type Site, useSite } from "../site";
+import { QUEUE_COLOURS, queueColour } from "../site";
 import { MapCanvas, type Paint } from "./map_canvas";
 import { type MapNode, zonesOf } from "./map_layout";
 
@@ -29,12 +29,12 @@ const UNUSED: Colouring["legend"] = [
   ["--offline", "Out of service"],
 ];
 
-function byQueue({ queues }: Atlas, site: Site): Colouring {
-  const colours = queues.map((queue) => site.colourOf(queue));
+function byQueue({ queues }: Atlas): Colouring {
+  const colours = queues.map((_, position) => queueColour(position));
   return {
     paint: (node, gpu) => colours[node.queue[gpu] ?? -1] ?? unused(node, gpu),
     legend: [
-      ...queues.slice(0, QUEUE_COLOURS).map((queue): [string, string] => [site.colourOf(queue), queue]),
+      ...queues.slice(0, QUEUE_COLOURS).map((queue, at): [string, string] => [queueColour(at), queue]),
       ...UNUSED,
     ],
   };
@@ -72,7 +72,6 @@ const BY_HEALTH: Colouring = {
 };
 
 function Drawing({ atlas, mode, zone }: { atlas: Atlas; mode: string; zone: string }) {
-  const site = useSite();
   const zones = useMemo(
     () =>
       zonesOf(
@@ -82,8 +81,8 @@ function Drawing({ atlas, mode, zone }: { atlas: Atlas; mode: string; zone: stri
     [atlas, zone],
   );
   const { paint, legend } = useMemo(
-    () => (mode === "load" ? BY_LOAD : mode === "health" ? BY_HEALTH : byQueue(atlas, site)),
-    [mode, atlas, site],
+    () => (mode === "load" ? BY_LOAD : mode === "health" ? BY_HEALTH : byQueue(atlas)),
+    [mode, atlas],
   );
   const describe = (node: MapNode, gpu: number) =>
     [

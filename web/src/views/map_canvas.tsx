@@ -35,7 +35,10 @@ function draw(
       const next = paint(node, gpu);
       if (next !== colour) pen.fillStyle = palette((colour = next));
       if (pitch < 10) {
-        pen.fillRect(x + gpu * pitch, y, size, size);
+        // Where there are no gaps, a run of one colour is one rectangle.
+        const first = gpu;
+        while (size === pitch && gpu + 1 < node.queue.length && paint(node, gpu + 1) === next) gpu++;
+        pen.fillRect(x + first * pitch, y, (gpu - first) * pitch + size, size);
       } else {
         pen.beginPath();
         pen.roundRect(x + gpu * pitch, y, size, size, pitch / 8);
