@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times each view of the console in Chromium, on a large cluster: from opening its address until it is drawn."""
+"""Times each view of the console on a large cluster, from opening its address until it is drawn."""
 
 import argparse
 import statistics

@@ -77,9 +77,8 @@ def large_cluster(nodes: int, jobs: int, ended: int = 0) -> Iterator[Path]:
             fill(folder, ended, 0.01)
             fill(folder, jobs, 3600)
             overview = Server(folder).json("/v1/overview")
-            print(
-                f"{overview['gpus']['total']} GPUs; {overview['running']} jobs run, and {overview['waiting']} wait"
-            )
+            gpus, running, waiting = overview["gpus"]["total"], overview["running"], overview["waiting"]
+            print(f"{gpus} GPUs; {running} jobs run, and {waiting} wait")
             yield folder
         finally:
             for process in reversed(started):

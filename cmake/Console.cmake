@@ -9,7 +9,7 @@ list(FILTER web_sources EXCLUDE REGEX "\\.d\\.ts$")
 
 add_custom_command(
   OUTPUT ${web}/node_modules/.package-lock.json
-  COMMAND ${NPM} ci --ignore-scripts --no-audit --no-fund --silent
+  COMMAND ${NPM} ci --ignore-scripts --no-audit --no-fund --loglevel=error
   DEPENDS ${web}/package-lock.json
   WORKING_DIRECTORY ${web})
 add_custom_command(

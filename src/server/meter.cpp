@@ -12,6 +12,12 @@ double part_of_a_card(const Task& task) {
   return task.share ? static_cast<double>(task.gpu_amount().count) / static_cast<double>(kOneGpu.count) : 1;
 }
 
+// Null if a failed commit has undone that attempt.
+const Job* job_with(int attempt, JobId id, const control::Cluster& cluster) {
+  const Job* job = cluster.find(id);
+  return job != nullptr && attempt <= std::ssize(job->attempts) ? job : nullptr;
+}
+
 bool is_same_hour(Instant a, Instant b) {
   return std::chrono::floor<std::chrono::hours>(a) == std::chrono::floor<std::chrono::hours>(b);
 }
@@ -20,7 +26,7 @@ bool is_same_hour(Instant a, Instant b) {
 
 Meter::~Meter() {
   for (const auto& [id, gauge] : gauges_) {
-    if (const Job* job = engine_.cluster().find(id)) close(*job, gauge);
+    if (const Job* job = job_with(gauge.attempt, id, engine_.cluster())) close(*job, gauge);
   }
 }
 
@@ -57,7 +63,8 @@ void Meter::credit(const Job& job, const Task& task, const GpuReading& reading, 
   if (since >= now) return;
   const Gauge fresh{.attempt = attempt, .chart = Chart(since), .last_busy = since};
   Gauge& gauge = gauges_.try_emplace(job.id, fresh).first->second;
-  if (gauge.attempt != attempt) close(job, std::exchange(gauge, fresh));
+  if (gauge.attempt < attempt) close(job, gauge);
+  if (gauge.attempt != attempt) gauge = fresh;
 
   auto slice = std::ranges::find(gauge.slices, task.gpu_type, &Slice::gpu_type);
   if (slice != gauge.slices.end() && !is_same_hour(slice->end, now)) {
@@ -81,8 +88,7 @@ void Meter::credit(const Job& job, const Task& task, const GpuReading& reading, 
 
 LedgerEntry Meter::entry_of(const Job& job, int attempt, const Slice& slice) {
   const auto length = static_cast<double>(std::max((slice.end - slice.start).count(), std::int64_t{1}));
-  LedgerEntry entry = entry_for(job, job.attempts[std::min<std::size_t>(attempt, job.attempts.size()) - 1],
-                                LedgerEntry::Kind::kMeasured);
+  LedgerEntry entry = entry_for(job, job.attempts[attempt - 1], LedgerEntry::Kind::kMeasured);
   entry.start = slice.start;
   entry.end = slice.end;
   entry.gpu_type = slice.gpu_type;
@@ -114,9 +120,9 @@ std::vector<LedgerEntry> Meter::open_entries() const {
   std::vector<LedgerEntry> entries;
   entries.reserve(gauges_.size());
   for (const auto& [id, gauge] : gauges_) {
-    const Job* job = engine_.cluster().find(id);
-    for (const Slice& slice : job == nullptr ? std::span<const Slice>() : gauge.slices)
-      entries.push_back(entry_of(*job, gauge.attempt, slice));
+    const Job* job = job_with(gauge.attempt, id, engine_.cluster());
+    if (job == nullptr) continue;
+    for (const Slice& slice : gauge.slices) entries.push_back(entry_of(*job, gauge.attempt, slice));
   }
   return entries;
 }

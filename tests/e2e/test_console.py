@@ -5,12 +5,14 @@ import re
 
 import browser
 import pytest
+import test_sso
 from harness import eventually
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
-from test_sso import provider  # noqa: F401
+
+provider = test_sso.provider
 
 VIEWS = {
     "": "Overview",
@@ -51,11 +53,11 @@ class Console:
         return eventually(lambda: self.driver.find_elements(By.XPATH, xpath), xpath)[0]
 
     def press(self, label, within=""):
+        named = f"//*[self::button or self::a][normalize-space()='{label}' or @aria-label='{label}']"
+
         def pressed():
             try:
-                self.find(
-                    f"{within}//*[self::button or self::a][normalize-space()='{label}' or @aria-label='{label}'][not(@disabled or @aria-disabled='true')]"
-                ).click()
+                self.find(f"{within}{named}[not(@disabled or @aria-disabled='true')]").click()
                 return True
             except StaleElementReferenceException:
                 return False
@@ -283,9 +285,7 @@ def test_the_link_that_up_prints_signs_in_once(site, console):
 
 
 @pytest.mark.root
-def test_single_sign_on_comes_back_to_the_same_view_with_the_groups_role(
-    site, console, provider
-):  # noqa: F811
+def test_single_sign_on_comes_back_to_the_same_view_with_the_groups_role(site, console, provider):
     site.start_cluster(1, json.dumps(provider.config))
     console.open("nodes/n1")
     console.press("Use single sign-on")

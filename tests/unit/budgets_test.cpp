@@ -17,12 +17,13 @@ using ::testing::HasSubstr;
 Instant at(const char* date) { return format::parse_date(date).value().at; }
 
 TEST(Calendar, TermsBeginAndEndAsPeopleExpect) {
-  const struct {
+  struct Case {
     Term term;
     const char* time;
     const char* start;
     const char* end;
-  } cases[] = {
+  };
+  const std::vector<Case> cases{
       {Term::kDay, "2024-02-29 23:59", "2024-02-29", "2024-03-01"},
       {Term::kWeek, "2023-01-01 12:00", "2022-12-26", "2023-01-02"},
       {Term::kWeek, "2023-01-02 00:00", "2023-01-02", "2023-01-09"},
@@ -167,6 +168,19 @@ double gpu_hours_between(const World& world, Instant since, Instant until) {
   return sum;
 }
 
+void do_something(World& world, std::mt19937& random) {
+  constexpr std::array kSizes{"0.25", "1", "8", "16"};
+  const auto roll = random() % 10;
+  if (roll < 3) world.submit(fmt::format("gpus: {}, priority: {}", kSizes.at(random() % 4), roll));
+  if (roll >= 3 && roll < 6 && !world.processes().empty())
+    world.exit(world.processes()[random() % world.processes().size()]);
+  if (roll >= 6) world.pass(Duration(random() % 20'000'000));
+  if (roll == 9) {
+    world.restart_server();
+    for (const std::string& node : world.node_names()) world.connect(node);
+  }
+}
+
 TEST(Budgets, WhatIsSpentIsTheSumOfTheAttemptsWhateverHappens) {
   for (unsigned seed = 0; seed < seeds(10); ++seed) {
     SCOPED_TRACE(seed);
@@ -174,16 +188,7 @@ TEST(Budgets, WhatIsSpentIsTheSumOfTheAttemptsWhateverHappens) {
     World world(gpu_nodes(2) + "queues: [{name: q, priority_preemption: true}]\n" +
                 "budgets: [{gpu_hours: 150, per: day}, {queue: q, gpu_hours: 1e6, per: week}]");
     for (int step = 0; step < 120; ++step) {
-      constexpr std::array kSizes{"0.25", "1", "8", "16"};
-      const auto roll = random() % 10;
-      if (roll < 3) world.submit(fmt::format("gpus: {}, priority: {}", kSizes.at(random() % 4), step % 3));
-      if (roll >= 3 && roll < 6 && !world.processes().empty())
-        world.exit(world.processes()[random() % world.processes().size()]);
-      if (roll >= 6) world.pass(Duration(random() % 20'000'000));
-      if (roll == 9) {
-        world.restart_server();
-        for (const std::string& node : world.node_names()) world.connect(node);
-      }
+      do_something(world, random);
       for (const BudgetStatus& budget : world.cluster().budgets(world.now()))
         ASSERT_NEAR(budget.spent, gpu_hours_between(world, budget.since, world.now()), 1e-9);
     }
