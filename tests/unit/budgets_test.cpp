@@ -174,6 +174,11 @@ void do_something(World& world, std::mt19937& random) {
   if (roll < 3) world.submit(fmt::format("gpus: {}, priority: {}", kSizes.at(random() % 4), roll));
   if (roll >= 3 && roll < 6 && !world.processes().empty())
     world.exit(world.processes()[random() % world.processes().size()]);
+  // Victims go at once, since one for which they are stopping may start on a spent budget.
+  const auto is_stopping = [&](const TaskId& task) { return world.stops().contains(task); };
+  for (std::vector tasks = world.processes(); std::ranges::any_of(tasks, is_stopping);
+       tasks = world.processes())
+    world.exit(*std::ranges::find_if(tasks, is_stopping));
   if (roll >= 6) world.pass(Duration(random() % 20'000'000));
   if (roll == 9) {
     world.restart_server();
