@@ -42,6 +42,7 @@ def test_gpus_are_found_with_their_links_and_use(site, node_with, old_driver):
         "uuid": uuid(3),
         "name": "NVIDIA H100 80GB HBM3",
         "temperature": 40,
+        "watts": 100,
         "score": 100,
         "memory_bytes": 80 * GIB,
         "pci": "00000000:13:00.0",

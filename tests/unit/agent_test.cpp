@@ -104,6 +104,10 @@ TEST(NetworkCards, EachGpuGetsTheNearestThatIsUp) {
   std::vector<GpuCard> cards{
       {.pci = "00000000:1A:00.0"}, {.pci = "00000000:1B:00.0"}, {.pci = "00000000:9A:00.0"}, {}};
   find_nearest_nics(cards, sysfs);
+  fs::create_directories(sysfs / "class/infiniband/mlx5_1/ports/1/counters");
+  std::ofstream(sysfs / "class/infiniband/mlx5_1/ports/1/counters/port_xmit_data") << "250\n";
+  EXPECT_EQ(bytes_sent_by("mlx5_1", sysfs), 1000) << "it counts words of four bytes";
+  EXPECT_EQ(bytes_sent_by("mlx5_2", sysfs), std::nullopt);
   fs::remove_all(sysfs);
   EXPECT_EQ(cards[0].nic + " " + cards[1].nic + " " + cards[2].nic + " " + cards[3].nic,
             "mlx5_1 mlx5_2 mlx5_4 ");
