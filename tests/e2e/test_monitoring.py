@@ -28,7 +28,7 @@ MARKUP = '\x1b[2J"} 1\nforged{a="'
 @pytest.fixture
 def busy(site):
     """n1 is full, n2 is drained, and n3 is down."""
-    site.start_cluster(3, json.dumps({"queues": QUEUES}))
+    site.start_cluster(3, json.dumps({"queues": QUEUES, "budgets": [{"queue": "lab", "gpu_hours": 100}]}))
     site.ended(site.submit("exit 1"))
     site.run("node", "drain", "n2")
     site.agents["n3"].kill()
