@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <map>
 
 #include "agent/nvml_driver.h"
-#include "format/units.h"
+#include "format/gpu_model.h"
 
 namespace muster::agent {
 namespace {
@@ -169,7 +168,7 @@ Nvml Nvml::discover(NodeReport& report) {
     const GpuCard& card = hardware.cards.emplace_back(open_card(*driver, index));
     if (!card.fault.empty()) continue;
     const bool first = hardware.gpu_type.empty();
-    const std::string model = gpu_model(card.name);
+    const std::string model = format::gpu_model(card.name);
     hardware.gpu_type = first || hardware.gpu_type == model ? model : "mixed";
     hardware.gpu_memory = first ? card.memory : std::min(hardware.gpu_memory, card.memory);
     const Result<std::string> fabric = first ? fabric_of(*driver, driver->devices.back()) : "";
@@ -214,23 +213,6 @@ std::vector<GpuProcess> Nvml::processes() const {
   processes.reserve(on_all.size());
   for (const auto& [pid, memory] : on_all) processes.push_back({.pid = pid, .memory = memory});
   return processes;
-}
-
-std::string gpu_model(std::string_view product) {
-  constexpr std::array<std::string_view, 4> kBrands{"nvidia", "tesla", "geforce", "quadro"};
-  constexpr std::array<std::string_view, 3> kVariants{"ti", "super", "ada"};
-  std::string name = format::lower_case(product);
-  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
-
-  // The words up to the first with a digit name the model. What follows is its packaging, bar a few.
-  std::string model;
-  bool numbered = false;
-  for (const std::string_view word : format::split(name, ' ')) {
-    if (numbered ? std::ranges::count(kVariants, word) > 0 : std::ranges::count(kBrands, word) == 0)
-      model += word;
-    numbered |= word.find_first_of("0123456789") != std::string_view::npos;
-  }
-  return model.empty() ? "gpu" : model;
 }
 
 }  // namespace muster::agent

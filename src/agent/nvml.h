@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "agent/gpu_ledger.h"
@@ -43,9 +42,5 @@ class Nvml {
  private:
   std::shared_ptr<const nvml::Driver> driver_;
 };
-
-// The name by which jobs ask for a card: "NVIDIA H100 80GB HBM3" is h100, and "NVIDIA GeForce RTX 4090"
-// rtx4090.
-[[nodiscard]] std::string gpu_model(std::string_view product);
 
 }  // namespace muster::agent

@@ -62,8 +62,10 @@ void note_outage(State& state) {
 void check_absent_node(State& state, const std::string& name) {
   const NodeState& slot = state.nodes.at(name);
   note_outage(state);
-  const Instant due = give_up_at(state, *slot.node);
-  if (state.now >= due) {
+  // Kubernetes says when its pods are gone.
+  const std::optional<Instant> due =
+      slot.node->hardware.runs_pods ? std::nullopt : std::optional(give_up_at(state, *slot.node));
+  if (due && state.now >= *due) {
     give_up_on(state, name, "was silent for " + rounded(state.now - slot.node->since));
     return;
   }
@@ -98,6 +100,9 @@ Result<> declare_lost(State& state, const std::string& name, const Actor& actor)
 
 Result<> revoke(State& state, const std::string& name, const Actor& actor) {
   MUSTER_TRY(check_may_change(state, name, actor));
+  if (state.nodes.at(name).node->hardware.runs_pods)
+    return fail(ErrorCode::kConflict,
+                fmt::format("node {} belongs to Kubernetes, and has no credential here", name));
   node_disconnected(state, name);
   Node node = *state.nodes.at(name).node;
   node.report.credential.clear();

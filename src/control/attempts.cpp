@@ -33,7 +33,7 @@ std::vector<Timer> timers_of(const Job& job) {
 
 void register_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
-  state.ports.hold(attempt.master_address, attempt.master_port);
+  if (!job.spec->is_of_pods()) state.ports.hold(attempt.master_address, attempt.master_port);
   state.scheduler.hold(job);
   for (const Timer& timer : timers_of(job)) state.timers.insert(timer);
   for (int rank = 0; const Task& task : attempt.tasks)
@@ -44,7 +44,7 @@ void release_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
   settle_attempt(state, job, attempt.end.value_or(attempt.start));
   state.scheduler.release(job.id);
-  state.ports.release(attempt.master_address, attempt.master_port);
+  if (!job.spec->is_of_pods()) state.ports.release(attempt.master_address, attempt.master_port);
   for (const Timer& timer : timers_of(job)) state.timers.erase(timer);
   for (int rank = 0; const Task& task : attempt.tasks) {
     NodeState& slot = state.nodes.at(task.node);
@@ -133,10 +133,13 @@ void finish_attempt(State& state, Job& job) {
     end_job(state, job.id, JobState::kCancelled, end);
   } else if (attempt.outcome == Outcome::kCompleted) {
     end_job(state, job.id, JobState::kCompleted, end);
+  } else if (attempt.outcome == Outcome::kRequeued && job.spec->is_of_pods()) {
+    requeue(state, job, backoff(1s, static_cast<int>(job.attempts.size())));
   } else if (attempt.outcome == Outcome::kRequeued || (has_stalled && restarts_after_stall(job))) {
     requeue(state, job, std::nullopt);
   } else if (attempt.outcome == Outcome::kNodeFailed || is_displacement(attempt.outcome)) {
-    if (!job.spec->may_run_again()) {
+    // A pod runs once. Its controller makes others, and those are a new job.
+    if (!job.spec->may_run_again() || job.spec->is_of_pods()) {
       job.message = attempt.outcome == Outcome::kPreempted
                         ? "preempted: " + attempt.displaced.value_or(Displacement{}).text
                         : failure_message(attempt);
@@ -153,6 +156,22 @@ void finish_attempt(State& state, Job& job) {
     job.message = failure_message(attempt);
     end_job(state, job.id, JobState::kFailed, end);
   }
+}
+
+bool fails_its_job(const Attempt& attempt, const JobSpec& spec, int rank) {
+  const Task& task = attempt.tasks[rank];
+  if (task.end->succeeded() || task.end->cause == Ending::kReplaced) return false;
+  if (spec.groups[task.group].ends_job != EndsJob::kNever || task.end->cause == Ending::kTimedOut)
+    return true;
+  return std::ranges::none_of(attempt.tasks,
+                              [](const Task& other) { return !other.end || other.end->succeeded(); });
+}
+
+bool completes_its_job(const Attempt& attempt, const JobSpec& spec, int rank) {
+  const int group = attempt.tasks[rank].group;
+  return spec.groups[group].ends_job == EndsJob::kAlways &&
+         std::ranges::all_of(attempt.tasks,
+                             [&](const Task& task) { return task.group != group || task.end; });
 }
 
 }  // namespace
@@ -174,13 +193,14 @@ void start_attempt(State& state, sched::Start start) {
   const std::uint64_t seed = state.now.time_since_epoch().count() + (std::to_underlying(job.id) << 20);
   job.state = JobState::kRunning;
   job.expected_left.reset();
-  job.attempts.push_back({.start = state.now,
-                          .fills = std::move(start.fills),
-                          .leave_by = start.leave_by,
-                          .master_address = address,
-                          .master_port = state.ports.pick(address, state.config().ports, seed),
-                          .tasks = std::move(start.tasks),
-                          .extent = std::move(start.extent)});
+  job.attempts.push_back(
+      {.start = state.now,
+       .fills = std::move(start.fills),
+       .leave_by = start.leave_by,
+       .master_address = address,
+       .master_port = job.spec->is_of_pods() ? 0 : state.ports.pick(address, state.config().ports, seed),
+       .tasks = std::move(start.tasks),
+       .extent = std::move(start.extent)});
   note_who_pays(state, job);
   register_attempt(state, job);
   state.purses.begin(job, state.now);
@@ -252,15 +272,21 @@ void stop_attempt(State& state, JobId id, const Stop& stop) {
   order_all(state, job, order_for(stop));
 }
 
-void retime(State& state, JobId id, const std::function<void(Job&)>& change) {
+void rehold(State& state, JobId id, const std::function<void(Job&)>& change) {
   for (const Timer& timer : timers_of(state.job(id))) state.timers.erase(timer);
   state.scheduler.release(id);
   Job& job = state.edit(id);
   change(job);
-  job.attempts.back().retimed = true;
   state.scheduler.hold(job);
   for (const Timer& timer : timers_of(job)) state.timers.insert(timer);
-  order_all(state, job, RetimeTask{});
+}
+
+void retime(State& state, JobId id, const std::function<void(Job&)>& change) {
+  rehold(state, id, [&](Job& job) {
+    change(job);
+    job.attempts.back().retimed = true;
+  });
+  order_all(state, state.job(id), RetimeTask{});
 }
 
 void order_task(State& state, const Job& job, int rank, const Effect::Order& order) {
@@ -294,15 +320,21 @@ void end_task(State& state, const TaskId& task, TaskEnd end) {
     end.message = attempt.result->message;
   }
   const TaskEnd& recorded = attempt.tasks[task.rank].end.emplace(std::move(end));
-  if (!recorded.succeeded() && !attempt.stop) {
+  if (!attempt.stop && fails_its_job(attempt, *job.spec, task.rank)) {
     attempt.failed_rank = task.rank;
     note_halt(attempt, recorded.at);
     stop_attempt(state, job.id, usual_stop(job, outcome_for(recorded.cause)));
   } else if (job.spec->runs_on != RunsOn::kAll && !attempt.stop) {
     stop_attempt(state, job.id, {.outcome = Outcome::kCompleted, .signal = Signal::kKill});
+  } else if (!attempt.stop && completes_its_job(attempt, *job.spec, task.rank)) {
+    attempt.last_word = task.rank;
+    stop_attempt(state, job.id, usual_stop(job, Outcome::kCompleted));
   }
   if (std::ranges::all_of(attempt.tasks, [](const Task& member) { return member.end.has_value(); })) {
     finish_attempt(state, job);
+  } else if (job.spec->is_of_pods() && !attempt.stop) {
+    rehold(state, job.id, [&](Job& rest) { rest.attempts.back().tasks[task.rank].is_freed = true; });
+    state.purses.free(job, attempt.tasks[task.rank], state.now);
   }
 }
 

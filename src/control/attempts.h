@@ -28,7 +28,9 @@ void displace(State& state, JobId id, Displacement why);
 // The booking whose room it has been using is about to begin.
 void leave_booking(State& state, JobId id);
 
-// Applies a change that may move the time limit of a job that runs, and tells its nodes.
+// Applies a change to a job that runs, which the scheduler must hear of.
+void rehold(State& state, JobId id, const std::function<void(Job&)>& change);
+// Likewise for one that may move its time limit, and tells its nodes.
 void retime(State& state, JobId id, const std::function<void(Job&)>& change);
 
 // For the tasks of its live attempt that have not ended.

@@ -63,8 +63,14 @@ void add_strike(State& state, const std::string& name, const Job& job) {
 
 void judge(Attempt& attempt, const JobSpec& spec) {
   attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
-  const auto lost =
-      first_where(attempt, [](const TaskEnd& end, int) { return is_hardwares_fault(end.cause); });
+  const auto counts = [&](const TaskEnd& end, int rank) {
+    return rank == attempt.failed_rank ||
+           (end.cause != Ending::kReplaced &&
+            spec.groups[attempt.tasks[rank].group].ends_job != EndsJob::kNever);
+  };
+  const auto lost = first_where(attempt, [&](const TaskEnd& end, int rank) {
+    return is_hardwares_fault(end.cause) && counts(end, rank);
+  });
 
   // The server may learn late of tasks that had ended by themselves, before they were told to stop.
   const auto was_interrupted = [&](const TaskEnd& end, int rank) {
@@ -78,16 +84,17 @@ void judge(Attempt& attempt, const JobSpec& spec) {
                              attempt.was_stopped_for_stalling() ||
                              (attempt.outcome == Outcome::kNodeFailed && !lost);
   if (was_cut_short && spec.runs_on != RunsOn::kNone && !first_where(attempt, was_interrupted)) {
-    attempt.failed_rank = first_where(
-        attempt, [&](const TaskEnd& end, int rank) { return spec.has_program_on(rank) && !end.succeeded(); });
+    attempt.failed_rank = first_where(attempt, [&](const TaskEnd& end, int rank) {
+      return spec.has_program_on(rank) && !end.succeeded() && counts(end, rank);
+    });
     attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
     attempt.stall.reset();
   }
   if (attempt.outcome == Outcome::kFailed && !attempt.was_stopped_for_stalling()) {
     // Where the work is in steps, the program only hears that one has failed. That step's node knows why.
-    const auto failed_by_itself = [&](const TaskEnd& end, int) {
+    const auto failed_by_itself = [&](const TaskEnd& end, int rank) {
       if (spec.runs_on != RunsOn::kAll) return end.cause == Ending::kOutOfMemory || end.gpu;
-      return !end.succeeded() && (end.cause != Ending::kStopped || end.gpu);
+      return !end.succeeded() && (end.cause != Ending::kStopped || end.gpu) && counts(end, rank);
     };
     if (const std::optional<int> first = first_where(attempt, failed_by_itself)) attempt.failed_rank = first;
   }
@@ -108,6 +115,7 @@ std::string failure_message(const Attempt& attempt) {
 }
 
 void keep_score(State& state, const Job& job) {
+  if (job.spec->is_of_pods()) return;  // A namespace is no user, and Kubernetes looks after its nodes.
   const Attempt& last = job.attempts.back();
   if (last.outcome == Outcome::kCompleted) {
     for (const Task& task : last.tasks) drop_strikes(state, task.node, [](const Strike&) { return true; });

@@ -60,8 +60,8 @@ void settle_attempt(State& state, const Job& job, Instant end) {
   const Duration offset = state.config().calendar_offset;
   state.purses.end(job, end, state.now);
   for (const Holding& holding : holdings_of(attempt))
-    state.spending.add(attempt.queue_path, job.owner.name, holding, attempt.start + offset, end + offset,
-                       state.now + offset);
+    state.spending.add(attempt.queue_path, job.owner.name, holding, attempt.start + offset,
+                       holding.until.value_or(end) + offset, state.now + offset);
 }
 
 void line_up_anew(State& state, JobId id) {

@@ -11,6 +11,7 @@
 #include "control/gpu_faults.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
+#include "control/pods.h"
 #include "control/reasons.h"
 #include "control/rebuild.h"
 #include "control/running_jobs.h"
@@ -87,15 +88,20 @@ void carry_out(State& state, sched::Decision decision) {
 }
 
 NodeStatus status_of(const State& state, const NodeState& slot) {
-  return {.node = slot.node,
-          .use = state.scheduler.use_of(slot.node->name),
-          .tasks = {slot.tasks.begin(), slot.tasks.end()}};
+  NodeStatus status{.node = slot.node,
+                    .use = state.scheduler.use_of(slot.node->name),
+                    .tasks = {slot.tasks.begin(), slot.tasks.end()}};
+  if (slot.node->hardware.runs_pods)
+    std::erase_if(status.tasks,
+                  [&](const TaskId& task) { return state.job(task.job).find_task(task)->is_freed; });
+  return status;
 }
 
 }  // namespace
 
 Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
   if (saved.next_job == JobId{1} && saved.learned.usage.empty()) saved.learned.usage = config.past_usage;
+  config.kubernetes.resources = resources_of_pods(saved.jobs, config);
   state_ = empty_state(std::make_shared<const Policy>(std::move(config)), saved.bookings, saved.learned, now);
   const Turn turn(*state_, now);
   state_->next_job = std::max(saved.next_job, state_->config().first_job_id);
@@ -227,6 +233,36 @@ void Cluster::task_ended(const std::string& node, const TaskId& task, TaskEnd en
   node_reported_end(*state_, node, task, std::move(end));
 }
 
+Result<> Cluster::revise(JobId job, JobSpec spec, Instant now) {
+  const Turn turn(*state_, now);
+  return control::revise(*state_, job, std::move(spec));
+}
+
+void Cluster::replace_pod(const TaskId& task, Pod pod, Instant now) {
+  const Turn turn(*state_, now);
+  control::replace_pod(*state_, task, std::move(pod));
+}
+
+void Cluster::undo_start(JobId job, const std::string& why, Instant now) {
+  const Turn turn(*state_, now);
+  control::undo_start(*state_, job, why);
+}
+
+void Cluster::shield(JobId job, bool is_shielded, Instant now) {
+  const Turn turn(*state_, now);
+  control::shield(*state_, job, is_shielded);
+}
+
+void Cluster::reprieve(JobId job, Instant now) {
+  const Turn turn(*state_, now);
+  control::reprieve(*state_, job);
+}
+
+void Cluster::set_outsiders(const std::string& node, std::vector<Outsider> outsiders, Instant now) {
+  const Turn turn(*state_, now);
+  control::set_outsiders(*state_, node, std::move(outsiders));
+}
+
 void Cluster::node_health_changed(const std::string& name, NodeHealth health, Instant now) {
   const Turn turn(*state_, now);
   control::node_health_changed(*state_, name, std::move(health));
@@ -269,6 +305,7 @@ Result<> Cluster::reboot(const RebootOrder& order, const Actor& actor, Instant n
 
 Result<> Cluster::reconfigure(Config config, Instant now) {
   const Turn turn(*state_, now);
+  config.kubernetes.resources = state_->config().kubernetes.resources;
   auto policy = std::make_shared<const Policy>(std::move(config));
   for (const auto& [queue, live] : state_->live_in_queue) {
     if (policy->leaf_for(queue, {}) || !state_->policy->leaf_for(queue, {})) continue;

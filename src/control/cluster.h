@@ -91,6 +91,17 @@ class Cluster {
   void node_failed(const std::string& name, Instant now);
   void task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now);
 
+  // For Kubernetes. The first requires a job that waits, and keeps its place; the next four, one that runs.
+  Result<> revise(JobId job, JobSpec spec, Instant now);
+  // Another pod takes over a live task, with its room.
+  void replace_pod(const TaskId& task, Pod pod, Instant now);
+  // None of its pods was bound. It waits again in its old place, after a pause that grows with each time.
+  void undo_start(JobId job, const std::string& why, Instant now);
+  void shield(JobId job, bool is_shielded, Instant now);
+  // It was told to make room, but no pod of it may be evicted. It goes on, shielded.
+  void reprieve(JobId job, Instant now);
+  void set_outsiders(const std::string& node, std::vector<Outsider> outsiders, Instant now);
+
   // Jobs on a GPU that has failed are stopped, and run again. A failed check drains the node.
   void node_health_changed(const std::string& name, NodeHealth health, Instant now);
   Result<> drain(const std::string& node, std::string reason, const Actor& actor, Instant now);

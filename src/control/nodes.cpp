@@ -63,9 +63,13 @@ void derive(const State& state, Node& node) {
   node.pins_cpus = declared.pin_cpus.value_or(true) && node.hardware.cpus <= report.pinnable;
   if (report.health.cleared < node.cleared) node.report.health.gpus.clear();
   node.ailing_gpus = report.health.gpus_at_least(GpuGrade::kDegrading) & node.hardware.working_gpus();
+  if (report.is_cordoned && !node.drain)
+    node.drain = Drain{
+        .reason = "it is cordoned", .by = "Kubernetes", .since = state.now, .cause = Drain::Cause::kCordon};
+  if (!report.is_cordoned && node.drain && node.drain->cause == Drain::Cause::kCordon) node.drain.reset();
   node.warnings = warnings_about(state.config(), node);
   node.address = declared.address.empty() ? report.declared_address : declared.address;
-  if (!node.address.empty()) return;
+  if (!node.address.empty() || node.hardware.runs_pods) return;
 
   const std::string& interface = state.config().interface;
   const auto chosen = report.interfaces.find(interface);
@@ -237,6 +241,9 @@ Result<> drain(State& state, const std::string& name, std::string reason, const 
 Result<> resume(State& state, const std::string& name, const Actor& actor) {
   MUSTER_TRY(check_may_change(state, name, actor));
   Node node = *state.nodes.at(name).node;
+  if (node.drain && node.drain->cause == Drain::Cause::kCordon)
+    return fail(ErrorCode::kConflict, fmt::format("node {} is cordoned in Kubernetes", name),
+                "run `kubectl uncordon`");
   if (node.drain && node.drain->cause == Drain::Cause::kCheck) {
     node.waived.clear();
     for (const FailedCheck& check : node.report.health.failing) node.waived.push_back(check.name);

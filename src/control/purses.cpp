@@ -92,11 +92,9 @@ void Purses::set_due(const Key& key, std::optional<Instant> due) {
   if (due) reviews_.emplace(*due, key);
 }
 
-void Purses::change_rate(const Job& job, int sign, Instant from, Instant now) {
+void Purses::change_rate(const Job& job, const Holding& held, int sign, Instant from, Instant now) {
   for (const Key& key : keys_for(job.attempts.back().queue_path, job.owner.name)) {
-    Wide rate = 0;
-    for (const Holding& held : holdings_of(job.attempts.back()))
-      rate += sign * weigh(budget_of(key), held.gpu_type, held.gpus.count, held.cpus.count);
+    const Wide rate = sign * weigh(budget_of(key), held.gpu_type, held.gpus.count, held.cpus.count);
     if (rate == 0) continue;
     Purse& purse = open(key, now);
     purse.rate += rate;
@@ -104,8 +102,25 @@ void Purses::change_rate(const Job& job, int sign, Instant from, Instant now) {
   }
 }
 
-void Purses::begin(const Job& job, Instant now) { change_rate(job, +1, job.attempts.back().start, now); }
-void Purses::end(const Job& job, Instant at, Instant now) { change_rate(job, -1, at, now); }
+void Purses::begin(const Job& job, Instant now) {
+  if (by_holder_.empty()) return;
+  for (const Holding& held : holdings_of(job.attempts.back())) {
+    change_rate(job, held, +1, job.attempts.back().start, now);
+    if (held.until) change_rate(job, held, -1, *held.until, now);
+  }
+}
+
+void Purses::end(const Job& job, Instant at, Instant now) {
+  if (by_holder_.empty()) return;
+  for (const Holding& held : holdings_of(job.attempts.back())) {
+    if (!held.until) change_rate(job, held, -1, at, now);
+  }
+}
+
+void Purses::free(const Job& job, const Task& task, Instant now) {
+  change_rate(job, {.gpu_type = task.gpu_type, .gpus = task.gpu_amount(), .cpus = task.cpus}, -1,
+              task.end->at, now);
+}
 
 std::optional<Instant> Purses::next_review() const {
   return reviews_.empty() ? std::nullopt : std::optional(reviews_.begin()->first);

@@ -26,6 +26,8 @@ class Purses {
   void begin(const Job& job, Instant now);
   // Its live attempt was over at `at`, which may be a while ago.
   void end(const Job& job, Instant at, Instant now);
+  // That task has ended, and given its room back ahead of the others.
+  void free(const Job& job, const Task& task, Instant now);
 
   struct Change {
     BudgetState before = BudgetState::kOpen;
@@ -60,7 +62,7 @@ class Purses {
   [[nodiscard]] Purse advanced(const Key& key, Purse purse, Instant now) const;
   [[nodiscard]] BudgetStatus status_of(const Key& key, Instant now) const;
   Purse& open(const Key& key, Instant now);
-  void change_rate(const Job& job, int sign, Instant from, Instant now);
+  void change_rate(const Job& job, const Holding& held, int sign, Instant from, Instant now);
   void set_due(const Key& key, std::optional<Instant> due);
 
   std::shared_ptr<const Policy> policy_;

@@ -51,6 +51,11 @@ std::optional<Reason> closed_gate(const State& state, const Job& job) {
                             rounded(std::max<Duration>(*job.not_before - state.now, 1s))};
     case Gate::kBackoff:
       const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(*job.retry_at - state.now, 1ms));
+      if (job.spec->is_of_pods()) {
+        return Reason{.code = ReasonCode::kBackoff,
+                      .text = fmt::format("{}; the next try is in {}",
+                                          job.attempts.back().tasks.front().end->message, rounded(left))};
+      }
       return Reason{.code = ReasonCode::kBackoff,
                     .text = fmt::format("attempt {} failed; retry {} of {} is due in {}", job.attempts.size(),
                                         job.failures, job.spec->retries, rounded(left))};

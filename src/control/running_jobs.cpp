@@ -6,6 +6,7 @@
 
 #include "control/attempts.h"
 #include "control/job_commands.h"
+#include "control/pods.h"
 #include "control/step_layout.h"
 #include "model/limits.h"
 
@@ -15,6 +16,7 @@ namespace {
 Result<JobId> find_running(const State& state, const JobRef& ref, const Actor& actor) {
   const Result<const Job*> job = find_own(state, ref, actor);
   MUSTER_TRY(job);
+  MUSTER_TRY(check_has_agents(**job));
   if ((*job)->live_attempt() != nullptr) return (*job)->id;
   return fail(ErrorCode::kConflict, fmt::format("job {} is not running", to_text(ref)),
               (*job)->array && !ref.index ? "it is an array, so name one of its elements" : "");
@@ -24,6 +26,7 @@ Result<JobId> find_running(const State& state, const JobRef& ref, const Actor& a
 Result<std::vector<JobId>> all_running(const State& state, const JobRef& ref, const Actor& actor) {
   const Result<const Job*> job = find_own(state, ref, actor);
   MUSTER_TRY(job);
+  MUSTER_TRY(check_has_agents(**job));
   std::vector<JobId> running;
   if (const auto array = state.arrays.find(ref.id); array != state.arrays.end() && !ref.index) {
     std::ranges::copy_if(array->second.live, std::back_inserter(running),

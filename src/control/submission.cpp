@@ -8,6 +8,7 @@
 #include "control/attempts.h"
 #include "control/dependencies.h"
 #include "control/job_commands.h"
+#include "control/pods.h"
 #include "control/waiting.h"
 #include "model/admission_rules.h"
 #include "model/text.h"
@@ -134,6 +135,7 @@ void respecify(State& state, JobId id, JobSpec spec) {
 Result<JobId> submit(State& state, Submission submission) {
   JobSpec& spec = submission.spec;
   MUSTER_TRY(validate(spec, submission.is_simulated));
+  MUSTER_TRY(learn_resources(state, spec));
   MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
   MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
   MUSTER_TRY(check_ties(state, spec, submission.owner));
@@ -199,11 +201,31 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
   return id;
 }
 
+Result<> revise(State& state, JobId id, JobSpec spec) {
+  const User owner = state.job(id).owner;
+  MUSTER_TRY(validate(spec));
+  MUSTER_TRY(learn_resources(state, spec));
+  MUSTER_TRY(state.scheduler.admit(spec, owner));
+  if (spec.queue != state.job(id).spec->queue) MUSTER_TRY(check_waiting_limits(state, spec, owner, id));
+  const Instant submit = state.job(id).submit;
+  const bool is_relaxed = spec.within_for && submit + *spec.within_for <= state.now;
+  respecify(state, id, std::move(spec));
+  is_relaxed ? relax(state, id) : reconsider(state, id);
+  return {};
+}
+
+void replace_pod(State& state, const TaskId& task, Pod pod) {
+  JobSpec spec = *state.job(task.job).spec;
+  spec.pods.members[task.rank] = std::move(pod);
+  respecify(state, task.job, std::move(spec));
+}
+
 void relax(State& state, JobId id) {
   const Job* job = state.jobs.find(id);
   if (job == nullptr || job->ended() || job->live_attempt() != nullptr) return;
   JobSpec spec = *job->spec;
   spec.within_for.reset();
+  spec.pods.in_one_domain = false;
   for (TaskGroup& group : spec.groups) {
     group.placing.within.clear();
     group.placing.segment.reset();

@@ -10,6 +10,8 @@ namespace muster::control {
                                    const Actor& actor, const History& history);
 // Its `within_for` is over.
 void relax(State& state, JobId id);
+[[nodiscard]] Result<> revise(State& state, JobId id, JobSpec spec);
+void replace_pod(State& state, const TaskId& task, Pod pod);
 
 // The spec that the job would have.
 [[nodiscard]] Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change);

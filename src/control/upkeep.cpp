@@ -175,8 +175,9 @@ void give_next_turn(State& state) {
 void enrol(State& state, const Node& node) {
   Rolls& rolls = state.rolls;
   const bool is_down = node.presence == Presence::kDown;
-  mark(rolls.connected, node.name, !is_down);
-  mark(rolls.awaited, node.name, is_down && !node.is_lost && !node.report.agent_id.empty());
+  const bool has_agent = !node.report.agent_id.empty() && !node.hardware.runs_pods;
+  mark(rolls.connected, node.name, !is_down && !node.hardware.runs_pods);
+  mark(rolls.awaited, node.name, is_down && !node.is_lost && has_agent);
   mark(rolls.drained, node.name, node.drain && node.drain->is_automatic());
   mark(rolls.to_reboot, node.name, node.reboot && !node.reboot->has_turn);
   mark(rolls.rebooting, node.name, node.reboot && node.reboot->has_turn);
@@ -201,7 +202,12 @@ void tend_nodes(State& state) {
 }
 
 Result<> order_reboots(State& state, const RebootOrder& order, const Actor& actor) {
-  for (const std::string& name : order.nodes) MUSTER_TRY(check_may_change(state, name, actor));
+  for (const std::string& name : order.nodes) {
+    MUSTER_TRY(check_may_change(state, name, actor));
+    if (state.nodes.at(name).node->hardware.runs_pods)
+      return fail(ErrorCode::kConflict,
+                  fmt::format("node {} belongs to Kubernetes, and has no agent to reboot it", name));
+  }
   if (order.nodes.empty()) return fail(ErrorCode::kInvalid, "no node is named");
   if (order.at_once < 1) return fail(ErrorCode::kInvalid, "at_once must be at least 1");
   if (state.config().health.reboot.words.empty()) {

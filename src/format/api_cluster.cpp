@@ -54,6 +54,7 @@ Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskI
             .drain = node.drain,
             .address = node.address,
             .version = node.report.version,
+            .kubernetes = hardware.runs_pods,
             .labels = node.labels,
             .taints = node.taints,
             .cpus = hardware.cpus,
@@ -69,7 +70,7 @@ Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskI
             .pins_cpus = node.pins_cpus,
             .gpu_type = hardware.gpu_type,
             .gpu_memory_bytes = hardware.gpu_memory.count,
-            .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty(),
+            .gpus_declared = hardware.gpus > Gpus{0} && hardware.cards.empty() && !hardware.runs_pods,
             .gpu_links = hardware.gpu_links,
             .gpu_health = node.report.health.gpus,
             .failing_checks = node.report.health.failing,
@@ -83,6 +84,10 @@ Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskI
     if (const GpuHealth* health = node.report.health.find_gpu(card.index)) card.score = health->score;
   }
   for (const TaskId& task : tasks) view.jobs.push_back(task.job);
+  view.jobs.erase(std::ranges::unique(view.jobs).begin(), view.jobs.end());
+  std::erase_if(view.labels, [](const auto& label) {
+    return label.first == kNodeNameLabel || label.first == kClusterLabel;
+  });
   return view;
 }
 
@@ -128,6 +133,7 @@ const Record& record_of(Tag<api::Node>) {
        field<&T::drain>("drain"),
        field<&T::address>("address", "Its MASTER_ADDR"),
        field<&T::version>("version", "Of its agent"),
+       field<&T::kubernetes>("kubernetes", "It runs pods, and has no agent"),
        field<&T::labels>("labels"),
        field<&T::taints>("taints"),
        field<&T::domains>("domains", "Its place in the topology, the widest level first"),
@@ -214,6 +220,18 @@ const Record& record_of(Tag<api::ReservationList>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<api::KubernetesStatus>) {
+  using T = api::KubernetesStatus;
+  static const Record kRecord{
+      "KubernetesStatus",
+      {field<&T::server>("server"), field<&T::trouble>("trouble", "Why no pod is scheduled, if none is"),
+       field<&T::pods_held>("pods_held",
+                            "Those that are in no job, such as an incomplete gang's. Each says why"),
+       field<&T::bindings>("bindings", "Since this server took the lead"),
+       field<&T::evictions>("evictions")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<api::Status>) {
   using T = api::Status;
   static const Record kRecord{
@@ -227,7 +245,8 @@ const Record& record_of(Tag<api::Status>) {
        field<&T::job>("job", "If the caller has only this job's token"),
        field<&T::storage_error>("storage_error", "Why writes are refused, if they are"),
        field<&T::store>("store", "SQLite or PostgreSQL"),
-       field<&T::epoch>("epoch", "Rises each time that a server takes the lead")}};
+       field<&T::epoch>("epoch", "Rises each time that a server takes the lead"),
+       field<&T::kubernetes>("kubernetes", "If it schedules a cluster's pods")}};
   return kRecord;
 }
 

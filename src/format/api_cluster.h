@@ -45,6 +45,7 @@ struct Node {
   std::optional<Drain> drain;
   std::string address;
   std::string version;
+  bool kubernetes = false;
   Labels labels;
   std::vector<std::string> taints;
   std::vector<Domain> domains;
@@ -108,6 +109,14 @@ struct ReservationList {
   std::vector<Reservation> reservations;
 };
 
+struct KubernetesStatus {
+  std::string server;
+  std::string trouble;
+  std::int64_t pods_held = 0;
+  std::int64_t bindings = 0;
+  std::int64_t evictions = 0;
+};
+
 struct Status {
   std::string version;
   std::string address;
@@ -121,6 +130,7 @@ struct Status {
   std::string storage_error;
   std::string store;
   std::int64_t epoch = 0;
+  std::optional<KubernetesStatus> kubernetes;
 };
 
 struct Reloaded {

@@ -11,6 +11,7 @@ Task view_of(const muster::Task& task, int rank, const JobSpec& spec) {
   Task view{.rank = rank,
             .node = task.node,
             .group = spec.groups[task.group].name,
+            .pod = spec.is_of_pods() ? spec.pods.members[rank].name : "",
             .gpus = task.gpus,
             .gpu_share = task.share ? std::optional(task.gpu_amount()) : std::nullopt,
             .mig_start = task.mig_start,
@@ -81,6 +82,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
            .name = spec.name,
            .state = job.state,
            .user = job.owner.name,
+           .space = spec.pods.space,
            .queue = spec.queue,
            .node_set = spec.node_set,
            .project = spec.project,
@@ -112,7 +114,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   view.gpus = {};
   for (const Task& task : last.tasks) view.gpus = view.gpus + task.gpu_amount();
   if (!job.ended()) return view;
-  const Task& deciding = last.tasks[last.failed_rank.value_or(0)];
+  const Task& deciding = last.tasks[job.attempts.back().deciding_rank()];
   view.exit_code = deciding.exit_code;
   view.signal = deciding.signal;
   view.peak_memory_bytes =
@@ -129,7 +131,7 @@ const Record& record_of(Tag<api::Task>) {
   static const Record kRecord{
       "Task",
       {field<&T::rank>("rank"), field<&T::node>("node"), field<&T::group>("group"),
-       field<&T::gpus>("gpus", "Indices on that node"),
+       field<&T::pod>("pod", "Its name, on Kubernetes"), field<&T::gpus>("gpus", "Indices on that node"),
        field<&T::gpu_share>("gpu_share", "Of its one GPU; null if it has them whole"),
        field<&T::mig_start>("mig_start", "The first slice of its MIG instance"),
        field<&T::gpu_type>("gpu_type"), field<&T::cpus>("cpus"), field<&T::memory_bytes>("memory_bytes"),
@@ -207,6 +209,7 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::name>("name"),
        field<&T::state>("state").as_required(),
        field<&T::user>("user"),
+       field<&T::space>("namespace", "Of its pods; empty unless it is Kubernetes'"),
        field<&T::queue>("queue"),
        field<&T::node_set>("node_set"),
        field<&T::project>("project"),
@@ -215,7 +218,7 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::gpus>("gpus", "In total: what it has or had, or while it waits what it asks for"),
        field<&T::gpu_memory>("gpu_memory", "If it asks for a share by size"),
        field<&T::mig>("mig", "If it asks for a MIG instance"),
-       field<&T::nodes>("nodes"),
+       field<&T::nodes>("nodes", "Its tasks, which have a node each unless they are pods or share nodes"),
        field<&T::priority>("priority"),
        field<&T::time>("time", "The limit for each attempt"),
        field<&T::expected_time>("expected_time", "Its run time, as guessed from its owner's finished jobs"),

@@ -17,6 +17,7 @@ struct Task {
   int rank = 0;
   std::string node;
   std::string group;
+  std::string pod;
   GpuSet gpus;
   std::optional<MilliGpus> gpu_share;
   std::optional<int> mig_start;
@@ -81,6 +82,7 @@ struct Job {
   std::string name;
   JobState state = JobState::kPending;
   std::string user;
+  std::string space;
   std::string queue;
   std::string node_set;
   std::string project;

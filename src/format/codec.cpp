@@ -19,6 +19,11 @@ void report_unknown_key(Reader& reader, const Value& member, const std::vector<F
                  {.message = "unknown key " + in_quotes(member.key), .hint = suggest(member.key, names)});
 }
 
+const Field* field_named(const std::vector<Field>& fields, std::string_view name) {
+  const auto found = std::ranges::find(fields, name, &Field::name);
+  return found == fields.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 void* Field::locate(void* record) const {
@@ -45,12 +50,18 @@ Record Record::including(const Record& inner, Field::Step step, bool input_only)
   return std::move(*this);
 }
 
+Record Record::keeping(Field private_field) && {
+  private_fields.push_back(std::move(private_field));
+  return std::move(*this);
+}
+
 void Record::read(Reader& reader, const Value& value, void* into) const {
   if (!reader.expect(value, Value::Kind::kMap) || !reader.expect_distinct_keys(value)) return;
   const std::size_t problems_before = reader.problems();
   for (const Value& member : value.items) {
-    const auto known = std::ranges::find(fields, member.key, &Field::name);
-    if (known == fields.end()) {
+    const Field* known = field_named(fields, member.key);
+    if (known == nullptr && !reader.strict()) known = field_named(private_fields, member.key);
+    if (known == nullptr) {
       if (reader.strict()) report_unknown_key(reader, member, fields);
     } else if (member.kind != Value::Kind::kNull) {
       const Reader::InField scope(reader, known->name);
@@ -68,13 +79,15 @@ void Record::read(Reader& reader, const Value& value, void* into) const {
 
 void Record::write(JsonWriter& json, const void* from) const {
   json.begin_map();
-  for (const Field& each : fields) {
-    if (each.input_only) continue;
+  const auto write_field = [&](const Field& each) {
+    if (each.input_only) return;
     const void* member = each.locate(const_cast<void*>(from));  // Only input_only fields change their owner.
     const bool may_omit = (is_sparse || json.style() == JsonWriter::Style::kExact) && !each.required;
-    if (may_omit && each.type->is_empty != nullptr && each.type->is_empty(member)) continue;
+    if (may_omit && each.type->is_empty != nullptr && each.type->is_empty(member)) return;
     each.type->write(json.key(each.name), member);
-  }
+  };
+  std::ranges::for_each(fields, write_field);
+  if (json.style() == JsonWriter::Style::kExact) std::ranges::for_each(private_fields, write_field);
   json.end_map();
 }
 

@@ -71,9 +71,13 @@ struct Record {
   void (*check)(Reader& reader, const Value& value, void* record) = nullptr;
 
   bool is_sparse = false;  // What it leaves out is never written, not even as null.
+  // Stored, but neither taken from people nor shown to them.
+  std::vector<Field> private_fields;
 
   // Adds another record's fields, as if they were this one's own.
   [[nodiscard]] Record including(const Record& inner, Field::Step step, bool input_only = false) &&;
+
+  [[nodiscard]] Record keeping(Field private_field) &&;
 
   void read(Reader& reader, const Value& value, void* into) const;
   void write(JsonWriter& json, const void* from) const;

@@ -173,6 +173,7 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::checkpoint_root>("checkpoint_root"),
                                         field<&T::suspend_hook>("suspend_hook"),
                                         field<&T::slurm>("slurm"),
+                                        field<&T::kubernetes>("kubernetes"),
                                         field<&T::first_job_id>("first_job_id"),
                                         field<&T::past_usage>("past_usage")},
                                        check_config}

@@ -29,7 +29,7 @@ Names names_of(Tag<Ending>) {
   static constexpr std::array kNames{"exited"sv,         "stopped"sv,      "timed_out"sv,  "out_of_memory"sv,
                                      "not_started"sv,    "unsupervised"sv, "node_fault"sv, "lost"sv,
                                      "over_gpu_share"sv, "mig_refused"sv,  "gpu_fault"sv,  "check_failed"sv,
-                                     "unprepared"sv};
+                                     "unprepared"sv,     "replaced"sv};
   return kNames;
 }
 
@@ -79,6 +79,11 @@ Names names_of(Tag<Dialect>) {
 
 Names names_of(Tag<OnStall>) {
   static constexpr std::array kNames{"warn"sv, "restart"sv, "stop"sv};
+  return kNames;
+}
+
+Names names_of(Tag<EndsJob>) {
+  static constexpr std::array kNames{"on_failure"sv, "always"sv, "never"sv};
   return kNames;
 }
 
@@ -150,7 +155,7 @@ const Record& record_of(Tag<Task>) {
       "StoredTask",
       {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"), field<&T::share>("share"),
        field<&T::mig_start>("mig_start"), field<&T::gpu_type>("gpu_type"), field<&T::cpus>("cpus"),
-       field<&T::memory>("memory"), field<&T::end>("end")}};
+       field<&T::memory>("memory"), field<&T::end>("end"), field<&T::is_freed>("is_freed")}};
   return kRecord;
 }
 
@@ -195,7 +200,9 @@ const Record& record_of(Tag<Attempt>) {
                                field<&T::queue_path>("queue_path"),
                                field<&T::project>("project"),
                                field<&T::halted>("halted"),
-                               field<&T::stall>("stall")}};
+                               field<&T::stall>("stall"),
+                               field<&T::last_word>("last_word"),
+                               field<&T::is_shielded>("is_shielded")}};
   return kRecord;
 }
 

@@ -74,8 +74,11 @@ const Record& record_of(Tag<TaskGroup>) {
            field<&T::memory>("memory",
                              "Memory on each node; default: the share that goes with its GPUs or CPUs"),
            field<&T::resources>("resources",
-                                "Named resources: for each node if nodes have them, else for the whole")}}
-          .including(placing_record(), MemberOf<&T::placing>::step);
+                                "Named resources: for each node if nodes have them, else for the whole"),
+           field<&T::ends_job>("ends_job",
+                               "When the group's end stops the others: on_failure, always or never")}}
+          .including(placing_record(), MemberOf<&T::placing>::step)
+          .keeping(field<&T::pod_rules>("pod_rules"));
   return kRecord;
 }
 
@@ -136,6 +139,7 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::groups>("groups", "Several kinds of task that start and end together"),
            field<&T::runs_on>("runs_on",
                               "Which nodes run the program: all, first or none. The others wait for steps"),
+           field<&T::share_nodes>("share_nodes", "Tasks of different groups may be on one node"),
            field<&T::within_for>("within_for", "Do without `within` after waiting this long"),
            field<&T::project>("project", "What its use is put down to"),
            field<&T::comment>("comment", "Any text; everyone can read it"),
@@ -192,7 +196,8 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::split_stderr>("split_stderr", "Keep standard error apart from standard output")},
           check_spec}
           .including(record_of(Tag<Container>{}), MemberOf<&T::container>::step)
-          .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true);
+          .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true)
+          .keeping(field<&T::pods>("pods"));
   return kRecord;
 }
 

@@ -52,7 +52,7 @@ const Record& record_of(Tag<Hardware>) {
       {field<&T::cpus>("cpus"), field<&T::memory>("memory"), field<&T::numa>("numa"), field<&T::gpus>("gpus"),
        field<&T::gpu_type>("gpu_type"), field<&T::gpu_memory>("gpu_memory"),
        field<&T::gpu_links>("gpu_links"), field<&T::cards>("cards"), field<&T::resources>("resources"),
-       field<&T::mig>("mig"), field<&T::share_limit>("share_limit")}};
+       field<&T::mig>("mig"), field<&T::share_limit>("share_limit"), field<&T::runs_pods>("runs_pods")}};
   return kRecord;
 }
 
@@ -83,13 +83,14 @@ const Record& record_of(Tag<NodeReport>) {
        field<&T::hardware>("hardware"), field<&T::labels>("labels"), field<&T::taints>("taints"),
        field<&T::pinnable>("pinnable"), field<&T::address>("address"),
        field<&T::declared_address>("declared_address"), field<&T::interfaces>("interfaces"),
-       field<&T::only_user>("only_user"), field<&T::warnings>("warnings"), field<&T::health>("health")}};
+       field<&T::only_user>("only_user"), field<&T::warnings>("warnings"), field<&T::health>("health"),
+       field<&T::is_cordoned>("is_cordoned")}};
   return kRecord;
 }
 
 Names names_of(Tag<Drain::Cause>) {
   using namespace std::string_view_literals;
-  static constexpr std::array kNames{"admin"sv, "check"sv, "quarantine"sv, "fault"sv, "reboot"sv};
+  static constexpr std::array kNames{"admin"sv, "check"sv, "quarantine"sv, "fault"sv, "reboot"sv, "cordon"sv};
   return kNames;
 }
 

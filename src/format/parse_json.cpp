@@ -23,7 +23,8 @@ class Builder {
   static constexpr std::size_t max_string_size = max_object_size;
   // NOLINTEND(readability-identifier-naming)
 
-  explicit Builder(std::size_t most_values) : most_values_(most_values) {}
+  Builder(std::size_t most_values, std::string_view unwanted)
+      : most_values_(most_values), unwanted_(unwanted) {}
 
   bool on_object_begin(Code& code) { return open(Value::Kind::kMap, code); }
   bool on_array_begin(Code& code) { return open(Value::Kind::kList, code); }
@@ -47,11 +48,12 @@ class Builder {
   [[nodiscard]] Value take() { return std::move(top_.items.front()); }
 
  private:
-  static bool append(std::string& to, Piece part) {
-    to.append(part.data(), part.size());
+  bool append(std::string& to, Piece part) const {
+    if (skipped_levels_ == 0) to.append(part.data(), part.size());
     return true;
   }
   bool add(Value::Kind kind, Code& code) {
+    if (skipped_levels_ > 0) return true;
     if (++values_ > most_values_) {
       code = boost::json::error::array_too_large;
       return false;
@@ -62,16 +64,19 @@ class Builder {
   }
   bool scalar(Piece last, Code& code) { return append(text_, last) && add(Value::Kind::kScalar, code); }
   bool open(Value::Kind kind, Code& code) {
+    const bool is_skipped = skipped_levels_ > 0 || (!unwanted_.empty() && key_ == unwanted_);
     if (!add(kind, code)) return false;
-    open_.push_back(&open_.back()->items.back());
+    is_skipped ? static_cast<void>(++skipped_levels_) : open_.push_back(&open_.back()->items.back());
     return true;
   }
   bool close() {
-    open_.pop_back();
+    skipped_levels_ > 0 ? static_cast<void>(--skipped_levels_) : open_.pop_back();
     return true;
   }
 
   std::size_t most_values_;
+  std::string_view unwanted_;
+  int skipped_levels_ = 0;
   Value top_;
   std::vector<Value*> open_{&top_};
   std::string key_;
@@ -79,24 +84,34 @@ class Builder {
   std::size_t values_ = 0;
 };
 
-}  // namespace
-
-Result<Value> parse_json(std::string_view text, std::size_t most_values) {
+Result<Value> parse(std::string_view text, std::size_t most_values, std::size_t most_levels,
+                    std::string_view unwanted) {
   boost::json::parse_options options;
-  options.max_depth = limits::kNesting;
+  options.max_depth = most_levels;
   options.allow_invalid_utf8 = true;  // Arguments, variables and output are bytes.
-  boost::json::basic_parser<Builder> parser(options, most_values);
+  boost::json::basic_parser<Builder> parser(options, most_values, unwanted);
   Code code;
   const std::size_t used = parser.write_some(false, text.data(), text.size(), code);
   if (code == boost::json::error::too_deep || code == boost::json::error::array_too_large) {
     return fail(ErrorCode::kTooLarge, fmt::format("the JSON is beyond the limits of {} levels and {} values",
-                                                  limits::kNesting, most_values));
+                                                  most_levels, most_values));
   }
   if (code || used < text.size()) {
     return fail(ErrorCode::kInvalid, fmt::format("not valid JSON at byte {}: {}", used,
                                                  code ? code.message() : "text after the end"));
   }
   return parser.handler().take();
+}
+
+}  // namespace
+
+Result<Value> parse_json(std::string_view text, std::size_t most_values) {
+  return parse(text, most_values, limits::kNesting, {});
+}
+
+Result<Value> parse_json_without(std::string_view text, std::string_view unwanted) {
+  constexpr std::size_t kMostLevels = 256;
+  return parse(text, kAnyNumberOfValues, kMostLevels, unwanted);
 }
 
 }  // namespace muster::format

@@ -31,6 +31,7 @@ namespace muster::format {
 [[nodiscard]] Names names_of(Tag<RunsOn>);
 [[nodiscard]] Names names_of(Tag<Dialect>);
 [[nodiscard]] Names names_of(Tag<OnStall>);
+[[nodiscard]] Names names_of(Tag<EndsJob>);
 
 // policy_records.cpp
 [[nodiscard]] const Record& record_of(Tag<UserLimit>);
@@ -69,6 +70,11 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<Extent>);
 [[nodiscard]] const Record& record_of(Tag<Stall>);
 [[nodiscard]] const Record& record_of(Tag<Job>);
+
+// pod_records.cpp
+[[nodiscard]] const Record& record_of(Tag<PodRules>);
+[[nodiscard]] const Record& record_of(Tag<Pods>);
+[[nodiscard]] const Record& record_of(Tag<KubernetesRules>);
 
 // step_records.cpp
 [[nodiscard]] const Record& record_of(Tag<StepRequest>);

@@ -28,6 +28,9 @@ struct Value {
 [[nodiscard]] Result<Value> parse_json(std::string_view text,
                                        std::size_t most_values = limits::kDocumentValues);
 
+// For another program's documents, of any size. The lists and maps under the key `unwanted` are left empty.
+[[nodiscard]] Result<Value> parse_json_without(std::string_view text, std::string_view unwanted);
+
 // `source` names the file in errors. A byte-order mark and CRLF line ends make no difference.
 [[nodiscard]] Result<Value> parse_yaml(std::string_view text, std::string_view source,
                                        std::size_t most_values = limits::kDocumentValues);

@@ -83,6 +83,18 @@ struct SlurmWords {
   std::optional<Bytes> memory_per_cpu;
 };
 
+struct KubernetesRules {
+  // The queues that each namespace may use, with all beneath them; its default first. `*` is for the others.
+  std::map<std::string, std::vector<std::string>> namespaces;
+  std::vector<std::string> scheduler_names{"muster"};  // The pods with these are ours.
+  Labels labels;                                       // muster's name for a label of nodes, and Kubernetes'.
+  Duration replace_within = 2min;
+  int connections = 16;
+
+  // Those of its nodes that pods have asked for, with one amount of each. The core fills this in.
+  Quantities resources;
+};
+
 // A site's whole configuration. `format` hands out only ones that it has checked.
 struct Config {
   std::string listen;
@@ -117,6 +129,7 @@ struct Config {
   std::string checkpoint_root;
   std::string suspend_hook;
   SlurmWords slurm;
+  KubernetesRules kubernetes;
 
   // From the scheduler that the site had before.
   JobId first_job_id{1};

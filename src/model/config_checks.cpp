@@ -44,6 +44,7 @@ class Checker {
     check_prices(policy_.config().prices);
     key_ = "budgets";
     for (const Budget& budget : policy_.config().budgets) check_budget(budget);
+    check_kubernetes(policy_.config().kubernetes);
     return std::move(found_);
   }
 
@@ -93,8 +94,10 @@ class Checker {
 
   void check_quota(const Queue& queue, const Quantities& quota) {
     for (const auto& [resource, amount] : quota) {
-      const std::optional<Quantity> sample =
-          is_built_in(resource) ? Quantity{.is_size = resource == "memory"} : policy_.sample_of(resource);
+      // An extended resource of Kubernetes is a count, and needs no declaring.
+      const std::optional<Quantity> sample = is_built_in(resource) || resource.contains('/')
+                                                 ? Quantity{.is_size = resource == "memory"}
+                                                 : policy_.sample_of(resource);
       if (!sample) {
         std::vector<std::string> known = policy_.node_resources();
         known.insert(known.begin(), {"gpus", "gpus.MODEL", "cpus", "memory"});
@@ -201,6 +204,20 @@ class Checker {
     key_ = "admission";
     for (const AdmissionRule& rule : security.admission.rules)
       std::ranges::for_each(rule.applies_to.queues, check);
+  }
+
+  void check_kubernetes(const KubernetesRules& rules) {
+    constexpr int kMostConnections = 256;
+    key_ = "kubernetes";
+    for (const auto& [space, queues] : rules.namespaces) {
+      for (const std::string& queue : queues) {
+        if (policy_.find_queue(queue) == nullptr)
+          report(
+              fmt::format("namespace {} is given the unknown queue {}", in_quotes(space), in_quotes(queue)));
+      }
+    }
+    if (rules.connections < 1 || rules.connections > kMostConnections)
+      report(fmt::format("connections must be from 1 to {}", kMostConnections));
   }
 
   void check_prices(const Prices& prices) {

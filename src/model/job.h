@@ -57,6 +57,7 @@ struct Task {
   MilliCpus cpus;
   Bytes memory;
   std::optional<TaskEnd> end;
+  bool is_freed = false;  // A pod gives its room back at its own end, since Kubernetes does.
 
   // Its GPUs only if it has them whole.
   [[nodiscard]] Resources resources() const {
@@ -121,6 +122,7 @@ struct Attempt {
   std::optional<Instant> halted;  // When its work ended, if that was cut short.
   std::optional<Stall> stall;
   std::optional<int> failed_rank;  // The first to fail.
+  std::optional<int> last_word;    // The rank whose success has stopped the others.
   std::optional<Displacement> displaced;
   std::vector<JobId> fills;         // It runs in room that is held for these jobs.
   std::optional<Instant> leave_by;  // It runs in room that is booked from then.
@@ -138,10 +140,12 @@ struct Attempt {
   std::optional<Instant> suspended;  // Since then.
   Duration suspended_for{};          // Before that.
   bool retimed = false;              // Its nodes were told another limit at its start.
+  bool is_shielded = false;          // A disruption budget forbids evicting it for now.
 
   [[nodiscard]] bool was_stopped_for_stalling() const { return stall && stall->stopped; }
-  // The task whose status stands for the attempt: the one that failed first, else rank 0.
-  [[nodiscard]] const Task& deciding_task() const { return tasks[failed_rank.value_or(0)]; }
+  // The task whose status stands for the attempt: the one that failed first or ended the job, else rank 0.
+  [[nodiscard]] int deciding_rank() const { return failed_rank.value_or(last_word.value_or(0)); }
+  [[nodiscard]] const Task& deciding_task() const { return tasks[deciding_rank()]; }
 };
 
 struct Hold {

@@ -99,7 +99,7 @@ Result<> check_share(const TaskGroup& group) {
   return {};
 }
 
-Result<> check_size(const TaskGroup& group, bool is_simulated) {
+Result<> check_size(const TaskGroup& group, bool is_simulated, bool is_of_pods) {
   if (group.nodes && (*group.nodes < 1 || *group.nodes > limits::kNodes)) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("nodes is {}, but must be from 1 to {}", *group.nodes, limits::kNodes));
@@ -114,12 +114,26 @@ Result<> check_size(const TaskGroup& group, bool is_simulated) {
                             *group.nodes, even));
   }
 
+  if (is_of_pods) return {};  // A pod may ask for nothing.
   if (group.cpus == MilliCpus{0}) return fail(ErrorCode::kInvalid, "cpus must be at least 0.001");
   if (group.memory && *group.memory < kMebibyte && !is_simulated) {
     return fail(ErrorCode::kInvalid,
                 fmt::format("memory is {}, but must be at least 1M", to_text(*group.memory)));
   }
   return at_most("gpu_type", group.gpu_type.size(), 64, "models");
+}
+
+Result<> check_group(const JobSpec& spec, const TaskGroup& group, bool is_simulated) {
+  MUSTER_TRY(check_text("a group's name", group.name, limits::kNameBytes));
+  if (!group.name.empty() && std::ranges::count(spec.groups, group.name, &TaskGroup::name) > 1)
+    return fail(ErrorCode::kInvalid, "there are two groups named " + in_quotes(group.name));
+  const bool has_program = !spec.is_of_pods() && spec.has_program_on(&group == spec.groups.data() ? 0 : 1);
+  MUSTER_TRY(has_program ? check_program(group, spec.env.get()) : check_no_program(group));
+  if (spec.share_nodes && group.shares_a_gpu())
+    return fail(ErrorCode::kInvalid, "with share_nodes, groups can have only whole GPUs");
+  if (group.ends_job != EndsJob::kOnFailure && spec.runs_on != RunsOn::kAll)
+    return fail(ErrorCode::kInvalid, "ends_job is for a job that runs on all its nodes");
+  return check_size(group, is_simulated, spec.is_of_pods());
 }
 
 Result<> check_paths(const JobSpec& spec) {
@@ -200,6 +214,8 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
     spec.array->most_running = change.most_running == 0 ? std::nullopt : change.most_running;
   }
   if (!change.changes_size()) return spec;
+  if (spec.is_of_pods())
+    return fail(ErrorCode::kInvalid, "the size of this job is that of its pods", "change them in Kubernetes");
   if (spec.groups.size() != 1) {
     return fail(ErrorCode::kInvalid, "the size of a job with several groups can't be changed",
                 "submit it anew");
@@ -244,7 +260,8 @@ Result<> validate(const Environment& env) {
 
 Result<> validate(const JobSpec& spec, bool is_simulated) {
   MUSTER_TRY(check_text("name", spec.name, limits::kNameBytes));
-  MUSTER_TRY(at_most("the job", spec.groups.size(), limits::kGroups, "task groups"));
+  MUSTER_TRY(spec.is_of_pods() ? at_most("the gang", spec.groups.size(), limits::kKindsOfPods, "kinds of pod")
+                               : at_most("the job", spec.groups.size(), limits::kGroups, "task groups"));
   MUSTER_TRY(check_descriptions(spec));
   MUSTER_TRY(validate_dependencies(spec));
   MUSTER_TRY(validate(spec.env.get()));
@@ -253,15 +270,7 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
   // The site may have an image for it, so the rest waits for its admission.
   if (!spec.container.image.empty()) MUSTER_TRY(validate(spec.container));
   if (spec.groups.empty()) return check_program({}, {});
-  for (const TaskGroup& group : spec.groups) {
-    MUSTER_TRY(check_text("a group's name", group.name, limits::kNameBytes));
-    if (!group.name.empty() && std::ranges::count(spec.groups, group.name, &TaskGroup::name) > 1) {
-      return fail(ErrorCode::kInvalid, "there are two groups named " + in_quotes(group.name));
-    }
-    const bool has_program = spec.has_program_on(&group == spec.groups.data() ? 0 : 1);
-    MUSTER_TRY(has_program ? check_program(group, spec.env.get()) : check_no_program(group));
-    MUSTER_TRY(check_size(group, is_simulated));
-  }
+  for (const TaskGroup& group : spec.groups) MUSTER_TRY(check_group(spec, group, is_simulated));
   if (!spec.affinity_level.empty() && !spec.near && !spec.apart_from)
     return fail(ErrorCode::kInvalid, "affinity_level is given, but neither near nor apart_from");
   if (spec.near && spec.near == spec.apart_from)
@@ -274,9 +283,10 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
   if (spec.max_silence.value_or(1s) < 1s || spec.max_idle.value_or(1s) < 1s)
     return fail(ErrorCode::kInvalid, "max_silence and max_idle must be at least 1s",
                 "leave them out for no limit");
-  if (spec.priority < -limits::kPriority || spec.priority > limits::kPriority) {
-    return fail(ErrorCode::kInvalid, fmt::format("priority is {0}, but must be from -{1} to {1}",
-                                                 spec.priority, limits::kPriority));
+  if (const int most = spec.is_of_pods() ? limits::kPodPriority : limits::kPriority;
+      spec.priority < -most || spec.priority > most) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("priority is {0}, but must be from -{1} to {1}", spec.priority, most));
   }
   if (spec.retries < 0 || spec.retries > limits::kRetries) {
     return fail(ErrorCode::kInvalid,

@@ -49,6 +49,13 @@ enum class Dialect : std::uint8_t { kTorchrun, kSlurm };
 // What becomes of a job that has been silent or idle for too long.
 enum class OnStall : std::uint8_t { kWarn, kRestart, kStop };
 
+// What the end of a group's tasks means for the other groups.
+enum class EndsJob : std::uint8_t {
+  kOnFailure,
+  kAlways,  // Also, once all of its tasks have completed, the others are stopped and the job completes.
+  kNever,   // The job fails only if no other task runs or has completed.
+};
+
 // Named texts that programs keep with a job.
 using Notes = std::map<std::string, std::string>;
 
@@ -57,7 +64,7 @@ struct Command {
   std::vector<std::string> words;
 };
 
-// Tasks that are alike, one on each of `nodes` nodes.
+// Tasks that are alike, one on each of `nodes` nodes. If they are pods that stack, that is only their number.
 struct TaskGroup {
   std::string name;
   Command command;
@@ -72,6 +79,8 @@ struct TaskGroup {
   std::optional<Bytes> memory;    // Likewise.
   Quantities resources;           // For each node if nodes have them, else for the whole group.
   Placing placing;
+  EndsJob ends_job = EndsJob::kOnFailure;
+  PodRules pod_rules;
 
   [[nodiscard]] bool shares_a_gpu() const { return is_fraction(gpus) || gpu_memory || !mig.empty(); }
 };
@@ -84,6 +93,8 @@ struct JobSpec {
   std::string node_set;
   std::vector<TaskGroup> groups;
   RunsOn runs_on = RunsOn::kAll;
+  bool share_nodes = false;  // Tasks of different groups may be on one node.
+  Pods pods;
   std::optional<Duration> within_for;  // After this wait, its groups do without `within`.
 
   std::string project;
@@ -134,6 +145,7 @@ struct JobSpec {
   std::optional<ArraySpec> array;
   bool hold = false;
 
+  [[nodiscard]] bool is_of_pods() const { return !pods.empty(); }
   [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
   [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
   [[nodiscard]] OnStall stall_action() const {

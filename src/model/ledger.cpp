@@ -9,8 +9,10 @@ namespace muster {
 std::vector<Holding> holdings_of(const Attempt& attempt) {
   std::vector<Holding> all;
   for (const Task& task : attempt.tasks) {
-    auto same = std::ranges::find(all, task.gpu_type, &Holding::gpu_type);
-    if (same == all.end()) same = all.insert(same, {.gpu_type = task.gpu_type});
+    const std::optional<Instant> until = task.is_freed ? std::optional(task.end->at) : std::nullopt;
+    auto same = std::ranges::find_if(
+        all, [&](const Holding& each) { return each.until == until && each.gpu_type == task.gpu_type; });
+    if (same == all.end()) same = all.insert(same, {.gpu_type = task.gpu_type, .until = until});
     same->gpus = same->gpus + task.gpu_amount();
     same->cpus = same->cpus + task.cpus;
   }
@@ -34,12 +36,12 @@ std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Inst
   for (Holding& holding : holdings_of(attempt)) {
     LedgerEntry entry = entry_for(job, attempt, kHeld);
     entry.start = attempt.start;
-    entry.end = attempt.end.value_or(std::max(now, attempt.start));
+    entry.end = holding.until.value_or(attempt.end.value_or(std::max(now, attempt.start)));
     entry.gpu_type = std::move(holding.gpu_type);
     entry.micro_gpus = holding.gpus.count * 1000;
     entry.cpus = holding.cpus;
     entries.push_back(entry);
-    if (lost <= 0s || holding.gpus == MilliGpus{0}) continue;
+    if (lost <= 0s || holding.until || holding.gpus == MilliGpus{0}) continue;
     // It is the last of its work that a job loses.
     entry.kind = is_fault ? kLostToFault : kLostToPreemption;
     entry.start = entry.end - lost;

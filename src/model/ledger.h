@@ -36,6 +36,7 @@ struct Holding {
   std::string gpu_type;
   MilliGpus gpus;
   MilliCpus cpus;
+  std::optional<Instant> until;  // If it gave that back before its own end.
 };
 
 [[nodiscard]] std::vector<Holding> holdings_of(const Attempt& attempt);

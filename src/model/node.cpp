@@ -44,7 +44,8 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
     const std::vector<int> all = found.usable_gpus().indices();
     found.gpu_links = all.empty() ? GpuIslands{} : GpuIslands{all};
   }
-  found.resources = declared.resources;
+  if (!found.runs_pods) found.resources = declared.resources;
+  found.runs_pods |= declared.runs_pods;
   found.mig = declared.mig.value_or(found.mig);
   found.gpu_memory = declared.gpu_memory.value_or(found.gpu_memory);
   if (!declared.gpu_links.empty()) found.gpu_links = declared.gpu_links;

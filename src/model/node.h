@@ -12,12 +12,11 @@
 #include "model/health.h"
 #include "model/ids.h"
 #include "model/mig.h"
+#include "model/pods.h"
 #include "model/resources.h"
 #include "model/time.h"
 
 namespace muster {
-
-using Labels = std::map<std::string, std::string>;
 
 // An agent gives it to a node whose GPUs reach other nodes' over NVLink. It is the one level of a cluster
 // that names none.
@@ -47,7 +46,7 @@ struct GpuCard {
   std::vector<MigInstance> instances;  // and made these.
 };
 
-// How busy a GPU is. Readings ride on heartbeats, and never reach the core or the store.
+// How busy a GPU is. Readings ride on heartbeats and never reach the core. The store gets hourly sums.
 struct GpuReading {
   std::string uuid;
   std::optional<int> utilization;  // Percent.
@@ -86,6 +85,7 @@ struct Hardware {
 
   bool mig = false;  // Its GPUs may be partitioned on demand.
   ShareLimit share_limit = ShareLimit::kNone;
+  bool runs_pods = false;  // It is Kubernetes', and has no agent.
 
   // Those that can be given out whole, or shared.
   [[nodiscard]] GpuSet usable_gpus() const;
@@ -114,6 +114,7 @@ struct NodeDeclaration {
   Labels labels;
   std::vector<std::string> taints;
   std::string address;
+  bool runs_pods = false;  // Only in a replay.
 };
 
 // What an agent says about its node.
@@ -137,8 +138,11 @@ struct NodeReport {
   std::optional<Uid> only_user;                   // An agent without root runs jobs for its own user alone.
   std::vector<std::string> warnings;              // What it can't enforce or find.
   NodeHealth health;
+  bool is_cordoned = false;  // In Kubernetes.
 
-  [[nodiscard]] bool is_outdated() const { return !version.empty() && generation < kGeneration; }
+  [[nodiscard]] bool is_outdated() const {
+    return !version.empty() && generation < kGeneration && !hardware.runs_pods;
+  }
 };
 
 struct Drain {
@@ -148,6 +152,7 @@ struct Drain {
     kQuarantine,
     kFault,  // The node could not start a task.
     kReboot,
+    kCordon,  // It ends when Kubernetes says so.
   };
 
   std::string reason;
@@ -156,7 +161,9 @@ struct Drain {
   Cause cause = Cause::kAdmin;
   std::string hook;  // How the repair or the reboot is going, once that has been ordered.
 
-  [[nodiscard]] bool is_automatic() const { return cause != Cause::kAdmin && cause != Cause::kReboot; }
+  [[nodiscard]] bool is_automatic() const {
+    return cause == Cause::kCheck || cause == Cause::kQuarantine || cause == Cause::kFault;
+  }
 };
 
 // A job has failed on a node, for no reason that is known to be its own.
@@ -205,6 +212,7 @@ struct Node {
   GpuSet ailing_gpus;  // They take no new work.
   std::string address;
   std::vector<std::string> warnings;
+  std::vector<Outsider> outsiders;
 };
 
 using NodePtr = std::shared_ptr<const Node>;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/limits.h"
 #include "model/text.h"
 
 namespace muster {
@@ -72,9 +73,14 @@ Policy::Policy(Config config)
   for (const AdmissionRule& rule : config_.security.admission.rules)
     named_groups_.insert(rule.applies_to.groups.begin(), rule.applies_to.groups.end());
   for (const NodeEntry& entry : config_.nodes) {
+    if (entry.declared.runs_pods) continue;  // Of theirs, only those count that pods ask for.
     for (const auto& resource : entry.declared.resources) {
       if (samples_.insert(resource).second) node_resources_.push_back(resource.first);
     }
+  }
+  for (const auto& resource : config_.kubernetes.resources) {
+    if (node_resources_.size() < limits::kResourceSlots && samples_.insert(resource).second)
+      node_resources_.push_back(resource.first);
   }
 }
 

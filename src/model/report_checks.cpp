@@ -20,6 +20,7 @@ bool fits_a_card(const MigInstance& instance) {
 
 Result<> validate(const NodeReport& report) {
   const Hardware& hardware = report.hardware;
+  if (hardware.runs_pods) return fail(ErrorCode::kInvalid, "an agent can't speak for a node of Kubernetes");
   if (hardware.gpus.count > GpuSet::kCapacity ||
       (!hardware.cards.empty() && std::ssize(hardware.cards) != hardware.gpus.count))
     return fail(ErrorCode::kInvalid,

@@ -23,6 +23,7 @@ enum class Ending : std::uint8_t {
   kGpuFault,
   kCheckFailed,  // One of the site's, before the task could start.
   kUnprepared,   // Its image or a secret could not be had. That says nothing about its node.
+  kReplaced,     // A pod has gone, and its gang is whole without it.
 };
 
 // Such an end costs the job no retry.

@@ -125,7 +125,8 @@ std::vector<std::string> surprises(Board& board, const JobSpec& spec, const User
     const int nodes = group.nodes.value_or(1);
     if (const Result<> known = check_models(board, "gpu_type", group.gpu_type); !known)
       warnings.push_back(to_text(known.error()));
-    if (nodes == 1 || gpus == 0 || nodes != fewest_nodes(board, spec, group, owner)) continue;
+    if (nodes == 1 || gpus == 0 || spec.is_of_pods() || nodes != fewest_nodes(board, spec, group, owner))
+      continue;
     // The next larger total that would be on fewer nodes, with less than one node's GPUs more.
     TaskGroup larger = group;
     for (std::int64_t total = gpus + 1; total < gpus + most_gpus_on_a_node(board); ++total) {

@@ -29,6 +29,22 @@ void add_surroundings(Board& board, JobId job, const std::string& level_name,
   names.erase(std::ranges::unique(names).begin(), names.end());
 }
 
+void add_bonds(Board& board, const JobSpec& spec, Shape& shape) {
+  std::span<const Pod> rest = spec.pods.members;
+  for (std::size_t at = 0; at < spec.groups.size(); ++at) {
+    GroupShape& group = shape.groups[at];
+    const std::span<const Pod> own = rest.first(group.nodes);
+    rest = rest.subspan(own.size());
+    group.bonds = board.nodes.census().shunning(own);
+    for (const Tie& tie : spec.groups[at].pod_rules.ties) {
+      // A gang starts at once, so any of its pods can be the one to be near.
+      const std::span<const Pod> peers = tie.kind == Tie::Kind::kNear ? spec.pods.members : own;
+      const auto is_meant = [&](const Pod& pod) { return matches(tie.pods, pod.labels); };
+      group.bonds.push_back({.tie = tie, .matches_itself = std::ranges::any_of(peers, is_meant)});
+    }
+  }
+}
+
 // Returns whether any has changed.
 bool update_shapes(Board& board, const std::set<JobId>& jobs) {
   bool changed = false;
@@ -36,7 +52,7 @@ bool update_shapes(Board& board, const std::set<JobId>& jobs) {
     const auto waiter = board.waiting.find(id);
     if (waiter == board.waiting.end()) continue;
     Shape shape = *waiter->second.shape->shape;
-    shape.affinity = affinity_of(board, id, *waiter->second.spec);
+    add_affinity(board, id, *waiter->second.spec, shape);
     if (shape == *waiter->second.shape->shape) continue;
     reshape(board, waiter->second, std::move(shape));
     changed = true;
@@ -55,14 +71,14 @@ std::vector<JobId> jobs_tied_to(const Board& board, JobId job, const JobSpec& sp
   return others;
 }
 
-NodeFilter affinity_of(Board& board, JobId job, const JobSpec& spec) {
-  NodeFilter filter;
+void add_affinity(Board& board, JobId job, const JobSpec& spec, Shape& shape) {
+  if (spec.is_of_pods()) add_bonds(board, spec, shape);
+  NodeFilter& filter = shape.affinity = {};
   for (const JobId other : jobs_tied_to(board, job, spec)) {
     const bool is_own_wish = other == spec.near || other == spec.apart_from;
     add_surroundings(board, other, (is_own_wish ? spec : *board.running.at(other).spec).affinity_level,
                      other == spec.near ? filter.only.emplace() : filter.except);
   }
-  return filter;
 }
 
 void follow(Board& board, JobId job, const JobSpec& spec) {
@@ -87,6 +103,17 @@ bool tell_followers(Board& board, JobId job, const JobSpec& spec) {
     if (board.running.contains(job)) board.shunned_by[*spec.apart_from].insert(job);
   }
   return update_shapes(board, concerned);
+}
+
+bool follow_pods(Board& board) {
+  const std::size_t freed = board.freed.size();
+  board.nodes.follow_pods(board.freed);
+  if (!board.nodes.census().take_news()) return board.freed.size() > freed;
+  std::set<JobId> all;
+  for (const auto& [id, job] : board.waiting) {
+    if (job.spec->is_of_pods()) all.insert(id);
+  }
+  return update_shapes(board, all) || board.freed.size() > freed;
 }
 
 void note_new_domains(Board& board) {

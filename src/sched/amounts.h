@@ -24,7 +24,7 @@ inline constexpr Duration kForever = Duration::max();
 // What a node has, or a task takes there: GPUs, CPUs, memory, and then the site's named resources.
 struct Amounts {
   static constexpr std::size_t kFirstNamed = 3;
-  std::array<std::int64_t, kFirstNamed + limits::kNodeResources> of{};
+  std::array<std::int64_t, kFirstNamed + limits::kResourceSlots> of{};
 
   [[nodiscard]] static constexpr Amounts from(const Resources& basic) {
     return {.of = {basic.gpus.count, basic.cpus.count, basic.memory.count}};

@@ -57,7 +57,10 @@ Shape shape_of(const Board& board, const JobSpec& spec, const User& owner, const
               .user = board.has_private_nodes ? std::optional(owner.uid) : std::nullopt,
               .outside_sets = spec.node_set.empty(),
               .bookings = bookings_open_to(board, owner, queue),
-              .fills = spec.is_resumable()};
+              .fills = spec.is_resumable(),
+              .is_of_pods = spec.is_of_pods(),
+              .shares_nodes = spec.share_nodes,
+              .in_one_domain = spec.pods.in_one_domain};
   if (shape.fills) shape.safe_for = queue.rules.min_runtime.value_or(0s);
   if (shape.fills && !board.bookings.empty()) shape.grace = spec.stop_grace();
   for (std::uint64_t bit = 1; const NodeSet& set : board.policy->config().node_sets) {
@@ -73,7 +76,7 @@ Waiter make_waiter(Board& board, const Job& job) {
   const Queue& queue = queue_of(board, job);
   Shape shape = shape_of(board, spec, job.owner, queue);
   // One that is being admitted has no id yet, and where others run has no bearing on whether it ever can.
-  if (job.id != JobId{}) shape.affinity = affinity_of(board, job.id, spec);
+  if (job.id != JobId{}) add_affinity(board, job.id, spec, shape);
   Waiter waiter{.id = job.id,
                 .spec = job.spec,
                 .uid = job.owner.uid,

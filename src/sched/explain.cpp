@@ -53,9 +53,10 @@ std::string ties_of(const Board& board, const Waiter& job) {
 }
 
 std::string gang_shortfall(const GroupShape& group, const Fit& fit) {
-  const std::string found = fmt::format("{} {} that much free", counted(fit.with_room, "node"),
-                                        fit.with_room == 1 ? "has" : "have");
-  if (fit.with_room < group.nodes) return "only " + found;
+  const std::string found = group.stacks ? fmt::format("there is room for {}", fit.with_room)
+                                         : fmt::format("{} {} that much free", counted(fit.with_room, "node"),
+                                                       fit.with_room == 1 ? "has" : "have");
+  if (fit.with_room < group.nodes) return group.stacks ? found + " of them" : "only " + found;
   if (fit.of_one_model < group.nodes)
     return fmt::format("{}, but only {} of one model", found, fit.of_one_model);
   if (group.placing.within.empty())
@@ -118,6 +119,11 @@ std::string shortfall(Board& board, const Waiter& job, const Offers& offers, con
   return fmt::format("{}, the emptiest, has {}", roomiest->name, listed(gaps));
 }
 
+bool has_room_now(const Spot& spot) {
+  return spot.sum == nullptr ? has_place_for(spot.node->room, *spot.offer)
+                             : spot.node->room.holds(*spot.sum, {});
+}
+
 // What it waits for on its reserved nodes, other than for jobs to end.
 std::string hindrance(Board& board, const Waiter& job, const Promise& promise) {
   const Rights rights(board, job, promise.charge);
@@ -129,6 +135,8 @@ std::string hindrance(Board& board, const Waiter& job, const Promise& promise) {
     }
     for (const Occupant& occupant : spot.node->occupants) {
       const std::optional<Claim> claim = rights.claim_on(*occupant.job);
+      if (occupant.job->is_shielded && !has_room_now(spot))
+        return fmt::format("; a disruption budget protects job {}", muster::to_text(occupant.job->id));
       if (!claim || safe_until(*occupant.job, *claim) <= board.now) continue;
       return fmt::format("; job {} has yet to have its minimum run time, and can be evicted {}",
                          muster::to_text(occupant.job->id), in(board, safe_until(*occupant.job, *claim)));
@@ -173,7 +181,7 @@ Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, cons
                                            : "; room is reserved for it " + in(board, promise.start);
   reason.text += hindrance(board, job, promise);
   for (const Spot& spot : promise.spots) {
-    if (has_place_for(spot.node->room, *spot.offer)) continue;
+    if (has_room_now(spot)) continue;
     for (const Occupant& occupant : spot.node->occupants) name_one(reason.jobs, occupant.job->id);
   }
   return reason;
@@ -222,7 +230,9 @@ Reason over_quota(const Board& board, const Shortage& shortage) {
 
 // If there would be nodes enough, but for where other jobs run.
 std::optional<Reason> kept_by_affinity(Board& board, const Waiter& job) {
-  if (job.shape->shape->affinity.empty()) return std::nullopt;
+  const auto has_bonds = [](const GroupShape& group) { return !group.bonds.empty(); };
+  const bool is_bound = std::ranges::any_of(job.shape->shape->groups, has_bonds);
+  if (job.shape->shape->affinity.empty() && !is_bound) return std::nullopt;
   const std::optional<JobId> near = job.spec->near;
   if (near && !board.running.contains(*near)) {
     return Reason{.code = ReasonCode::kDependency,
@@ -231,9 +241,15 @@ std::optional<Reason> kept_by_affinity(Board& board, const Waiter& job) {
   }
   Shape loose = *job.shape->shape;
   loose.affinity = {};
+  for (GroupShape& group : loose.groups) group.bonds.clear();
   ShapeClass& shape = board.shapes.acquire(std::move(loose));
   Shapes::release(shape);
   if (!enough_nodes(board.nodes, shape, shape.offers, Counting::kAvailable)) return std::nullopt;
+  if (is_bound) {
+    return Reason{
+        .code = ReasonCode::kTopology,
+        .text = fmt::format("needs {}; the other pods leave too few such nodes", to_text(*job.shape->shape))};
+  }
   return Reason{.code = ReasonCode::kDependency,
                 .text = fmt::format("needs {}; too few such nodes are{}", to_text(*job.shape->shape),
                                     ties_of(board, job)),

@@ -42,7 +42,7 @@ bool only_swaps(const Waiter& job, const Spot& spot) {
     }
   }
   vacated.of[0] = gpus.count / kWholeGpu.count;
-  return vacated.covers(spot.offer->demand) && gpus >= spot.offer->gpus();
+  return vacated.covers(spot.need()) && gpus >= spot.offer->gpus();
 }
 
 std::vector<JobId> filled_by_claim(const Board& board, const Waiter& job, std::span<const Spot> spots) {

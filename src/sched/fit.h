@@ -24,7 +24,7 @@ struct Fit {
   [[nodiscard]] bool whole() const { return missing == 0; }
 };
 
-// Gives each task a node of its own on which it can stay for `length`. Starting a job, putting its shape to
+// Gives each task a seat in which it can stay for `length`. Starting a job, putting its shape to
 // sleep and explaining its wait all call this, so they can't disagree. O(tasks, and nodes that have room but
 // are of no use).
 [[nodiscard]] Fit find_room(NodeIndex& nodes, const Offers& offers, const Viewpoint& view, Duration length);

@@ -19,7 +19,10 @@ struct Spot {
   int group = 0;
   const Offer* offer = nullptr;
   Piece piece;
+  const Amounts* sum = nullptr;  // With the job's tasks that come before it on that node, if there are any.
 
+  // What the node must have free.
+  [[nodiscard]] const Amounts& need() const { return sum == nullptr ? offer->demand : *sum; }
   [[nodiscard]] Use use() const { return {.amounts = offer->demand, .piece = piece}; }
 };
 
@@ -78,7 +81,7 @@ struct Running {
   const Path* path = nullptr;
   int priority = 0;  // With what it had gained by waiting, or those whom it passed would evict it.
   Charge charge;
-  std::vector<NodeSlot*> nodes;
+  std::vector<NodeSlot*> nodes;  // One for each task that holds room.
   std::uint64_t bookings = 0;
   Instant start;
   Instant end;  // At the latest.
@@ -87,6 +90,7 @@ struct Running {
   Duration waited{};
   std::vector<JobId> yields_to;  // Those whose room it fills, and the one for which it is being stopped.
   bool stopping = false;
+  bool is_shielded = false;
   bool taken = false;  // By the plan that is in the making.
 
   double cost = 0;  // As for a Waiter.

@@ -152,7 +152,9 @@ std::optional<Evict> try_rescue(Board& board, JobId id) {
 std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
   std::map<JobId, bool> known;
   const Movable movable = [&](const Running& running) {
-    if (!running.spec->is_resumable() || running.spec->array || board.followers.contains(running.id))
+    // The pods that would follow its own are not yet there, so no landing could be kept for them.
+    if (!running.spec->is_resumable() || running.spec->is_of_pods() || running.spec->array ||
+        board.followers.contains(running.id))
       return false;
     const auto [entry, added] = known.try_emplace(running.id);
     if (!added) return entry->second;

@@ -9,14 +9,6 @@
 namespace muster::sched {
 namespace {
 
-constexpr std::size_t kSelectionsKept = 64;  // Even if no job uses them.
-
-bool passes(const NodeSlot& node, const NodeFilter& filter) {
-  return node.record && node.has_labels(filter.labels) &&
-         !std::ranges::binary_search(filter.except, node.name) &&
-         (!filter.only || std::ranges::binary_search(*filter.only, node.name));
-}
-
 std::uint64_t scrambled(std::uint64_t bits) {
   bits = (bits ^ (bits >> 31)) * 0x9E3779B97F4A7C15U;
   return (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9U;
@@ -53,6 +45,12 @@ bool NodeSlot::has_labels(const Labels& labels) const {
   return std::ranges::includes(record->labels, labels);
 }
 
+Room NodeSlot::empty_room() const {
+  Room empty(traits->capacity, traits->usable);
+  empty.take(outside);
+  return empty;
+}
+
 bool has_place_for(const Room& room, const Offer& offer) {
   if (offer.pieces.empty()) return room.holds(offer.demand, {});
   return std::ranges::any_of(offer.pieces,
@@ -66,25 +64,29 @@ KindIndex NodeIndex::index_of(const NodeKind& kind) {
 }
 
 NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& sound, const NodeKind& kind,
-                         std::optional<Absence> absence) {
+                         std::optional<Absence> absence, const Amounts& outside) {
   NodeSlot*& node = by_name_[record->name];
   if (node == nullptr) {
     node = &slots_.emplace_back(record->name, static_cast<int>(slots_.size()));
   } else {
     unfile(*node);
     count(*node, -1);
+    count_outsiders(*node, -1);
   }
   node->sound_kind = index_of(sound);
   node->kind = &kind == &sound ? node->sound_kind : index_of(kind);
   node->traits = &stocks_[node->kind].kind;
   node->absence = std::move(absence);
-  node->room = Room(kind.capacity, kind.usable);
+  node->held = node->held - node->outside.basic() + outside.basic();
+  node->outside = outside;
+  node->room = node->empty_room();
   for (const Occupant& occupant : node->occupants) node->room.take(occupant.use);
   const Topology::Place before = std::exchange(node->place, topology_.place_of(record->name, record->labels));
   topology_.move(node->number, before, node->place);
   node->record = std::move(record);
   reselect(*node);
   count(*node, +1);
+  count_outsiders(*node, +1);
   file(*node);
   return *node;
 }
@@ -94,6 +96,7 @@ void NodeIndex::remove(const std::string& name) {
   invariant(node.occupants.empty(), "a node is empty when it is removed");
   unfile(node);
   count(node, -1);
+  count_outsiders(node, -1);
   topology_.move(node.number, node.place, {});
   node.absence = Absence{.node = name, .state = "removed"};
   node.record.reset();
@@ -112,6 +115,7 @@ void NodeIndex::occupy(NodeSlot& node, const Occupant& occupant) {
   node.room.take(use);
   node.held = node.held + use.amounts.basic();
   node.occupants.push_back(occupant);
+  have_pods_moved_ |= census_.add(node.number, occupant.resident, +1);
   file(node);
 }
 
@@ -121,44 +125,22 @@ void NodeIndex::vacate(NodeSlot& node, const Running* job) {
   unfile(node);
   node.room.give(occupant->use);
   node.held = node.held - occupant->use.amounts.basic();
+  have_pods_moved_ |= census_.add(node.number, occupant->resident, -1);
   node.occupants.erase(occupant);
   file(node);
 }
 
 void NodeIndex::set_end(NodeSlot& node, const Running* job, Instant end) {
   unfile(node);
-  std::ranges::find(node.occupants, job, &Occupant::job)->end = end;
+  for (Occupant& occupant : node.occupants) {
+    if (occupant.job == job) occupant.end = end;
+  }
   file(node);
 }
 
 NodeSlot* NodeIndex::find(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
-}
-
-std::shared_ptr<const Selection> NodeIndex::select(const NodeFilter& filter) {
-  if (filter.empty()) return nullptr;
-  if (const auto known = selections_.find(filter); known != selections_.end()) return known->second;
-  if (selections_.size() >= kSelectionsKept)
-    std::erase_if(selections_, [](const auto& entry) { return entry.second.use_count() == 1; });
-  auto selection = std::make_shared<Selection>(std::vector<bool>(slots_.size()));
-  for (const NodeSlot& node : slots_) {
-    if (!passes(node, filter)) continue;
-    selection->has[node.number] = true;
-    selection->members.push_back(node.number);
-  }
-  return selections_[filter] = std::move(selection);
-}
-
-void NodeIndex::reselect(const NodeSlot& node) {
-  for (const auto& [filter, selection] : selections_) {
-    selection->has.resize(slots_.size());
-    const bool belongs = passes(node, filter);
-    if (selection->has[node.number] == belongs) continue;
-    selection->has[node.number] = belongs;
-    const auto place = std::ranges::lower_bound(selection->members, node.number);
-    belongs ? selection->members.insert(place, node.number) : selection->members.erase(place);
-  }
 }
 
 void NodeIndex::count(const NodeSlot& node, int change) {
@@ -224,7 +206,7 @@ void NodeIndex::sort_by_ends() {
 }
 
 void NodeIndex::file_as_idle(const NodeSlot& node, bool is_idle) {
-  if (!node.occupants.empty()) return;
+  if (!node.occupants.empty() || node.outside.basic().gpus > Gpus{0}) return;
   const int domain = node.place.back();
   Stock& stock = stocks_[node.kind];
   std::vector<int>& idle = stock.idle_in[domain];

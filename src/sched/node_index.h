@@ -33,6 +33,7 @@ struct Occupant {
   Running* job = nullptr;
   Use use;
   Instant end;  // At the latest.
+  Resident resident;
 };
 
 // Room that is kept from other jobs during [from, until). A job heeds only holds whose turn is before its
@@ -78,7 +79,7 @@ struct NodeSlot {
   KindIndex sound_kind = 0;          // Were none of its GPUs ailing.
   Room room;
   Vacancy vacancy;
-  Resources held;
+  Resources held;  // With what outsiders do.
   Instant first_end = kSomeDay;
   Instant last_end;
   Instant last_end_on_gpus;  // Of the occupants that have any of its usable ones.
@@ -89,9 +90,12 @@ struct NodeSlot {
   NodePtr record;
   std::optional<EndFiling> filed_by_end;
   bool is_misfiled = false;
+  Amounts outside;  // What pods of no job have taken.
 
   [[nodiscard]] bool is_expected() const { return !absence || absence->is_brief; }
   [[nodiscard]] bool has_labels(const Labels& labels) const;
+  // What it would have free if all its jobs ended.
+  [[nodiscard]] Room empty_room() const;
   // Whether the offer is for this node, whatever it has free.
   [[nodiscard]] bool suits(const Offer& offer) const { return offer.kind == kind && is_selected_for(offer); }
   [[nodiscard]] bool would_suit(const Offer& offer) const {
@@ -133,7 +137,8 @@ class NodeIndex {
   explicit NodeIndex(std::vector<std::string> levels) : topology_(std::move(levels)) {}
 
   // Adds a node or changes it. What its tasks hold stays held, even if the node has shrunk beneath them.
-  NodeSlot& set(NodePtr record, const NodeKind& sound, const NodeKind& kind, std::optional<Absence> absence);
+  NodeSlot& set(NodePtr record, const NodeKind& sound, const NodeKind& kind, std::optional<Absence> absence,
+                const Amounts& outside);
   // Requires: nothing runs there.
   void remove(const std::string& name);
 
@@ -156,6 +161,10 @@ class NodeIndex {
   [[nodiscard]] const Resources& capacity() const { return capacity_; }
   // Null for a filter that is empty. O(nodes) for one that is new.
   [[nodiscard]] std::shared_ptr<const Selection> select(const NodeFilter& filter);
+  // Brings the selections that have bonds up to date, and adds the nodes that any has gained. O(nodes) for
+  // each whose pods have moved.
+  void follow_pods(std::vector<NodeSlot*>& gained);
+  [[nodiscard]] Census& census() { return census_; }
 
   // Calls `visit` for each available node that has room for the offer now, the fullest first unless the offer
   // selects only a few. It returns a Next. O(those, and classes of nodes).
@@ -199,6 +208,10 @@ class NodeIndex {
   void file_as_idle(const NodeSlot& node, bool is_idle);
   void count(const NodeSlot& node, int change);
   void reselect(const NodeSlot& node);
+  void count_outsiders(const NodeSlot& node, int times);
+  [[nodiscard]] Census::CountPtr count_for(const Bond& bond);
+  [[nodiscard]] std::uint64_t changes_to(const Selection& selection) const;
+  void fill(const NodeFilter& filter, Selection& selection, std::vector<NodeSlot*>* gained);
 
   std::deque<NodeSlot> slots_;
   // Never iterated, so its order decides nothing.
@@ -209,6 +222,9 @@ class NodeIndex {
   Resources capacity_;
   Topology topology_;
   std::map<NodeFilter, std::shared_ptr<Selection>> selections_;
+  Census census_;
+  std::uint64_t changes_to_nodes_ = 0;
+  bool have_pods_moved_ = false;
 };
 
 }  // namespace muster::sched

@@ -48,7 +48,8 @@ NodeKind kind_of(const Node& node, const Amounts& capacity, std::uint64_t sets, 
                 .ailing = (hardware.working_gpus() & without).size(),
                 .taints = node.taints,
                 .only_user = node.report.only_user,
-                .sets = sets};
+                .sets = sets,
+                .runs_pods = hardware.runs_pods};
   kind.capacity.of[0] = kind.usable.size().count;
   for (const std::vector<int>& island : hardware.gpu_links) {
     kind.islands.emplace_back();

@@ -30,6 +30,7 @@ struct NodeKind {
   std::vector<std::string> taints;
   std::optional<Uid> only_user;
   std::uint64_t sets = 0;
+  bool runs_pods = false;
 
   [[nodiscard]] bool has_gpus() const { return working != GpuSet{}; }
   friend auto operator<=>(const NodeKind&, const NodeKind&) = default;

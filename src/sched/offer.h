@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sched/census.h"
 #include "sched/node_kind.h"
 
 namespace muster::sched {
@@ -14,8 +15,12 @@ struct NodeFilter {
   Labels labels;
   std::optional<std::vector<std::string>> only;  // In order,
   std::vector<std::string> except;               // like these.
+  std::vector<Alternatives> selectors;
+  std::vector<Bond> bonds;
 
-  [[nodiscard]] bool empty() const { return labels.empty() && !only && except.empty(); }
+  [[nodiscard]] bool empty() const {
+    return labels.empty() && !only && except.empty() && selectors.empty() && bonds.empty();
+  }
   friend auto operator<=>(const NodeFilter&, const NodeFilter&) = default;
 };
 
@@ -23,6 +28,8 @@ struct NodeFilter {
 struct Selection {
   std::vector<bool> has;
   std::vector<int> members;
+  std::vector<Census::CountPtr> counts;  // One for each bond,
+  std::uint64_t changes_seen = 0;        // and how often those and the nodes had changed.
 };
 
 // What one task takes on a kind of node, with defaults filled in, and what it counts for there.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <boost/unordered/unordered_flat_set.hpp>
 #include <deque>
 
 #include "sched/domain_search.h"
+#include "sched/seating.h"
 
 namespace muster::sched {
 namespace {
@@ -19,6 +19,7 @@ constexpr int kIdleNodesTried = 64;
 struct Score {
   bool wastes_gpus = false;  // Work without GPUs, on a node with some.
   bool is_general = false;   // Not tainted, so any job could have used it.
+  int seats_short = 0;       // Of holding a whole group whose tasks stack.
   int islands = 0;
   std::int64_t loss = 0;
   GpuShare left_on_card;
@@ -65,9 +66,12 @@ std::vector<Wish> wishes_of(const GroupShape& group) {
 class GroupPlacer {
  public:
   GroupPlacer(Board& board, int group, int domain, const Viewpoint& view, const std::vector<Spot>& placed)
-      : board_(board), group_(group), domain_(domain), rules_(view.job.shape->rules[group]), view_(view) {
-    for (const Spot& spot : placed) used_.insert(spot.node);
-  }
+      : board_(board),
+        group_(group),
+        domain_(domain),
+        rules_(view.job.shape->rules[group]),
+        view_(view),
+        seating_(board.nodes, *view.job.shape, group, placed) {}
 
   std::vector<Spot> place(const std::vector<const Offer*>& offers, const Wish& wish) {
     wish_ = wish;
@@ -75,7 +79,8 @@ class GroupPlacer {
     for (const Offer* offer : offers) {
       const NodeKind& kind = board_.nodes.stocks()[offer->kind].kind;
       if ((wish.model == nullptr || kind.gpu_type == *wish.model) && !(wish.without_gpus && kind.has_gpus()))
-        collect(*offer, by_model[offer->model]);
+        view_.job.shape->doubles_up ? collect_seats(*offer, by_model[offer->model])
+                                    : collect(*offer, by_model[offer->model]);
     }
     std::optional<Choice> best;
     for (auto& [model, candidates] : by_model) {
@@ -87,7 +92,8 @@ class GroupPlacer {
     std::vector<Spot> spots;
     spots.reserve(best->gang.size());
     for (const Candidate& candidate : best->gang) spots.push_back(candidate.spot);
-    if (rules_.nodes == 1 && domain_ == Topology::kRoot) spare_whole_domains(spots.front());
+    if (rules_.nodes == 1 && domain_ == Topology::kRoot && !view_.job.shape->doubles_up)
+      spare_whole_domains(spots.front());
     return spots;
   }
 
@@ -108,7 +114,7 @@ class GroupPlacer {
     return rules_.nodes > 1 && !board_.nodes.topology().levels().empty();
   }
   [[nodiscard]] bool is_open(const NodeSlot& node) const {
-    return !used_.contains(&node) && (wish_.labels == nullptr || node.has_labels(*wish_.labels));
+    return seating_.is_open(node) && (wish_.labels == nullptr || node.has_labels(*wish_.labels));
   }
 
   [[nodiscard]] Score score_of(const Spot& spot) const {
@@ -149,7 +155,9 @@ class GroupPlacer {
   void each_in_domain(const Offer& offer, Visit visit) {
     if (domain_ == Topology::kRoot) return board_.nodes.each_with_room(offer, visit);
     for (const int number : board_.nodes.topology()[domain_].nodes) {
-      if (NodeSlot& node = board_.nodes[number]; !node.absence && node.suits(offer)) visit(node);
+      if (NodeSlot& node = board_.nodes[number];
+          !node.absence && node.suits(offer) && has_place_for(node.room, offer))
+        visit(node);
     }
   }
 
@@ -179,6 +187,28 @@ class GroupPlacer {
       last = candidate;
       alike = 1;
       return rules_.nodes == 1 ? Next::kClass : Next::kNode;
+    });
+  }
+
+  // The seats of a node have one score, by which the group takes as few nodes as it can.
+  void collect_seats(const Offer& offer, std::vector<Candidate>& candidates) {
+    std::pair<Vacancy, int> alike;  // How many seats the class in hand has given.
+    each_in_domain(offer, [&](NodeSlot& node) {
+      if (!is_open(node)) return Next::kNode;
+      const std::size_t first = candidates.size();
+      seating_.each_seat(node, offer, [&](const Spot& spot) {
+        if (window_at(spot, view_) < view_.job.length) return false;
+        candidates.push_back({.spot = spot, .domain = node.place.back()});
+        return true;
+      });
+      const std::span<Candidate> seats = std::span(candidates).subspan(first);
+      if (seats.empty()) return Next::kNode;
+      Score& score = scores_.emplace_back(score_of(seats.front().spot));
+      score.seats_short = rules_.nodes - static_cast<int>(seats.size());
+      for (Candidate& seat : seats) seat.score = &score;
+      if (alike.first != node.vacancy) alike = {node.vacancy, 0};
+      alike.second += static_cast<int>(seats.size());
+      return alike.second < rules_.nodes || goes_by_domain() ? Next::kNode : Next::kClass;
     });
   }
 
@@ -228,14 +258,18 @@ class GroupPlacer {
 
   // Of the empty nodes of its kind, one in the domain that has the fewest.
   void spare_whole_domains(Spot& spot) const {
-    if (!spot.node->occupants.empty() || board_.nodes.topology().levels().empty()) return;
+    if (!spot.node->occupants.empty() || spot.node->held.gpus > Gpus{0} ||
+        board_.nodes.topology().levels().empty())
+      return;
     const Stock& stock = board_.nodes.stocks()[spot.node->kind];
     int tries = kIdleNodesTried;
     for (const auto& [count, domain] : stock.by_idle) {
       for (const int number : stock.idle_in.at(domain)) {
         NodeSlot& node = board_.nodes[number];
         if (&node == spot.node || --tries == 0) return;
-        if (!node.holds.empty() || !node.suits(*spot.offer) || !is_open(node)) continue;
+        if (!node.holds.empty() || !node.suits(*spot.offer) || !is_open(node) ||
+            !has_place_for(node.room, *spot.offer))
+          continue;
         spot.node = &node;
         return;
       }
@@ -247,7 +281,7 @@ class GroupPlacer {
   int domain_;  // To which it keeps.
   const GangRules& rules_;
   const Viewpoint& view_;
-  boost::unordered_flat_set<const NodeSlot*> used_;
+  Seating seating_;
   Wish wish_;
   std::deque<Score> scores_;
 };
@@ -277,7 +311,9 @@ std::vector<int> domains_to_share(Board& board, const Shape& shape) {
   const Topology& topology = board.nodes.topology();
   if (topology.levels().empty() || std::ranges::count_if(shape.groups, keeps_with_the_others) < 2) return {};
   std::int64_t tasks = 0;
-  for (const GroupShape& group : shape.groups) tasks += keeps_with_the_others(group) ? group.nodes : 0;
+  for (const GroupShape& group : shape.groups) {
+    if (keeps_with_the_others(group)) tasks += group.stacks ? 1 : group.nodes;
+  }
   std::vector<std::tuple<int, std::int64_t, int>> ranked;
   for (int domain = Topology::kRoot + 1; domain < std::ssize(topology); ++domain) {
     const std::int64_t open = std::ranges::count_if(

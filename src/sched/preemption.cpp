@@ -9,6 +9,7 @@
 #include "sched/quota.h"
 #include "sched/rights.h"
 #include "sched/rivals.h"
+#include "sched/seating.h"
 #include "sched/trial.h"
 
 namespace muster::sched {
@@ -158,13 +159,15 @@ class Planner {
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
 
+    const Seating seating(board_.nodes, *job_.shape, group, spots_);
     std::vector<Spot> spots;
     for (NodeSlot* node : nodes) {
       const auto offer = std::ranges::find(offers_[group], node->kind, &Offer::kind);
-      if (offer == offers_[group].end() || !node->suits(**offer) || node->absence ||
-          std::ranges::count(spots_, node, &Spot::node) > 0)
-        continue;
-      spots.push_back({.node = node, .group = group, .offer = *offer});
+      if (offer == offers_[group].end() || !node->suits(**offer) || node->absence) continue;
+      seating.each_seat(*node, **offer, [&](const Spot& spot) {
+        spots.push_back(spot);
+        return true;
+      });
     }
     return spots;
   }
@@ -199,11 +202,13 @@ class Planner {
     std::vector<std::size_t> touched;
     for (const Target& target : targets) {
       for (const NodeSlot* node : target.job->nodes) {
-        const auto other = std::ranges::lower_bound(open, node->number, {},
-                                                    [](const Spot& spot) { return spot.node->number; });
-        if (other != open.end() && other->node == node) touched.push_back(other - open.begin());
+        for (const Spot& seat : std::ranges::equal_range(open, node->number, {},
+                                                         [](const Spot& spot) { return spot.node->number; }))
+          touched.push_back(&seat - open.data());
       }
     }
+    std::ranges::sort(touched);
+    touched.erase(std::ranges::unique(touched).begin(), touched.end());
     return touched;
   }
 
@@ -247,13 +252,14 @@ class Planner {
     std::vector<Target>& targets = search_.targets;
     targets.clear();
     for (const Occupant& occupant : spot.node->occupants) {
-      if (const std::optional<Target> target = target_of(*occupant.job, nodes_wanted))
-        targets.push_back(*target);
+      const std::optional<Target> target = target_of(*occupant.job, nodes_wanted);
+      if (!target) continue;
+      targets.push_back(*target);
+      occupant.job->taken = true;  // So that it is listed once, however many tasks it has here.
     }
     std::ranges::sort(targets, std::greater{}, [](const Target& target) {
       return std::pair(target.harm, -target.job->start.time_since_epoch());
     });
-    for (const Target& target : targets) target.job->taken = true;
     if (has_room(spot)) spare_from(0, {});
     for (const Target& target : targets) target.job->taken = false;
     return std::move(search_.best);

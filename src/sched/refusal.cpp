@@ -9,6 +9,7 @@
 #include "model/text.h"
 #include "sched/fit.h"
 #include "sched/gathering.h"
+#include "sched/seating.h"
 
 namespace muster::sched {
 namespace {
@@ -49,11 +50,13 @@ std::string describe(const Board& board, const Stock& stock, const Shape& shape)
   for (std::size_t slot = Amounts::kFirstNamed; const std::string& name : board.policy->node_resources()) {
     const Quantity amount{.count = kind.capacity.of.at(slot++),
                           .is_size = board.policy->sample_of(name)->is_size};
-    if (amount.count > 0) has.push_back(amount_of(name, amount));
+    if (amount.count > 0 && (name != kPodsResource || !kind.runs_pods))
+      has.push_back(amount_of(name, amount));
   }
   std::string closed = kind.taints.empty() ? "" : "; tainted " + listed(kind.taints);
   if (kind.sets == 0 ? !shape.outside_sets : (kind.sets & shape.sets) == 0)
     closed = "; not open to this job, by the node sets";
+  if (kind.runs_pods != shape.is_of_pods) closed = kind.runs_pods ? "; only for pods" : "; not for pods";
   if (kind.only_user && kind.only_user != shape.user)
     closed = fmt::format("; without root, so only for uid {}", std::to_underlying(*kind.only_user));
   return joined(has, ", ") + closed;
@@ -109,15 +112,21 @@ std::optional<std::string> domains_on_offer(Board& board, const ShapeClass& shap
     const GangRules& rules = shape.rules[group];
     const Placing& placing = shape.shape->groups[group].placing;
     Gathering gathering(rules);
-    for (const NodeSlot& node : board.nodes.slots()) {
+    const Seating seating(board.nodes, shape, static_cast<int>(group), {});
+    const auto add = [&](const Spot& spot) {
+      gathering.add(*spot.node, *spot.offer);
+      return true;
+    };
+    for (NodeSlot& node : board.nodes.slots()) {
       for (const Offer* offer : shape.offers[group]) {
-        if (node.record && node.would_suit(*offer)) gathering.add(node, *offer);
+        if (node.record && node.would_suit(*offer)) seating.each_seat(node, *offer, add);
       }
     }
     const int most = gathering.most_usable();
     if (most >= rules.nodes) continue;
     if (!rules.within) return fmt::format("there are such nodes in only {}", counted(most, placing.spread));
     if (rules.segment < rules.nodes) return fmt::format("only {} such nodes make whole segments", most);
+    if (rules.stacks) return fmt::format("no {} has room for more than {}", placing.within, most);
     return fmt::format("no {} has more than {} such", placing.within, most);
   }
   return std::nullopt;

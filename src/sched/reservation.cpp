@@ -7,6 +7,7 @@
 #include "sched/gathering.h"
 #include "sched/quota.h"
 #include "sched/rights.h"
+#include "sched/seating.h"
 #include "sched/timeline.h"
 #include "sched/trial.h"
 
@@ -78,7 +79,7 @@ class Planner {
       promise.spots.clear();
       const Instant tried = promise.start;
       for (const int group : job_.shape->choosiest_first) {
-        if (!choose(candidates[group], job_.shape->rules[group], tried, promise)) return std::nullopt;
+        if (!choose(candidates[group], group, tried, promise)) return std::nullopt;
       }
       if (promise.start == tried) break;
     }
@@ -121,10 +122,10 @@ class Planner {
     return nodes;
   }
 
-  // A job cannot wait for the end of the one that it is to be near.
-  [[nodiscard]] bool fits_beside_its_leader(const NodeSlot& node, const Offer& offer) const {
-    if (!job_.spec->near) return true;
-    Room room(node.traits->capacity, node.traits->usable);
+  // A job cannot wait for the end of the one that it is to be near, nor keep room from another scheduler.
+  [[nodiscard]] bool fits_beside_what_stays(const NodeSlot& node, const Offer& offer) const {
+    if (!job_.spec->near && !node.traits->runs_pods) return true;
+    Room room = node.empty_room();
     for (const Occupant& occupant : node.occupants) {
       if (occupant.job->id == job_.spec->near) room.take(occupant.use);
     }
@@ -139,7 +140,7 @@ class Planner {
       NodeSlot* node = nodes[at];
       if (seen[node->number]) continue;
       seen[node->number] = true;
-      if (!node->suits(offer) || !node->is_expected() || !fits_beside_its_leader(*node, offer)) continue;
+      if (!node->suits(offer) || !node->is_expected() || !fits_beside_what_stays(*node, offer)) continue;
       Spot spot{.node = node, .group = group, .offer = &offer};
       const Instant ready = hasten(spot, board_.now, view_);
       candidates.push_back(
@@ -147,13 +148,31 @@ class Planner {
     }
   }
 
+  [[nodiscard]] std::vector<Candidate> seats_on(std::span<const Candidate> nodes,
+                                                const Seating& seating) const {
+    std::vector<Candidate> seats;
+    for (const Candidate& candidate : nodes) {
+      const Room most = candidate.spot.node->empty_room();
+      seating.each_seat(*candidate.spot.node, *candidate.spot.offer, [&](Spot spot) {
+        if (!most.holds(spot.need(), {})) return false;
+        const Instant ready = hasten(spot, board_.now, view_);
+        seats.push_back({.spot = spot, .first_ready = ready, .ready = ready, .is_new = candidate.is_new});
+        return true;
+      });
+    }
+    return seats;
+  }
+
   // Adds the group's best nodes for a start at `tried`, and raises the promise's start if they are not all
   // ready.
-  bool choose(std::vector<Candidate>& all, const GangRules& rules, Instant tried, Promise& promise) const {
-    const auto taken = std::ranges::partition(all, [&](const Candidate& candidate) {
-      return std::ranges::count(promise.spots, candidate.spot.node, &Spot::node) == 0;
-    });
-    const std::span<Candidate> open(all.begin(), taken.begin());
+  bool choose(std::vector<Candidate>& all, int group, Instant tried, Promise& promise) const {
+    const GangRules& rules = job_.shape->rules[group];
+    const Seating seating(board_.nodes, *job_.shape, group, promise.spots);
+    const auto taken = std::ranges::partition(
+        all, [&](const Candidate& candidate) { return seating.is_open(*candidate.spot.node); });
+    std::span<Candidate> open(all.begin(), taken.begin());
+    std::vector<Candidate> seats;
+    if (job_.shape->doubles_up) open = seats = seats_on(open, seating);
     if (tried == kSomeDay) return choose_for_some_day(open, rules, promise);
 
     for (Candidate& candidate : open) {
@@ -181,7 +200,7 @@ class Planner {
       const Spot& spot = candidate.spot;
       options.emplace_back(Distance{.without_end = candidate.first_ready == kSomeDay ? 1 : 0,
                                     .holds = spot.node->holds.size(),
-                                    .lack = room_on(*spot.node, view_).lack(spot.offer->demand, spot.piece),
+                                    .lack = room_on(*spot.node, view_).lack(spot.need(), spot.piece),
                                     .ready = candidate.first_ready},
                            spot);
     }
@@ -196,9 +215,9 @@ class Planner {
     Instant from = board_.now;
     for (const Spot& spot : spots) {
       for (const Hold& hold : spot.node->holds) {
-        Room rest(spot.node->traits->capacity, spot.node->traits->usable);
+        Room rest = spot.node->empty_room();
         rest.take(hold.use);
-        if (!view_.heeds(hold) || rest.holds(spot.offer->demand, spot.piece) ||
+        if (!view_.heeds(hold) || rest.holds(spot.need(), spot.piece) ||
             hold.from >= later(board_.now, job_.length))
           continue;
         from = std::max(from, hold.booking != 0 ? hold.until : hold.from);
@@ -217,7 +236,8 @@ class Planner {
 
 std::optional<Promise> plan_reservation(Board& board, const Waiter& job, const Offers& offers) {
   std::optional<Promise> promise = Planner(board, job, /*thorough=*/false).plan(offers);
-  return promise || !job.shape->is_particular ? promise : Planner(board, job, /*thorough=*/true).plan(offers);
+  const bool may_have_missed_some = job.shape->is_particular || job.shape->shape->is_of_pods;
+  return promise || !may_have_missed_some ? promise : Planner(board, job, /*thorough=*/true).plan(offers);
 }
 
 bool keeps_room_idle(Board& board, const Waiter& job) {

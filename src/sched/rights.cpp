@@ -195,12 +195,12 @@ bool Rights::reach(const Account& leaf) const {
 }
 
 std::optional<Claim> Rights::claim_on(Running& victim) const {
-  if (victim.stopping || !victim.spec->is_preemptible()) return std::nullopt;
+  if (victim.stopping || victim.is_shielded || !victim.spec->is_preemptible()) return std::nullopt;
   if (job_.spec->near == victim.id) return std::nullopt;  // It could then run nowhere.
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
   if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;
-  if (job_.is_last) return std::nullopt;
+  if (job_.is_last || job_.spec->pods.never_evicts) return std::nullopt;
   return &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
 }
 

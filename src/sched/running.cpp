@@ -59,14 +59,20 @@ void add_running(Board& board, const Job& job) {
       .end = std::min(limit ? *limit + spec.stop_grace() : kSomeDay, attempt.leave_by.value_or(kSomeDay)),
       .saved = attempt.saved,
       .done_before = job.work_kept(),
-      .waited = attempt.start - job.submit - job.time_run()};
+      .waited = attempt.start - job.submit - job.time_run(),
+      .is_shielded = attempt.is_shielded};
 
   running.charge.add(Dimension::kJobs, Quantity::kOne);
   for (const TaskGroup& group : spec.groups) board.shapes.add_cluster_wide(running.charge, group.resources);
   for (const Task& task : attempt.tasks) {
+    if (task.is_freed) continue;
     NodeSlot& node = *running.nodes.emplace_back(board.nodes.find(task.node));
     const Use use = use_of(board, task, spec.groups[task.group]);
-    board.nodes.occupy(node, {.job = &running, .use = use, .end = running.end});
+    Occupant occupant{.job = &running, .use = use, .end = running.end};
+    if (spec.is_of_pods())
+      occupant.resident = {.labels = &spec.pods.members[&task - attempt.tasks.data()].labels,
+                           .ties = &spec.groups[task.group].pod_rules.ties};
+    board.nodes.occupy(node, occupant);
     running.charge.add(board.shapes.charge_on(*node.traits, use.amounts, use.piece.share));
     if (node.kind != node.sound_kind) note_endangered(board, node);
   }

@@ -52,6 +52,11 @@ struct Scheduler::Parts {
     reasons.clear();
   }
 
+  // Before anything is decided or explained.
+  void see_to_pods() {
+    if (follow_pods(board)) start_over();
+  }
+
   void begin_pass() {
     const auto passes_to_a_plan = static_cast<std::int64_t>(board.nodes.size() / kNodesForEachPass);
     const Instant plan_due = planned_at + (kLongestPlanForEach * passes_to_a_plan);
@@ -138,7 +143,9 @@ void Scheduler::set_node(const NodePtr& node, std::optional<Absence> absence) {
   const std::size_t kinds = board.nodes.stocks().size();
   const NodeSlot* before = board.nodes.find(node->name);
   const bool has_moved = before == nullptr || before->record->labels != node->labels;
-  NodeSlot& slot = board.nodes.set(node, sound, ailing ? *ailing : sound, std::move(absence));
+  Amounts outside;
+  for (const Outsider& pod : node->outsiders) outside += board.shapes.with_named(pod.basic, pod.resources);
+  NodeSlot& slot = board.nodes.set(node, sound, ailing ? *ailing : sound, std::move(absence), outside);
   parts_->add_booking_holds(slot);
   note_endangered(board, slot);
   if (board.nodes.stocks().size() > kinds) board.shapes.update_offers();
@@ -259,6 +266,7 @@ std::optional<Instant> Scheduler::next_wake() const {
 }
 
 Decision Scheduler::try_next() {
+  parts_->see_to_pods();
   if (!parts_->pass) parts_->begin_pass();
   parts_->reasons.clear();
   std::optional<Decision> decision = parts_->pass->step();
@@ -268,6 +276,7 @@ Decision Scheduler::try_next() {
 }
 
 Reason Scheduler::explain(const Job& job) const {
+  parts_->see_to_pods();
   Board& board = parts_->board;
   const auto waiter = board.waiting.find(job.id);
   if (waiter == board.waiting.end()) return sched::explain(board, *Probe(board, job));
@@ -278,6 +287,7 @@ Reason Scheduler::explain(const Job& job) const {
 }
 
 bool Scheduler::would_start(const Job& changed) const {
+  parts_->see_to_pods();
   Board& board = parts_->board;
   const auto waiter = board.waiting.find(changed.id);
   const bool has_turn = waiter != board.waiting.end() && waiter->second.promise;

@@ -20,15 +20,31 @@ std::string describe_gpus(const GroupShape& group) {
   return counted(whole_gpus(group.gpus_per_node).count, noun) + least;
 }
 
-std::string describe(const GroupShape& group) {
+std::string describe(const GroupShape& group, bool is_of_pods) {
   std::vector<std::string> needs;
   if (group.has_gpus()) needs.push_back(describe_gpus(group));
-  if (group.cpus || needs.empty()) needs.push_back(amount_of("cpus", {group.cpus.value_or(kOneCpu).count}));
-  if (group.memory) needs.push_back(rounded(*group.memory) + " of memory");
-  for (const auto& [name, amount] : group.resources) needs.push_back(amount_of(name, amount));
+  if (group.cpus > MilliCpus{0} || needs.empty())
+    needs.push_back(amount_of("cpus", {group.cpus.value_or(kOneCpu).count}));
+  if (group.memory && (*group.memory > Bytes{0} || !is_of_pods))
+    needs.push_back(rounded(*group.memory) + " of memory");
+  for (const auto& [name, amount] : group.resources) {
+    if (!is_of_pods || name != kPodsResource) needs.push_back(amount_of(name, amount));
+  }
   std::vector<std::string> phrases = conditions_of(group.placing);
-  phrases.insert(phrases.begin(), fmt::format("{} with {}{}", counted(group.nodes, "node"), listed(needs),
-                                              group.nodes > 1 ? " each" : ""));
+  for (const Alternatives& each : group.selectors)
+    phrases.push_back("on nodes with " + muster::to_text(each));
+  if (is_of_pods && group.nodes > 1 && !group.stacks) phrases.emplace_back("no two on one node");
+  for (const Bond& bond : group.bonds) {
+    const auto is_its_own = [&](const Bond& other) { return !other.is_anothers && other.tie == bond.tie; };
+    if (!bond.is_anothers) {
+      phrases.push_back(muster::to_text(bond.tie));
+    } else if (std::ranges::none_of(group.bonds, is_its_own)) {
+      phrases.push_back("away from pods that are to be " + muster::to_text(bond.tie));
+    }
+  }
+  phrases.insert(phrases.begin(),
+                 fmt::format("{} with {}{}", counted(group.nodes, is_of_pods ? "pod" : "node"), listed(needs),
+                             group.nodes > 1 ? " each" : ""));
   return joined(phrases, ", ");
 }
 
@@ -38,19 +54,16 @@ Bytes memory_share(Bytes memory, std::int64_t part, std::int64_t whole) {
 }
 
 bool is_open_to(const NodeKind& kind, const Shape& shape) {
-  return (!kind.only_user || kind.only_user == shape.user) &&
+  return kind.runs_pods == shape.is_of_pods && (!kind.only_user || kind.only_user == shape.user) &&
          (kind.sets == 0 ? shape.outside_sets : (kind.sets & shape.sets) != 0);
 }
 
 bool is_acceptable(const NodeKind& kind, const GroupShape& group) {
   // An H100 of 80G reports 79.6G.
   const Bytes nominal = kGibibyte * ((kind.gpu_memory + kGibibyte - Bytes{1}).count / kGibibyte.count);
-  const auto tolerated = [&](const std::string& taint) {
-    return std::ranges::count(group.placing.tolerate, taint) > 0;
-  };
   return (group.gpu_type.empty() || std::ranges::count(group.gpu_type, kind.gpu_type) > 0) &&
          nominal >= group.placing.min_gpu_memory.value_or(Bytes{}) &&
-         std::ranges::all_of(kind.taints, tolerated) && kind.capacity.basic().cpus > MilliCpus{0};
+         tolerates(group.placing.tolerate, kind.taints) && kind.capacity.basic().cpus > MilliCpus{0};
 }
 
 // Those that would do for a task that takes a part of a GPU.
@@ -93,8 +106,10 @@ std::vector<std::string> sorted(std::vector<std::string> names) {
   return names;
 }
 
-NodeFilter filter_for(const Placing& placing, const NodeFilter& affinity) {
-  NodeFilter filter{.labels = placing.require, .only = affinity.only};
+NodeFilter filter_for(const GroupShape& group, const NodeFilter& affinity) {
+  const Placing& placing = group.placing;
+  NodeFilter filter{
+      .labels = placing.require, .only = affinity.only, .selectors = group.selectors, .bonds = group.bonds};
   std::ranges::set_union(sorted(placing.exclude_nodes.names), affinity.except,
                          std::back_inserter(filter.except));
   if (placing.on_nodes.empty()) return filter;
@@ -105,7 +120,7 @@ NodeFilter filter_for(const Placing& placing, const NodeFilter& affinity) {
 }
 
 GangRules rules_for(const GroupShape& group, const Topology& topology) {
-  GangRules rules{.nodes = group.nodes};
+  GangRules rules{.nodes = group.nodes, .stacks = group.stacks && group.nodes > 1};
   if (group.nodes == 1) return rules;
   rules.within = topology.level_named(group.placing.within);
   rules.spread = topology.level_named(group.placing.spread);
@@ -124,7 +139,9 @@ GroupShape shape_of(const TaskGroup& group, int nodes) {
           .mig = group.mig,
           .gpu_type = group.gpu_type,
           .resources = group.resources,
-          .placing = group.placing};
+          .placing = group.placing,
+          .selectors = group.pod_rules.nodes,
+          .stacks = group.pod_rules.stack};
 }
 
 std::vector<GroupShape> group_shapes(const JobSpec& spec) {
@@ -137,7 +154,7 @@ std::vector<GroupShape> group_shapes(const JobSpec& spec) {
 std::string to_text(const Shape& shape) {
   std::vector<std::string> groups;
   groups.reserve(shape.groups.size());
-  for (const GroupShape& group : shape.groups) groups.push_back(describe(group));
+  for (const GroupShape& group : shape.groups) groups.push_back(describe(group, shape.is_of_pods));
   return joined(groups, ", plus ");
 }
 
@@ -158,8 +175,9 @@ ShapeClass& Shapes::acquire(Shape shape) {
     found.tasks += group.nodes;
     found.gpus += group.gpus_per_node.count * group.nodes;
     const GangRules& rules = found.rules.emplace_back(rules_for(group, nodes_.topology()));
-    found.is_particular |=
-        rules.within || rules.spread || !filter_for(group.placing, found.shape->affinity).empty();
+    found.is_particular |= rules.within || rules.spread ||
+                           !filter_for(group, found.shape->affinity).empty() || found.shape->in_one_domain;
+    found.doubles_up |= rules.stacks || (found.shape->shares_nodes && groups.size() > 1);
   }
   update_offers(found);
   return found;
@@ -217,7 +235,7 @@ std::optional<Offer> Shapes::offer_on(KindIndex index, const Shape& shape, const
   if (!kind.capacity.covers(offer.demand)) return std::nullopt;
   if (group.placing.exclusive) offer.demand = with_named(kind.capacity.basic(), group.resources);
 
-  offer.selection = nodes_.select(filter_for(group.placing, shape.affinity));
+  offer.selection = nodes_.select(filter_for(group, shape.affinity));
   if (group.nodes > 1 && group.has_gpus() && !group.placing.mix_gpu_types)
     offer.model = static_cast<int>(dimensions_.number("gpus." + kind.gpu_type));
   offer.charge = charge_on(kind, offer.demand, offer.pieces.empty() ? GpuShare{} : offer.gpus());

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct GroupShape {
   std::vector<std::string> gpu_type;
   Quantities resources;
   Placing placing;
+  std::vector<Alternatives> selectors;
+  std::vector<Bond> bonds;
+  bool stacks = false;
 
   [[nodiscard]] bool has_gpus() const { return gpus_per_node > MilliGpus{0} || gpu_memory || !mig.empty(); }
   friend auto operator<=>(const GroupShape&, const GroupShape&) = default;
@@ -39,6 +43,9 @@ struct Shape {
   Duration safe_for{};         // but can't be told to leave before this,
   Duration grace{};            // and takes this long to. Only where there are bookings.
   NodeFilter affinity;         // From where the jobs run that it is to be near, or apart from.
+  bool is_of_pods = false;
+  bool shares_nodes = false;
+  bool in_one_domain = false;
 
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
@@ -55,6 +62,7 @@ struct GangRules {
   int segment = 1;  // So many are to be within one domain.
   std::optional<int> within;
   std::optional<int> spread;
+  bool stacks = false;  // Several of its tasks may be on one node.
 };
 
 // For each group, the kinds of node that are open to it.
@@ -67,8 +75,10 @@ struct ShapeClass {
   Charge once;                       // What the job counts for wherever it runs.
   std::int64_t gpus = 0;             // In all, as a Quantity.
   int tasks = 0;
-  std::vector<GangRules> rules;  // For each group.
-  bool is_particular = false;    // About nodes of one kind: by their names, labels or domains.
+  std::vector<GangRules> rules;    // For each group.
+  bool is_particular = false;      // About nodes of one kind: by their names, labels or domains.
+  bool doubles_up = false;         // It may have several tasks on a node,
+  mutable std::set<Amounts> sums;  // and what those take together is kept here, for its spots to point at.
   std::deque<Offer> storage;
   Offers offers;
   GpuShare least_gpus;  // That any of the offers takes.

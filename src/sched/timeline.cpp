@@ -33,7 +33,7 @@ class Steps {
     std::ranges::sort(changes(), {}, &Change::at);
   }
 
-  [[nodiscard]] bool holds(const Spot& spot) const { return room_.holds(spot.offer->demand, spot.piece); }
+  [[nodiscard]] bool holds(const Spot& spot) const { return room_.holds(spot.need(), spot.piece); }
   // When the present step is over.
   [[nodiscard]] Instant until() const { return next_ < changes().size() ? changes()[next_].at : kSomeDay; }
   void advance() {
@@ -82,15 +82,14 @@ bool has_holds(const NodeSlot& node, const Viewpoint& view) {
 }
 
 bool is_free(const Spot& spot, const Viewpoint& view) {
-  return view.absent == Viewpoint::Absent::kNobody
-             ? spot.node->room.holds(spot.offer->demand, spot.piece)
-             : room_on(*spot.node, view).holds(spot.offer->demand, spot.piece);
+  return view.absent == Viewpoint::Absent::kNobody ? spot.node->room.holds(spot.need(), spot.piece)
+                                                   : room_on(*spot.node, view).holds(spot.need(), spot.piece);
 }
 
 // Then the node's occupants need not be looked at. It is so for most tasks of gangs.
 bool waits_for_all(const Spot& spot, const Viewpoint& view) {
   const NodeSlot& node = *spot.node;
-  const Gpus wanted = spot.offer->demand.basic().gpus;
+  const Gpus wanted = spot.need().basic().gpus;
   return view.absent == Viewpoint::Absent::kNobody && wanted > Gpus{0} &&
          wanted == node.traits->capacity.basic().gpus && node.last_end_on_gpus == node.last_end;
 }

@@ -237,9 +237,13 @@ void Agents::launch_with(Session& session, const TaskId& task, const Result<Secr
   // During the commit, the node may have come back from a restart and had the task written off.
   if (job == nullptr || job->find_task(task) == nullptr || job->find_task(task)->end) return;
   const Node& node = *cluster.find_node(session.node);
+  const Attempt& attempt = job->attempts.back();
   const LaunchSite site{.config = cluster.config(),
-                        .master_address = master_address(job->attempts.back()),
-                        .job_token = identity_.job_token(task.job, task.attempt)};
+                        .master_address = reachable(attempt.master_address, attempt),
+                        .job_token = identity_.job_token(task.job, task.attempt),
+                        .address_of = [&](const std::string& name) {
+                          return reachable(cluster.find_node(name)->address, attempt);
+                        }};
   protocol::Launch order = launch_of(*job, task, node, site);
   const Result<> ready = secrets ? add_confinement(order, *job, node, cluster.policy(), *secrets)
                                  : std::unexpected(secrets.error());
@@ -286,15 +290,15 @@ void Agents::open_step(const std::string& node, const TaskId& task, int step, ne
 
 // A node on the server's own machine may know itself only as 127.0.0.1. Other machines reach it where they
 // reach the server.
-std::string Agents::master_address(const Attempt& attempt) const {
-  if (!net::is_loopback(attempt.master_address)) return attempt.master_address;
+std::string Agents::reachable(const std::string& address, const Attempt& attempt) const {
+  if (!net::is_loopback(address)) return address;
   for (const Task& task : attempt.tasks) {
     const auto session = by_node_.find(task.node);
     if (session == by_node_.end()) continue;
     const std::string& server = session->second->channel.peer().local_address;
     if (!server.empty() && !net::is_loopback(server)) return server;
   }
-  return attempt.master_address;
+  return address;
 }
 
 protocol::Welcome Agents::welcome() const {

@@ -80,7 +80,7 @@ class Agents {
   void launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets);
   void halt(Session& session, const TaskId& task, const control::StopTask& stop);
   void retime(Session& session, const TaskId& task);
-  [[nodiscard]] std::string master_address(const Attempt& attempt) const;
+  [[nodiscard]] std::string reachable(const std::string& address, const Attempt& attempt) const;
   [[nodiscard]] protocol::Welcome welcome() const;
   void close(Session& session);
 

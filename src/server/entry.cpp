@@ -15,6 +15,10 @@ Result<> check_entry(const control::Cluster& cluster, const protocol::Hello& hel
   if ((!pass.claim.name.empty() && pass.claim.name != hello.node) || (pass.is_proved && !has_its_credential))
     return fail(ErrorCode::kForbidden, fmt::format("this agent can't speak for node {}", hello.node));
   if (!node) return {};
+  if (node->hardware.runs_pods) {
+    return fail(ErrorCode::kConflict, fmt::format("node {} belongs to Kubernetes", hello.node),
+                "take it out there first, or give this agent another name with --name");
+  }
   if (node->is_revoked) {
     return fail(ErrorCode::kForbidden, fmt::format("node {} has been revoked", hello.node),
                 "once it can be trusted again, run `muster node resume`, and give its agent a join token");

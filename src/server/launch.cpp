@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
+#include <utility>
 
 #include "format/slurm_variables.h"
 #include "model/admission_rules.h"
@@ -48,6 +50,36 @@ Environment gpu_facts_of(const Task& task, const TaskGroup& group, const Hardwar
   return facts;
 }
 
+// "rollout-servers" is ROLLOUT_SERVERS.
+std::string as_variable(std::string name) {
+  for (char& letter : name) {
+    const auto code = static_cast<unsigned char>(letter);
+    letter = std::isalnum(code) != 0 ? static_cast<char>(std::toupper(code)) : '_';
+  }
+  return name;
+}
+
+// Its place in its group, and where each group with a name is.
+Environment group_facts_of(const JobSpec& spec, const Attempt& attempt, int rank, const LaunchSite& site) {
+  constexpr int kMostListed = 1024;  // Linux bounds a variable, and each task gets them all.
+  Environment facts;
+  for (int first = 0; const TaskGroup& group : spec.groups) {
+    const int size = group.nodes.value_or(1);
+    const std::span<const Task> tasks = std::span(attempt.tasks).subspan(first, size);
+    if (const int own = rank - std::exchange(first, first + size); own >= 0 && own < size)
+      facts.insert({{"MUSTER_GROUP", group.name},
+                    {"MUSTER_GROUP_RANK", std::to_string(own)},
+                    {"MUSTER_GROUP_SIZE", std::to_string(size)}});
+    if (group.name.empty()) continue;
+    std::vector<std::string> addresses;
+    for (const Task& task : tasks.first(size <= kMostListed ? size : 1))
+      addresses.push_back(site.address_of(task.node));
+    facts.emplace("MUSTER_ADDR_" + as_variable(group.name), addresses.front());
+    if (size <= kMostListed) facts.emplace("MUSTER_ADDRS_" + as_variable(group.name), joined(addresses, ","));
+  }
+  return facts;
+}
+
 // The facts of this task. Nothing overrides them.
 Environment facts_of(const Job& job, const TaskId& id, const Node& node, const LaunchSite& site) {
   const Attempt& attempt = job.attempts[id.attempt - 1];
@@ -71,9 +103,8 @@ Environment facts_of(const Job& job, const TaskId& id, const Node& node, const L
     facts.merge(format::slurm_node_variables(view, id.rank));
   }
   facts.merge(gpu_facts_of(task, job.spec->groups[task.group], node.hardware));
-  if (const std::string& group = job.spec->groups[task.group].name; !group.empty()) {
-    facts.emplace("MUSTER_GROUP", group);
-  }
+  if (!job.spec->groups[task.group].name.empty())
+    facts.merge(group_facts_of(*job.spec, attempt, id.rank, site));
   if (job.element) {
     facts.emplace("MUSTER_ARRAY_ID", to_text(job.element->array));
     facts.emplace("MUSTER_ARRAY_INDEX", std::to_string(job.element->index));

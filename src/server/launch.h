@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "model/config.h"
@@ -15,6 +16,7 @@ struct LaunchSite {
   const Config& config;
   std::string master_address;
   std::string job_token;
+  std::function<std::string(const std::string& node)> address_of;
 };
 
 // Both require: the job has that task.

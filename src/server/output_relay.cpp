@@ -38,6 +38,10 @@ Result<TaskId> task_named_by(const api::OutputQuery& query, const Job& job) {
                 fmt::format("job {} is an array, and only its elements have output", ref),
                 fmt::format("name one, like {}_{}", ref, job.spec->array->index_at(0)));
   }
+  if (const Pods& pods = job.spec->pods; !pods.empty()) {
+    return fail(ErrorCode::kConflict, fmt::format("job {} is of pods, whose output Kubernetes keeps", ref),
+                fmt::format("run `kubectl logs -n {} {}`", pods.space, pods.members.front().name));
+  }
   if (job.attempts.empty()) return fail(ErrorCode::kConflict, fmt::format("job {} has not started", ref));
   const int attempts = static_cast<int>(job.attempts.size());
   const TaskId task{.job = job.id, .attempt = query.attempt.value_or(attempts), .rank = query.rank};

@@ -88,12 +88,18 @@ Forecaster::Forecaster(control::Picture picture, std::size_t questions)
 
 Forecaster::~Forecaster() = default;
 
+std::optional<Instant> Forecaster::start_of(JobId id) {
+  const std::optional<Instant> start = future_->start_of(id, work_for_estimates_);
+  const Job* job = present_.find(id);
+  if (start || job == nullptr || job->state != JobState::kPending || job->element) return start;
+  const bool gives_up = job->spec->max_wait && job->attempts.empty();
+  return gives_up ? std::nullopt : present_.reserved_start(id);
+}
+
 void Forecaster::complete(api::Job& view) {
-  view.estimated_start = future_->start_of(view.id, work_for_estimates_);
+  view.estimated_start = start_of(view.id);
   const Job* job = present_.find(view.id);
   if (job == nullptr || job->state != JobState::kPending || job->element) return;
-  const bool gives_up = job->spec->max_wait && job->attempts.empty();
-  if (!view.estimated_start && !gives_up) view.estimated_start = present_.reserved_start(view.id);
   const ReasonCode code = present_.reason(*job, picture_.at).value_or(Reason{}).code;
   if (code == ReasonCode::kHeld || code == ReasonCode::kDependency || code == ReasonCode::kBackoff) return;
 
@@ -147,7 +153,7 @@ std::vector<Forecaster::Family> Forecaster::families_for(const Job& job) const {
   };
   if (!spec.checkpoint) one({.checkpoint = 30min});
   if (!spec.is_preemptible()) one({.preemptible = true});
-  if (spec.groups.size() != 1) return all;
+  if (spec.groups.size() != 1 || spec.is_of_pods()) return all;
 
   const TaskGroup& group = spec.groups.front();
   const int nodes = group.nodes.value_or(1);

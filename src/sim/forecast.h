@@ -21,6 +21,8 @@ class Forecaster {
 
   // Fills in the estimated start and the advice of a pending job.
   void complete(api::Job& view);
+  // Only the estimate.
+  [[nodiscard]] std::optional<Instant> start_of(JobId id);
 
  private:
   class Future;

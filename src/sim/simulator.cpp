@@ -191,7 +191,8 @@ class Simulator {
                                    .owner = {.uid = uid, .name = job.user, .groups = job.groups},
                                    .is_simulated = true};
     for (TaskGroup& group : submission.spec.groups) {
-      if (group.script.empty() && group.command.words.empty()) group.command.words = {"job"};
+      if (group.script.empty() && group.command.words.empty() && !job.spec.is_of_pods())
+        group.command.words = {"job"};
     }
     for (const std::string& name : job.after) {
       const JobRef& other = submission.spec.after.emplace_back(ids_.at(name));

@@ -29,6 +29,8 @@ NodeDeclaration completed(NodeDeclaration declared, const NodeReport& report, co
   declared.gpu_memory = hardware.gpu_memory;
   declared.gpu_links = hardware.gpu_links;
   declared.mig = hardware.mig;
+  declared.resources = hardware.resources;
+  declared.runs_pods = hardware.runs_pods;
   declared.labels.insert(imported.begin(), imported.end());
   declared.labels.insert(report.labels.begin(), report.labels.end());
   declared.taints.insert(declared.taints.end(), report.taints.begin(), report.taints.end());

@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from harness import ROOT, eventually, is_alive
+from harness import PATIENCE, ROOT, eventually, is_alive
 
 
 def test_a_job_runs_where_and_as_it_was_submitted(cluster):
@@ -248,3 +248,32 @@ def test_ended_jobs_and_their_output_are_kept_for_a_time(site):
 def test_the_example_gang_connects(cluster):
     output = cluster.run("run", "-f", ROOT / "examples/gang.yaml").stdout
     assert "rank 0 has heard from all 2 ranks" in output
+
+
+def test_groups_find_each_other_share_nodes_and_end_with_the_trainer(cluster):
+    variables = (
+        "$MUSTER_GROUP $MUSTER_GROUP_RANK/$MUSTER_GROUP_SIZE $MUSTER_ADDR_TRAINER $MUSTER_ADDRS_ROLL_OUT"
+    )
+    groups = [
+        {
+            "name": "roll-out",
+            "nodes": 2,
+            "gpus": 8,
+            "command": f"echo {variables} >> seen; {cluster.gate('never')}",
+        },
+        {
+            "name": "trainer",
+            "gpus": 4,
+            "ends_job": "always",
+            "command": f"echo {variables} >> seen; {cluster.gate()}",
+        },
+    ]
+    (cluster.folder / "job.yaml").write_text(json.dumps({"share_nodes": True, "groups": groups}))
+    with cluster.popen("run", "-f", "job.yaml") as run:
+        seen = sorted(cluster.await_lines("seen", 3))
+        cluster.open_gate()
+        assert run.wait(PATIENCE) == 0
+    address = cluster.json("nodes", "n1")["address"]
+    where = f"{address} {address},{address}"
+    assert seen == [f"roll-out 0/2 {where}", f"roll-out 1/2 {where}", f"trainer 0/1 {where}"]
+    assert (cluster.job(1)["state"], cluster.job(1)["exit_code"]) == ("completed", 0)

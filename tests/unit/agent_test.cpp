@@ -8,6 +8,7 @@
 #include "agent/network_cards.h"
 #include "agent/nvml.h"
 #include "agent/pinning.h"
+#include "format/gpu_model.h"
 
 namespace muster::agent {
 namespace {
@@ -57,7 +58,7 @@ TEST(GpuModel, IsWhatPeopleCallTheCard) {
                                        {"NVIDIA RTX 6000 Ada Generation", "rtx6000ada"},
                                        {"NVIDIA TITAN V", "titanv"},
                                        {"", "gpu"}}) {
-    EXPECT_EQ(gpu_model(product), model);
+    EXPECT_EQ(format::gpu_model(product), model);
   }
 }
 

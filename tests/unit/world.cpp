@@ -312,7 +312,8 @@ void World::check_jobs() {
       const std::vector<std::string> nodes = nodes_of(id);
       int wanted = 0;
       for (const TaskGroup& group : job.spec->groups) wanted += group.nodes.value_or(0);
-      EXPECT_EQ(std::ssize(std::set(nodes.begin(), nodes.end())), wanted) << "a gang is not whole";
+      EXPECT_TRUE(job.spec->share_nodes || std::ssize(std::set(nodes.begin(), nodes.end())) == wanted)
+          << "a gang is not whole";
       EXPECT_EQ(std::ssize(attempt->tasks), wanted);
     }
     if (job.array && job.spec->array->most_running) {
