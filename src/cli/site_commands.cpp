@@ -30,6 +30,12 @@ Result<int> status(Client& client, const Invocation& invocation) {
   details.add("Pin", status->pin);
   details.add("Store",
               status->storage_error.empty() ? "working, in " + status->store : status->storage_error);
+  if (const std::optional<api::KubernetesStatus>& pods = status->kubernetes) {
+    details.add("Kubernetes",
+                fmt::format("{}: {}", pods->server, pods->trouble.empty() ? "following it" : pods->trouble));
+    if (pods->pods_held > 0)
+      details.add("Pods in no job", fmt::format("{}; `kubectl describe pod` says why", pods->pods_held));
+  }
   invocation.has("json") ? print_json(*status) : print("Server\n" + details.text());
   return status->storage_error.empty() ? 0 : 1;
 }

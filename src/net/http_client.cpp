@@ -59,6 +59,8 @@ class HttpCall::State : public std::enable_shared_from_this<State> {
       silence_.cancel();
       handlers_.on_upgrade(std::exchange(stream_, nullptr), std::move(input_));
     } else if (parser_.done()) {
+      if (handlers_.on_idle && parser_.keep_alive() && input_.empty() && !bytes.empty())
+        handlers_.on_idle(std::exchange(stream_, nullptr));
       conclude(std::move(response));
     } else if (bytes.empty()) {
       conclude(fail(ErrorCode::kUnavailable, "the connection was lost"));
@@ -84,13 +86,17 @@ class HttpCall::State : public std::enable_shared_from_this<State> {
 };
 
 HttpCall::HttpCall(Loop& loop, const Endpoint& endpoint, const HttpMessage& request, Duration patience,
-                   Handlers handlers)
+                   Handlers handlers, StreamPtr open)
     : state_(std::make_shared<State>(loop, patience, std::move(handlers))) {
   Headers headers = request.headers;
-  headers.emplace_back("Host", "muster");
+  if (request.header("Host").empty()) headers.emplace_back("Host", "muster");
   headers.emplace_back("Content-Length", std::to_string(request.body.size()));
   std::string text = fmt::format("{} {} HTTP/1.1\r\n{}{}", request.method, request.target,
                                  header_block(headers), request.body);
+  if (open) {
+    state_->start(std::move(open), text);
+    return;
+  }
   connect_to_any(loop, endpoint, [state = state_, text = std::move(text)](Result<StreamPtr> stream) {
     state->start(std::move(stream), text);
   });

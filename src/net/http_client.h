@@ -9,7 +9,8 @@
 
 namespace muster::net {
 
-// One request on a connection of its own. Destroying it hangs up, and no callback runs afterwards.
+// One request, on a connection of its own or one that an earlier call has left open. Destroying it hangs up,
+// and no callback runs afterwards.
 class HttpCall {
  public:
   struct Handlers {
@@ -17,13 +18,15 @@ class HttpCall {
     std::function<void(const HttpMessage& piece)> on_piece;
     // If set, takes the connection over after a 101, with the bytes that followed it.
     std::function<void(StreamPtr stream, std::string rest)> on_upgrade;
+    // If set, takes a connection that is fit for another request, before `on_done`.
+    std::function<void(StreamPtr stream)> on_idle;
     // Unless the connection was upgraded. A lost connection is kUnavailable.
     std::function<void(Result<HttpMessage>)> on_done;
   };
 
   // Gives up after `patience` without a byte; zero waits for ever.
   HttpCall(Loop& loop, const Endpoint& endpoint, const HttpMessage& request, Duration patience,
-           Handlers handlers);
+           Handlers handlers, StreamPtr open = nullptr);
   HttpCall(const HttpCall&) = delete;
   HttpCall& operator=(const HttpCall&) = delete;
   ~HttpCall();

@@ -43,6 +43,15 @@ std::optional<std::string> from_base64url(std::string_view text) {
   return jwt::base64_uri_decode(text.data(), text.size());
 }
 
+std::string to_base64(std::string_view bytes) { return jwt::base64_encode(bytes.data(), bytes.size()); }
+
+std::optional<std::string> from_base64(std::string text) {
+  std::erase_if(text, [](unsigned char letter) { return letter == '=' || std::isspace(letter) != 0; });
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  return from_base64url(text);
+}
+
 std::string rsa_public_key(std::string_view n, std::string_view e) {
   const Owned<BIGNUM> modulus = number_in(n);
   const Owned<BIGNUM> exponent = number_in(e);

@@ -7,6 +7,9 @@
 // The signatures of JSON Web Tokens.
 namespace muster::net {
 
+[[nodiscard]] std::string to_base64(std::string_view bytes);
+// Nothing unless it is base64. Line ends and padding make no difference.
+[[nodiscard]] std::optional<std::string> from_base64(std::string text);
 // Nothing unless it is base64url, without padding.
 [[nodiscard]] std::optional<std::string> from_base64url(std::string_view text);
 

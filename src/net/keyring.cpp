@@ -10,25 +10,8 @@ namespace {
 constexpr std::string_view kPinDomain = ".pin.invalid";
 
 Result<Owned<SSL_CTX>> context_for(const Certificate& certificate) {
-  const auto refusal = [](const char* why) {
-    ERR_clear_error();
-    return fail(ErrorCode::kInvalid, why);
-  };
   Owned<SSL_CTX> context(SSL_CTX_new(TLS_server_method()));
-  const Owned<BIO> chain = reader_of(certificate.pem);
-  const auto next = [&] { return Owned<X509>(PEM_read_bio_X509(chain.get(), nullptr, nullptr, nullptr)); };
-  if (const Owned<X509> own = next();
-      !context || !own || SSL_CTX_use_certificate(context.get(), own.get()) != 1)
-    return refusal("the certificate is not one in PEM, or is too weak");
-  while (const Owned<X509> issuer = next()) SSL_CTX_add1_chain_cert(context.get(), issuer.get());
-
-  char no_password = '\0';  // Or it would ask for one on the terminal.
-  const Owned<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(reader_of(certificate.key_pem).get(), nullptr, nullptr, &no_password));
-  if (!key) return refusal("the key is not one in PEM, or has a password");
-  if (SSL_CTX_use_PrivateKey(context.get(), key.get()) != 1 || SSL_CTX_check_private_key(context.get()) != 1)
-    return refusal("the key is not the certificate's");
-  ERR_clear_error();  // The chain has ended in one.
+  MUSTER_TRY(use_certificate(context.get(), certificate));
   return context;
 }
 
@@ -40,6 +23,28 @@ std::string_view extension_of(SSL* connection, unsigned type) {
 }
 
 }  // namespace
+
+Result<> use_certificate(SSL_CTX* context, const Certificate& certificate) {
+  const auto refusal = [](const char* why) {
+    ERR_clear_error();
+    return fail(ErrorCode::kInvalid, why);
+  };
+  const Owned<BIO> chain = reader_of(certificate.pem);
+  const auto next = [&] { return Owned<X509>(PEM_read_bio_X509(chain.get(), nullptr, nullptr, nullptr)); };
+  if (const Owned<X509> own = next();
+      context == nullptr || !own || SSL_CTX_use_certificate(context, own.get()) != 1)
+    return refusal("the certificate is not one in PEM, or is too weak");
+  while (const Owned<X509> issuer = next()) SSL_CTX_add1_chain_cert(context, issuer.get());
+
+  char no_password = '\0';  // Or it would ask for one on the terminal.
+  const Owned<EVP_PKEY> key(
+      PEM_read_bio_PrivateKey(reader_of(certificate.key_pem).get(), nullptr, nullptr, &no_password));
+  if (!key) return refusal("the key is not one in PEM, or has a password");
+  if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1)
+    return refusal("the key is not the certificate's");
+  ERR_clear_error();  // The chain has ended in one.
+  return {};
+}
 
 struct Keyring::State {
   [[nodiscard]] SSL_CTX* choose(SSL* connection) const {

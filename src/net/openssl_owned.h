@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "net/crypto.h"
 #include "net/openssl.h"
 
 // OpenSSL's objects, with owners.
@@ -37,5 +38,8 @@ using Owned = std::unique_ptr<T, Free>;
   const long size = BIO_get_mem_data(memory, &data);
   return {data, static_cast<std::size_t>(size)};
 }
+
+// With its chain and its key.
+[[nodiscard]] Result<> use_certificate(SSL_CTX* context, const Certificate& certificate);
 
 }  // namespace muster::net

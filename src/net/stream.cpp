@@ -155,6 +155,7 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
 
   void dial(const Endpoint& endpoint) {
     pin_ = endpoint.pin;
+    trust_ = endpoint.trust;
     resolver_.async_resolve(
         endpoint.host, std::to_string(endpoint.port), asio::ip::resolver_base::numeric_service,
         [self = shared_from_this()](Code code, const asio::ip::tcp::resolver::results_type& found) {
@@ -186,7 +187,8 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
   void try_addresses(const asio::ip::tcp::resolver::results_type& found) {
     std::vector<Protocol::endpoint> addresses;
     for (const auto& entry : found) {
-      if (!pin_.empty() || entry.endpoint().address().is_loopback()) addresses.emplace_back(entry.endpoint());
+      if (!pin_.empty() || trust_ || entry.endpoint().address().is_loopback())
+        addresses.emplace_back(entry.endpoint());
     }
     if (addresses.empty()) {
       done_(fail(ErrorCode::kInvalid, "plain HTTP is only for this machine", "leave out http:// to use TLS"));
@@ -196,6 +198,8 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
         socket_, addresses, [self = shared_from_this()](Code code, const Protocol::endpoint&) {
           if (code) {
             self->failed(code);
+          } else if (self->trust_) {
+            self->shake_hands_with_a_stranger();
           } else if (self->pin_.empty()) {
             self->done_(stream_over(std::move(self->socket_)));
           } else {
@@ -224,6 +228,22 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
     });
   }
 
+  void shake_hands_with_a_stranger() {
+    asio::ssl::context context(trust_->share_context());
+    TlsSocket& tls = tls_.emplace(std::move(socket_), context);
+    trust_->prepare(tls.native_handle());
+    tls.async_handshake(TlsSocket::client, [self = shared_from_this()](Code code) {
+      const std::string objection = code ? Trust::objection_to(self->tls_->native_handle()) : "";
+      if (!objection.empty()) {
+        self->done_(fail(ErrorCode::kUnauthenticated, "its certificate is not to be trusted: " + objection));
+      } else if (code) {
+        self->failed(code);
+      } else {
+        self->done_(stream_over(std::move(*self->tls_)));
+      }
+    });
+  }
+
   void failed(Code code) {
     done_(fail(ErrorCode::kUnavailable,
                code == asio::error::operation_aborted ? "no answer in time" : code.message()));
@@ -237,6 +257,7 @@ class SetUp : public std::enable_shared_from_this<SetUp> {
   Timer deadline_;
   Done done_;
   std::string pin_;
+  std::shared_ptr<const Trust> trust_;
   char first_byte_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include "model/ids.h"
 #include "net/keyring.h"
 #include "net/loop.h"
+#include "net/trust.h"
 
 namespace muster::net {
 
@@ -53,7 +54,8 @@ struct Endpoint {
   std::string host;
   std::uint16_t port = 0;
   std::string pin;  // Of the server's key. Without one there is no TLS, and only loopback is dialled.
-  std::vector<Endpoint> others;  // Where the same server may be instead.
+  std::vector<Endpoint> others;        // Where the same server may be instead.
+  std::shared_ptr<const Trust> trust;  // Instead of a pin, for a server that is not muster's.
 };
 
 // To that address alone. A server with another key is refused, as kUnauthenticated, before a byte is sent to

@@ -184,6 +184,15 @@ std::int64_t resident_bytes() {
          ::sysconf(_SC_PAGESIZE);
 }
 
+void write_kubernetes(Exposition& out, const api::KubernetesStatus& status) {
+  out.family("muster_kubernetes_up", "gauge", "Whether pods are being scheduled.")
+      .sample(status.trouble.empty() ? 1 : 0);
+  out.family("muster_kubernetes_pods_held", "gauge", "Pods that wait and are in no job.")
+      .sample(status.pods_held);
+  out.family("muster_kubernetes_bindings_total", "counter", "Pods bound.").sample(status.bindings);
+  out.family("muster_kubernetes_evictions_total", "counter", "Bound pods evicted.").sample(status.evictions);
+}
+
 void write_server(Exposition& out, const ServerFigures& server) {
   out.family("muster_build_info", "gauge", "The server's version.").sample(1, {{"version", version()}});
   out.family("muster_epoch", "gauge", "Rises each time that a server starts or takes the lead.")
@@ -211,6 +220,7 @@ std::string metrics_text(const Survey& survey, const ServerFigures& server) {
   write_queue_jobs(out, survey, server.tallies);
   write_budgets(out, survey.budgets);
   write_server(out, server);
+  if (server.kubernetes) write_kubernetes(out, *server.kubernetes);
   return out.take();
 }
 

@@ -13,6 +13,7 @@ struct ServerFigures {
   Tallies tallies;
   EngineTimes times;
   std::int64_t epoch = 0;
+  std::optional<api::KubernetesStatus> kubernetes;
 };
 
 // In Prometheus's text format. No label has a user, a job or a node, or anything else that the configuration

@@ -58,6 +58,7 @@ struct Services {
   Reports& reports;
   Reports& replays;  // They may take minutes, for which no other report should wait.
   std::function<Result<api::Reloaded>()> reload;
+  std::function<std::optional<api::KubernetesStatus>()> kubernetes;
   std::string address;  // Where others reach this server over TCP.
   std::string store;
   std::int64_t epoch = 0;

@@ -5,6 +5,7 @@
 
 #include "format/config_file.h"
 #include "format/slurm_topology.h"
+#include "kube/driver.h"
 #include "net/socket_peer.h"
 #include "os/clock.h"
 #include "os/files.h"
@@ -138,7 +139,7 @@ class Server::Parts {
         engine_(loop, std::move(state.writer), std::move(config), std::move(state.saved),
                 std::move(state.audit_head),
                 {.on_durable = std::bind_front(&Parts::on_durable, this),
-                 .on_reloaded = [this] { agents_.hang_up_on_all(); },
+                 .on_reloaded = std::bind_front(&Parts::on_reloaded, this),
                  .on_deposed = options_.on_deposed}),
         jobs_(loop, engine_, std::move(state.lookups), std::move(state.listings)),
         identity_(engine_, keys_, state.tokens),
@@ -182,6 +183,8 @@ class Server::Parts {
                   .reports = reports_,
                   .replays = replays_,
                   .reload = [this] { return reload(); },
+                  .kubernetes =
+                      [this] { return kubernetes_ ? std::optional(kubernetes_->status()) : std::nullopt; },
                   .store = jobs_.store().is_shared() ? "PostgreSQL" : "SQLite",
                   .epoch = keys_.epoch} {}
 
@@ -204,14 +207,32 @@ class Server::Parts {
     return {};
   }
 
+  void drive_kubernetes() {
+    if (!options_.kubernetes) return;
+    kubernetes_.emplace(
+        loop_, *options_.kubernetes,
+        kube::Host{.cluster = [this]() -> const control::Cluster& { return engine_.cluster(); },
+                   .change = [this]() -> control::Cluster& { return engine_.change(); },
+                   .durable = [this](JobId job) { return engine_.durable().find(job); },
+                   .is_writable = [this] { return engine_.writable().has_value(); }});
+  }
+
+  Result<api::Reloaded> reload(kube::Files files) {
+    std::swap(files, options_.config_map_files);
+    Result<api::Reloaded> reloaded = reload();
+    if (!reloaded) options_.config_map_files = std::move(files);
+    return reloaded;
+  }
+
   Result<api::Reloaded> reload() {
-    if (options_.config_file.empty()) {
+    if (options_.config_file.empty() && options_.config_map.empty()) {
       return fail(ErrorCode::kConflict, "the server was started without a configuration file",
                   "restart it with --config FILE; running jobs go on meanwhile");
     }
-    Result<Config> config = read_config(options_.config_file);
+    Result<Config> config = read_config(options_);
     MUSTER_TRY(config);
-    api::Reloaded reloaded{.file = options_.config_file};
+    api::Reloaded reloaded{.file = options_.config_map.empty() ? options_.config_file
+                                                               : "the ConfigMap " + options_.config_map};
     if (options_.listen.empty() && config->listen != listening_as_configured_) {
       reloaded.warnings.emplace_back("a change of `listen` takes effect at the next start");
     }
@@ -228,8 +249,16 @@ class Server::Parts {
     advertise();
     agents_.welcome_again();
     alerts_.configure();
-    os::log("reloaded {}", options_.config_file);
+    if (kubernetes_) kubernetes_->start_over();
+    os::log("reloaded {}", reloaded.file);
     if (options_.on_change) options_.on_change();
+    return reloaded;
+  }
+
+  Result<api::Reloaded> audited(const char* from, Result<api::Reloaded> reloaded) {
+    auditor_.write({.from = from,
+                    .action = "reloadConfig",
+                    .refusal = reloaded ? std::nullopt : std::optional(reloaded.error().code)});
     return reloaded;
   }
 
@@ -289,11 +318,17 @@ class Server::Parts {
     net::serve_http(loop_, std::move(stream), std::make_shared<const net::HttpService>(std::move(service)));
   }
 
+  void on_reloaded() {
+    agents_.hang_up_on_all();
+    if (kubernetes_) kubernetes_->start_over();
+  }
+
   void on_durable(const Changes& changes, const std::vector<control::Effect>& effects,
                   const control::JobTable::Snapshot& before) {
     agents_.follow(changes);
     meter_.follow(changes);
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
+    if (kubernetes_) kubernetes_->follow(changes);
     events_.publish(changes);
     alerts_.publish(changes, before);
     services_.tallies.add(changes, before);
@@ -325,6 +360,7 @@ class Server::Parts {
   Reports reports_;
   Reports replays_;
   Services services_;
+  std::optional<kube::Driver> kubernetes_;
   net::Seats large_requests_{limits::kLargeRequestsOfAPeer, limits::kLargeRequests};
   net::Seats tunnels_{::sysconf(_SC_OPEN_MAX) / 32, ::sysconf(_SC_OPEN_MAX) / 10};  // Two descriptors each.
   std::vector<net::Listener> listeners_;
@@ -337,6 +373,16 @@ Result<Config> read_config(const std::string& file) {
   return format::load_config(file, [](const std::string& path) { return os::read_file(path); });
 }
 
+Result<Config> read_config(const Options& options) {
+  if (options.config_map.empty()) return read_config(options.config_file);
+  return format::load_config(kube::kConfigEntry, [&](const std::string& path) -> Result<std::string> {
+    const auto entry = options.config_map_files.find(path.substr(path.rfind('/') + 1));
+    if (entry != options.config_map_files.end()) return entry->second;
+    return fail(ErrorCode::kInvalid,
+                fmt::format("the ConfigMap {} has no entry {}", options.config_map, path));
+  });
+}
+
 std::string store_location(const std::string& state, const Config& config) {
   return config.database.empty() ? state + "/muster.db" : config.database;
 }
@@ -344,7 +390,7 @@ std::string store_location(const std::string& state, const Config& config) {
 std::string server_id_file(const std::string& state) { return state + "/server-id"; }
 
 Result<Server> Server::start(net::Loop& loop, Options options) {
-  Result<Config> config = read_config(options.config_file);
+  Result<Config> config = read_config(options);
   MUSTER_TRY(config);
   if (!options.listen.empty()) MUSTER_TRY(format::parse_host_port(options.listen));
   Result<std::optional<net::Certificate>> site = read_site_certificate(config->security.tls);
@@ -353,6 +399,7 @@ Result<Server> Server::start(net::Loop& loop, Options options) {
   MUSTER_TRY(state);
   auto parts = std::make_unique<Parts>(loop, std::move(options), std::move(*config), std::move(*state));
   MUSTER_TRY(parts->listen(std::move(*site)));
+  parts->drive_kubernetes();
   parts->services().auditor.write(
       {.from = "server", .action = "startServer", .subject = parts->services().address});
   return Server(std::move(parts));
@@ -378,13 +425,10 @@ std::int64_t Server::epoch() const { return parts_->services().epoch; }
 
 const control::Cluster& Server::cluster() const { return parts_->services().engine.cluster(); }
 
-Result<api::Reloaded> Server::reload() {
-  Result<api::Reloaded> reloaded = parts_->reload();
-  parts_->services().auditor.write(
-      {.from = "SIGHUP",
-       .action = "reloadConfig",
-       .refusal = reloaded ? std::nullopt : std::optional(reloaded.error().code)});
-  return reloaded;
+Result<api::Reloaded> Server::reload() { return parts_->audited("SIGHUP", parts_->reload()); }
+
+Result<api::Reloaded> Server::reload(kube::Files files) {
+  return parts_->audited("ConfigMap", parts_->reload(std::move(files)));
 }
 
 bool Server::cancel_all(Duration grace) {

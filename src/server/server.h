@@ -6,14 +6,19 @@
 
 #include "control/cluster.h"
 #include "format/api_cluster.h"
+#include "kube/access.h"
+#include "kube/config_map.h"
 #include "net/loop.h"
 
 namespace muster::server {
 
 struct Options {
-  std::string state;        // An absolute path.
-  std::string config_file;  // May be empty.
-  std::string listen;       // Overrides the configuration's.
+  std::string state;                       // An absolute path.
+  std::string config_file;                 // May be empty.
+  std::string listen;                      // Overrides the configuration's.
+  std::optional<kube::Access> kubernetes;  // The cluster whose pods it schedules.
+  std::string config_map;                  // Instead of the file,
+  kube::Files config_map_files;            // and what that holds.
   // Where to listen if neither says. The first that is not taken is used.
   std::vector<std::string> default_listen;
   // After each commit and each reload of the configuration.
@@ -39,6 +44,8 @@ class Server {
   [[nodiscard]] const control::Cluster& cluster() const;
   // A faulty file changes nothing.
   Result<api::Reloaded> reload();
+  // For a server whose configuration is a ConfigMap. Likewise.
+  Result<api::Reloaded> reload(kube::Files files);
   // Cancels every job, and gives those that run `grace` at most. Returns whether none is left.
   bool cancel_all(Duration grace);
 
@@ -50,6 +57,8 @@ class Server {
 };
 
 [[nodiscard]] Result<Config> read_config(const std::string& file);
+// From wherever they say.
+[[nodiscard]] Result<Config> read_config(const Options& options);
 
 [[nodiscard]] std::string store_location(const std::string& state, const Config& config);
 // Only a server that has used PostgreSQL has one.

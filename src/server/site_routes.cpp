@@ -32,7 +32,8 @@ Result<> status(Services& services, const Call& call) {
                          .job = call.caller.job,
                          .storage_error = writable ? "" : to_text(writable.error()),
                          .store = services.store,
-                         .epoch = services.epoch});
+                         .epoch = services.epoch,
+                         .kubernetes = services.kubernetes()});
   return {};
 }
 

@@ -32,7 +32,7 @@ Result<store::Candidate> candidate_for(const Options& options, const Config& con
 
 Result<std::unique_ptr<Standby>> Standby::start(net::Loop& loop, const Options& options,
                                                 std::function<void()> on_vacancy) {
-  const Result<Config> config = read_config(options.config_file);
+  const Result<Config> config = read_config(options);
   MUSTER_TRY(config);
   Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
   MUSTER_TRY(lock);

@@ -54,8 +54,10 @@ Result<> overview(Services& services, const Call& call) {
 
 Result<> metrics(Services& services, const Call& call) {
   services.surveyor.survey([&services, call](std::shared_ptr<const Survey> survey) {
-    ServerFigures figures{
-        .tallies = services.tallies, .times = services.engine.times(), .epoch = services.epoch};
+    ServerFigures figures{.tallies = services.tallies,
+                          .times = services.engine.times(),
+                          .epoch = services.epoch,
+                          .kubernetes = services.kubernetes()};
     services.surveyor.worker().run(
         [survey = std::move(survey), figures = std::move(figures)] { return metrics_text(*survey, figures); },
         [call](const std::string& text) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, Site
+from kube import PROGRAMS, ApiServer, Cluster
 
 BUILD = Path(os.environ.get("MUSTER_BUILD", ROOT / "build/check")).resolve()
 
@@ -65,3 +66,28 @@ def cluster(site):
 def limits_enforced(cluster):
     if gaps := [text for text in cluster.json("nodes", "n1")["warnings"] if "not enforced" in text]:
         pytest.skip(gaps[0])
+
+
+@pytest.fixture(scope="module")
+def api_server():
+    if not (PROGRAMS / "kube-apiserver").exists():
+        pytest.skip("needs Kubernetes, which scripts/install-kubernetes fetches")
+    server = ApiServer()
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def kube(api_server, site):
+    api_server.clear()
+    cluster = Cluster(api_server, site)
+    yield cluster
+    for pod in api_server.call("GET", "/api/v1/pods")["items"][:20]:
+        print(pod["metadata"]["name"], pod["spec"].get("nodeName"), pod["status"].get("conditions"))
+    if cluster.proxy:
+        cluster.proxy.shutdown()
+        cluster.proxy.server_close()
+    cluster.check_capacity()

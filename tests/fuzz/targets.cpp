@@ -12,6 +12,8 @@
 #include "format/records.h"
 #include "format/slurm_topology.h"
 #include "format/units.h"
+#include "kube/access.h"
+#include "kube/translation.h"
 #include "model/output_path.h"
 #include "model/report_checks.h"
 #include "model/text.h"
@@ -188,6 +190,32 @@ void config(std::string_view text) {
   std::ignore = format::parse_config(text, "input");
 }
 
+// As a kubeconfig, and as a node with a gang of two such pods.
+void kubernetes(std::string_view text) {
+  std::ignore = kube::parse_kubeconfig(text, "/input");
+  const Result<format::Value> object = format::parse_json_without(text, "managedFields");
+  if (!object) return;
+  control::Cluster cluster({.topology = {"rack"}}, {}, Instant{});
+  kube::Mirror mirror;
+  cluster.node_connected("n1", kube::report_of(mirror.nodes["n1"] = kube::read_node(*object), {}), {},
+                         Instant{});
+  mirror.claims["/claim"] = kube::read_claim(*object);
+  mirror.volumes["volume"] = kube::read_volume(*object);
+  mirror.storage_classes[""] = kube::read_storage_class(*object);
+  const kube::PodInfo pod = kube::read_pod(*object, std::vector<std::string>{"muster"});
+  if (!pod.wishes) return;
+  const Result<kube::Draft> draft =
+      kube::draft_of(pod, kube::read_pod_group(*object), mirror, cluster.policy());
+  Result<JobSpec> spec =
+      draft ? kube::job_of(std::vector{*draft, *draft}, cluster.policy()) : std::unexpected(draft.error());
+  const Result<JobId> id = spec ? cluster.submit({.spec = *spec}, Instant{}) : std::unexpected(spec.error());
+  if (!id) return;
+  cluster.decide(Instant{}, 20);
+  std::ignore = cluster.reason(*cluster.find(*id), Instant{});
+  invariant(format::from_json<JobSpec>(format::to_json(*spec, format::JsonWriter::Style::kExact)).has_value(),
+            "an accepted job of pods can be read back");
+}
+
 void topology(std::string_view text) {
   Config into;
   std::ignore = format::import_topology(text, "input", into);
@@ -206,6 +234,7 @@ std::span<const Target> targets() {
                                        Target{"credentials", credentials},
                                        Target{"job", job},
                                        Target{"config", config},
+                                       Target{"kubernetes", kubernetes},
                                        Target{"topology", topology}};
   return kTargets;
 }
