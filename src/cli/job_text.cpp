@@ -25,7 +25,7 @@ std::string nodes_of(const api::Attempt& attempt) {
   std::vector<std::string> names;
   names.reserve(attempt.tasks.size());
   for (const api::Task& task : attempt.tasks) names.push_back(task.node);
-  return format::host_list_text(names);
+  return format::host_list_text(format::each_once(std::move(names)));
 }
 
 std::string progress_of(const api::ArrayCounts& array) {
@@ -62,7 +62,8 @@ void add_spec(Details& details, const JobSpec& spec) {
     std::ranges::transform(group.command.words, words.begin(), shell_word);
     const std::string what =
         words.empty() ? "a script of " + counted(std::ssize(group.script), "byte") : joined(words, " ");
-    details.add("Command", group.name.empty() ? what : fmt::format("{}: {}", group.name, what));
+    if (!words.empty() || !group.script.empty() || spec.runs_on != RunsOn::kAll)
+      details.add("Command", group.name.empty() ? what : fmt::format("{}: {}", group.name, what));
     details.add("Nodes", joined(conditions_of(group.placing), ", "));
   }
   std::vector<std::string> after(spec.after.size());
@@ -156,6 +157,7 @@ std::string goodput_text(const Goodput& goodput) {
 
 std::string attempt_details(const api::Attempt& attempt, std::size_t number, Instant now) {
   Table tasks({{.title = "  RANK", .right = true},
+               {.title = "POD", .cut_to = 16},
                {.title = "NODE"},
                {.title = "GROUP", .cut_to = 8},
                {.title = "GPUS"},
@@ -164,7 +166,7 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
                {.title = "PEAK", .right = true},
                {.title = "RESULT", .cut_to = 24}});
   for (const api::Task& task : attempt.tasks) {
-    tasks.add({std::to_string(task.rank), task.node, task.group, cards_of(task), to_text(task.cpus),
+    tasks.add({std::to_string(task.rank), task.pod, task.node, task.group, cards_of(task), to_text(task.cpus),
                rounded(Bytes{task.memory_bytes}),
                task.peak_memory_bytes ? rounded(Bytes{*task.peak_memory_bytes}) : "", result_of(task)});
   }
@@ -227,7 +229,8 @@ std::string job_details(const api::Job& job, Instant now) {
   if (job.array)
     details.add("Elements", progress_of(*job.array)).add("Indices", format::array_text(job.array->indices));
   details.add("User", job.user).add("Queue", job.queue);
-  details.add("Size", fmt::format("{} on {}", size_of(job), counted(job.nodes, "node")));
+  details.add("Size", job.space.empty() ? fmt::format("{} on {}", size_of(job), counted(job.nodes, "node"))
+                                        : fmt::format("{} in {}", size_of(job), counted(job.nodes, "pod")));
   if (job.priority != 0) details.add("Priority", std::to_string(job.priority));
   const std::string expected = job.expected_time ? fmt::format("; by earlier jobs it should take about {}",
                                                                rounded(*job.expected_time))

@@ -24,8 +24,9 @@ std::string model_of(const api::Node& node) {
 std::string remark_on(const api::Node& node, Instant now) {
   std::vector<std::string> parts;
   if (node.state == api::NodeState::kDown) {
-    parts.push_back(node.version.empty() ? "has never joined"
-                                         : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
+    parts.push_back(node.version.empty() && !node.kubernetes
+                        ? "has never joined"
+                        : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
   }
   if (node.is_lost && !node.version.empty()) parts.emplace_back("given up on");
   if (node.state == api::NodeState::kRecovering) parts.emplace_back("ending tasks that were given up");
@@ -149,6 +150,7 @@ std::string nodes_table(std::span<const api::Node> nodes, Instant now, std::opti
 std::string node_details(const api::Node& node, Instant now) {
   Details details;
   details.add("State", format::name_of(node.state)).add("Note", remark_on(node, now));
+  details.add("Runs", node.kubernetes ? "Kubernetes' pods" : "");
   details.add("Address", node.address).add("Version", node.version);
   if (node.gpus > Gpus{0}) {
     const std::string each =
@@ -160,8 +162,9 @@ std::string node_details(const api::Node& node, Instant now) {
         .add("Shares", share_limit_of(node))
         .add("MIG", joined(node.mig_profiles, " "));
   }
-  details.add("CPUs", fmt::format("{} of {} allocated; jobs are {}pinned", to_text(node.cpus_allocated),
-                                  to_text(node.cpus), node.pins_cpus ? "" : "not "));
+  const char* pinning = node.pins_cpus ? "; jobs are pinned" : "; jobs are not pinned";
+  details.add("CPUs", fmt::format("{} of {} allocated{}", to_text(node.cpus_allocated), to_text(node.cpus),
+                                  node.kubernetes ? "" : pinning));
   details.add("Memory", fmt::format("{} of {} allocated", size_text(node.memory_allocated_bytes),
                                     size_text(node.memory_bytes)));
   for (const NumaNode& numa : node.numa) {

@@ -34,7 +34,7 @@ Result<int> status(Client& client, const Invocation& invocation) {
     details.add("Kubernetes",
                 fmt::format("{}: {}", pods->server, pods->trouble.empty() ? "following it" : pods->trouble));
     if (pods->pods_held > 0)
-      details.add("Pods in no job", fmt::format("{}; `kubectl describe pod` says why", pods->pods_held));
+      details.add("Pods", fmt::format("{} in no job; `kubectl describe pod` says why", pods->pods_held));
   }
   invocation.has("json") ? print_json(*status) : print("Server\n" + details.text());
   return status->storage_error.empty() ? 0 : 1;

@@ -38,8 +38,10 @@ std::optional<sched::Absence> absence_of(const State& state, const NodeState& sl
                           .since = node.since,
                           .is_brief = slot.check_at && state.now < node.since + kBriefAbsence && !node.drain};
   }
-  if (node.drain) return sched::Absence{.node = node.name, .state = "drained", .since = node.drain->since};
-  return std::nullopt;
+  if (!node.drain) return std::nullopt;
+  return sched::Absence{.node = node.name,
+                        .state = node.drain->cause == Drain::Cause::kCordon ? "cordoned" : "drained",
+                        .since = node.drain->since};
 }
 
 Instant first_check(const State& state) {

@@ -420,6 +420,8 @@ std::optional<Instant> Cluster::reserved_start(JobId job) const {
   return state_->scheduler.reserved_start(job);
 }
 
+bool Cluster::has_claim(JobId job) const { return state_->scheduler.has_claim(job); }
+
 std::vector<JobId> Cluster::promised() const { return state_->scheduler.promised(); }
 
 bool Cluster::would_start(const Job& job, const JobChange& change) const {

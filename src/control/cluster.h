@@ -97,6 +97,7 @@ class Cluster {
   void replace_pod(const TaskId& task, Pod pod, Instant now);
   // None of its pods was bound. It waits again in its old place, after a pause that grows with each time.
   void undo_start(JobId job, const std::string& why, Instant now);
+  // It is nobody's victim, and even if it is to stop, nobody counts on its room.
   void shield(JobId job, bool is_shielded, Instant now);
   // It was told to make room, but no pod of it may be evicted. It goes on, shielded.
   void reprieve(JobId job, Instant now);
@@ -144,6 +145,8 @@ class Cluster {
   [[nodiscard]] std::optional<Reason> reason(const Job& job, Instant now) const;
   [[nodiscard]] std::optional<Duration> expected_time(const Job& job) const;
   [[nodiscard]] std::optional<Instant> reserved_start(JobId job) const;
+  // It waits only for its victims to be gone.
+  [[nodiscard]] bool has_claim(JobId job) const;
   // The waiting jobs for which something is kept.
   [[nodiscard]] std::vector<JobId> promised() const;
   // Whether the waiting job, so changed, would be accepted and could start at once without evicting anyone.

@@ -261,6 +261,10 @@ Result<> resume(State& state, const std::string& name, const Actor& actor) {
 Result<> remove_node(State& state, const std::string& name, const Actor& actor) {
   MUSTER_TRY(check_may_change(state, name, actor));
   const NodeState& slot = state.nodes.at(name);
+  if (slot.node->hardware.runs_pods && !slot.node->is_lost) {
+    return fail(ErrorCode::kConflict, fmt::format("node {} belongs to Kubernetes", name),
+                "run `kubectl delete node`, or if that cluster is gone `muster node lost` first");
+  }
   if (state.declared.contains(name)) {
     return fail(ErrorCode::kConflict, fmt::format("node {} is listed in the configuration", name),
                 "take it out there and run `muster config reload` first");

@@ -38,17 +38,22 @@ Quantities resources_of_pods(std::span<const Job> jobs, const Config& config) {
 Result<> learn_resources(State& state, const JobSpec& spec) {
   Quantities wanted;
   add_resources(spec, state.config(), wanted);
-  bool is_any_new = false;
+  std::size_t new_ones = 0;
   for (const auto& [name, amount] : wanted) {
     if (state.policy->sample_of(name)) continue;
     if (!is_on_a_node(state, name))
-      return fail(ErrorCode::kNeverFits,
+      return fail(ErrorCode::kUnavailable,
                   name == kPodsResource ? "Kubernetes has no nodes" : "no node has " + name);
-    is_any_new = true;
+    ++new_ones;
   }
-  if (!is_any_new) return {};
+  if (new_ones == 0) return {};
 
-  // Those that no live job asks for make way.
+  // Those that no live job asks for make way, but only if they must: a pod that is refused may soon ask
+  // again.
+  if (state.policy->node_resources().size() + new_ones <= limits::kResourceSlots) {
+    const Quantities& known = state.config().kubernetes.resources;
+    wanted.insert(known.begin(), known.end());
+  }
   const JobTable::Snapshot jobs = state.jobs.snapshot();
   for (JobPtr job = jobs.next({}); job; job = jobs.next(job->id)) {
     if (!job->ended()) add_resources(*job->spec, state.config(), wanted);

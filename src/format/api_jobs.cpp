@@ -112,7 +112,9 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   view.start = view.attempts.front().start;
   if (job.state == JobState::kPending) return view;
   view.gpus = {};
-  for (const Task& task : last.tasks) view.gpus = view.gpus + task.gpu_amount();
+  for (const muster::Task& task : job.attempts.back().tasks) {
+    if (job.ended() || !task.is_freed) view.gpus = view.gpus + task.gpu_amount();
+  }
   if (!job.ended()) return view;
   const Task& deciding = last.tasks[job.attempts.back().deciding_rank()];
   view.exit_code = deciding.exit_code;

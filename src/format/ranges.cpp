@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_set>
 #include <utility>
 
 #include "format/units.h"
@@ -154,6 +155,16 @@ std::string host_list_text(std::span<const std::string> names) {
     names = names.subspan(count);
   }
   return joined(patterns, ",");
+}
+
+std::vector<std::string> each_once(std::vector<std::string> names) {
+  if (names.size() < 2) return names;
+  std::unordered_set<std::string> seen;
+  std::vector<std::string> firsts;
+  for (std::string& name : names) {
+    if (seen.insert(name).second) firsts.push_back(std::move(name));
+  }
+  return firsts;
 }
 
 Result<ArraySpec> parse_array(std::string_view text) {

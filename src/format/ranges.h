@@ -17,6 +17,8 @@ namespace muster::format {
 
 // Folds neighbours and keeps the order, so that parse_host_list gives the names back.
 [[nodiscard]] std::string host_list_text(std::span<const std::string> names);
+// In the order in which they first come.
+[[nodiscard]] std::vector<std::string> each_once(std::vector<std::string> names);
 
 // 0-99, 1,3,5, 0-100:10 (a step), each optionally with %N (at most N run at once).
 [[nodiscard]] Result<ArraySpec> parse_array(std::string_view text);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "format/dates.h"
 #include "format/records.h"
 #include "format/units.h"
 #include "kube/objects.h"
@@ -23,7 +24,10 @@ constexpr std::array kReadElsewhere{"gang", "gang_size", "job"};
 
 template <class T>
 Result<> decode_each(const Labels& fields, T& into) {
-  for (const auto& [name, text] : fields) {
+  for (const auto& [name, given] : fields) {
+    const Result<format::Date> date =
+        name == "begin" && given.contains('-') ? format::parse_date(given) : fail(ErrorCode::kInvalid, "");
+    const std::string text = date ? std::to_string(date->at.time_since_epoch() / 1s) : given;
     const std::string source = fmt::format("annotation {}{}", kOwnPrefix, name);
     const bool is_structured =
         (text.starts_with('{') || text.starts_with('[')) && name != "comment" && name != "name";
@@ -37,7 +41,7 @@ Result<> decode_each(const Labels& fields, T& into) {
     field.type->read(reader, *value, field.locate(&into));
     if (const Result<> read = reader.result(); !read)
       return fail(ErrorCode::kInvalid, fmt::format("{}: {}", source, read.error().message),
-                  read.error().hint);
+                  name == "resources" ? "write it like {matlab: 1}" : read.error().hint);
   }
   return {};
 }

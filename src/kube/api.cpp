@@ -91,7 +91,8 @@ void Api::renew_credentials() {
     wake();
     if (renewed) return;
     paused_until_ = os::now() + 1s;
-    for (Errand& errand : std::exchange(queue_, {})) errand.done({.body = to_text(renewed.error())});
+    for (Errand& errand : std::exchange(queue_, {}))
+      errand.done({.body = to_text(renewed.error()), .may_have_arrived = false});
   });
 }
 
@@ -155,9 +156,11 @@ bool Api::tries_again(Errand& errand, const Answer& answer, std::string_view ret
 
 void Api::conclude(Errands::iterator errand, Result<net::HttpMessage> response) {
   if (!errand->on_bytes) --in_flight_;
+  const bool was_connected = errand->call && errand->call->connected();
   errand->call.reset();
-  const Answer answer = response ? Answer{.status = response->status, .body = std::move(response->body)}
-                                 : Answer{.body = response.error().message};
+  const Answer answer = response
+                            ? Answer{.status = response->status, .body = std::move(response->body)}
+                            : Answer{.body = response.error().message, .may_have_arrived = was_connected};
   if (!response) close_idle();  // They are likely as dead.
   if (response && tries_again(*errand, answer, response->header("Retry-After"))) {
     queue_.splice(queue_.begin(), under_way_, errand);

@@ -28,12 +28,15 @@ inline constexpr const char* kStrategicPatch = "application/strategic-merge-patc
 struct Answer {
   int status = 0;    // 0 if none came, and the request may or may not have been carried out.
   std::string body;  // Or why none came.
+  bool may_have_arrived = true;
 
   [[nodiscard]] bool is_ok() const { return status >= 200 && status < 300; }
   // Nothing is wrong with the request itself.
   [[nodiscard]] bool is_passing() const {
     return status == 0 || status == 401 || status == 429 || status >= 500;
   }
+  // It may have been carried out all the same.
+  [[nodiscard]] bool is_in_doubt() const { return status == 0 ? may_have_arrived : status >= 500; }
   // An eviction is refused by a disruption budget, or because several cover its pod.
   [[nodiscard]] bool is_from_a_budget() const;
   [[nodiscard]] std::string why() const;

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "format/units.h"
@@ -54,12 +57,15 @@ std::string gang_key(const std::string& space, const std::string& title) {
   return title.empty() ? "" : space + "/" + title;
 }
 
-Result<std::optional<int>> size_named_by(const PodInfo& pod) {
+Result<std::optional<int>> size_named_by(const PodInfo& pod, const GroupInfo* group) {
   const Convention convention = gang_of(pod).convention;
   const bool is_kueues =
       convention == Convention::kKueue && first_of(pod, {"muster/gang-size", "muster/gang_size"}).empty();
   const char* key = is_kueues ? "kueue.x-k8s.io/pod-group-total-count" : "muster/gang-size";
-  const std::string& given = first_of(pod, {key, "muster/gang_size"});
+  std::string given = first_of(pod, {key, "muster/gang_size"});
+  for (const char* own : {"muster/gang-size", "muster/gang_size"}) {
+    if (given.empty() && group != nullptr) given = value_in(group->annotations, own);
+  }
   if (given.empty() && (convention == Convention::kOwn || is_kueues))
     return fail(ErrorCode::kInvalid, fmt::format("it names its gang, but lacks the annotation {}", key));
   if (given.empty()) return std::nullopt;
@@ -86,6 +92,26 @@ bool comes_before(const PodInfo* a, const PodInfo* b) {
   const std::string& ours = index_of(*a);
   const std::string& theirs = index_of(*b);
   return ours == theirs ? NameOrder{}(a->name, b->name) : NameOrder{}(ours, theirs);
+}
+
+std::vector<const PodInfo*> choose(std::vector<const PodInfo*> pods, std::size_t count,
+                                   std::map<std::string, int> wanted, std::string& short_role) {
+  std::ranges::stable_sort(pods, {}, [](const PodInfo* pod) { return pod->wishes->created; });
+  const auto is_due = [&](const PodInfo* pod) {
+    return wanted.contains(role_of(*pod)) && wanted[role_of(*pod)]-- > 0;
+  };
+  std::set<std::string> roles;
+  const auto is_a_first = [&](const PodInfo* pod) { return roles.insert(role_of(*pod)).second; };
+  std::vector<std::pair<int, const PodInfo*>> ranked;
+  for (const PodInfo* pod : pods) ranked.emplace_back((is_due(pod) ? 0 : 2) + (is_a_first(pod) ? 0 : 1), pod);
+  std::ranges::stable_sort(ranked, {}, &std::pair<int, const PodInfo*>::first);
+  pods.clear();
+  for (const auto& [rank, pod] : ranked | std::views::take(count)) pods.push_back(pod);
+  std::ranges::sort(pods, comes_before);
+  for (const auto& [role, missing] : wanted) {
+    if (missing > 0) short_role = role;
+  }
+  return pods;
 }
 
 }  // namespace muster::kube

@@ -30,12 +30,17 @@ struct GangName {
 [[nodiscard]] GangName gang_of(const PodInfo& pod);
 // By which gangs and their objects are filed.
 [[nodiscard]] std::string gang_key(const std::string& space, const std::string& title);
-// The size that the pod itself gives its gang, if it gives any.
-[[nodiscard]] Result<std::optional<int>> size_named_by(const PodInfo& pod);
+// By an annotation of the pod, or of its gang's object, which may be null.
+[[nodiscard]] Result<std::optional<int>> size_named_by(const PodInfo& pod, const GroupInfo* group);
 // Each is empty if there is none.
 [[nodiscard]] const std::string& queue_named_by(const PodInfo& pod);
 [[nodiscard]] const std::string& role_of(const PodInfo& pod);
 // Ranks follow this order.
 [[nodiscard]] bool comes_before(const PodInfo* a, const PodInfo* b);
+
+// Up to `count` pods to be the gang, in the order of their ranks: first what each role is to have, then one
+// of each role, and then the oldest. `short_role` is set if one has too few.
+[[nodiscard]] std::vector<const PodInfo*> choose(std::vector<const PodInfo*> pods, std::size_t count,
+                                                 std::map<std::string, int> wanted, std::string& short_role);
 
 }  // namespace muster::kube

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kube/conventions.h"
 #include "model/text.h"
 
 namespace muster::kube {
@@ -17,23 +18,25 @@ class Departures {
   Instant report() {
     for (int rank = 0; rank < std::ssize(attempt_.tasks); ++rank) {
       const std::optional<TaskEnd>& end = attempt_.tasks[rank].end;
-      end ? static_cast<void>(has_succeeded_ |= end->succeeded()) : look_at(rank);
+      has_succeeded_ |= end && end->succeeded();
+      if (!end) look_at(rank);
     }
     if (vacant_.empty()) return Instant::max();
     if (staying_ == nullptr) {
       end_all();
       return Instant::max();
     }
-    const HeadCount heads = scene_.count_heads(staying_->gang);
-    const bool is_whole = heads.standing + heads.succeeded >=
-                          scene_.terms_of(*staying_).value_or(GroupInfo{.size = INT_MAX}).size;
+    std::vector<const PodInfo*> spares = spare_pods();
+    // A controller that scales its gang down lowers the size.
+    const bool has_shrunk =
+        staying_count_ >= scene_.terms_of(*staying_).value_or(GroupInfo{.size = INT_MAX}).size;
     Instant next = Instant::max();
     for (auto& [rank, end] : vacant_) {
       std::optional<Instant>& since = launch_.members[rank].vacant_since;
       since = since.value_or(now_);
       const Instant due = *since + scene_.host.cluster().config().kubernetes.replace_within;
       const bool has_an_heir = pod_of(rank) != nullptr && pod_of(rank)->waits();
-      if (is_whole && !has_an_heir) {
+      if (!has_an_heir && (has_shrunk || take_spare(spares, rank))) {
         end.cause = Ending::kReplaced;
       } else if (now_ < due || launch_.members[rank].is_asking) {
         next = std::min(next, std::max(due, now_ + 1s));
@@ -47,6 +50,37 @@ class Departures {
  private:
   [[nodiscard]] const PodInfo* pod_of(int rank) const {
     return scene_.mirror.find_pod(job_.spec->pods.members[rank].uid);
+  }
+
+  // Those of its gang that run outside the job, less one for each pod that has been replaced so already.
+  [[nodiscard]] std::vector<const PodInfo*> spare_pods() const {
+    std::vector<const PodInfo*> spares;
+    for (const std::string& uid : scene_.mirror.pods_of(staying_->gang)) {
+      const PodInfo& pod = *scene_.mirror.find_pod(uid);
+      const Job* its = scene_.job_of(uid);
+      if ((its == nullptr || its->id != job_.id) && !pod.node.empty() && scene_.stands(pod))
+        spares.push_back(&pod);
+    }
+    for (int rank = 0; rank < std::ssize(attempt_.tasks); ++rank) {
+      const std::optional<TaskEnd>& end = attempt_.tasks[rank].end;
+      if (end && end->cause == Ending::kReplaced) take_spare(spares, rank);
+    }
+    return spares;
+  }
+
+  // A worker is no stand-in for a head. Without roles, one is that has the same size or was made since.
+  bool take_spare(std::vector<const PodInfo*>& spares, int rank) const {
+    const Task& task = attempt_.tasks[rank];
+    const PodInfo* gone = pod_of(rank);
+    const std::string& role =
+        gone != nullptr && gone->wishes ? role_of(*gone) : job_.spec->groups[task.group].name;
+    const auto spare = std::ranges::find_if(spares, [&](const PodInfo* pod) {
+      return role_of(*pod) == role && (!role.empty() || pod->demand.basic == task.resources() ||
+                                       pod->wishes->created > attempt_.start);
+    });
+    if (spare == spares.end()) return false;
+    spares.erase(spare);
+    return true;
   }
 
   // Nothing while it is there, and may stay.
@@ -87,6 +121,7 @@ class Departures {
                                      .message = "the pod that was to replace its own could not be bound"});
       } else if (!pod.is_leaving && pod.wishes) {
         staying_ = &pod;
+        ++staying_count_;
       }
     } else if (attempt_.stop || end->succeeded()) {
       has_succeeded_ |= end->succeeded();
@@ -120,6 +155,7 @@ class Departures {
   Instant now_;
   std::vector<std::pair<int, TaskEnd>> vacant_;
   const PodInfo* staying_ = nullptr;
+  int staying_count_ = 0;
   bool has_succeeded_ = false;
 };
 

@@ -27,7 +27,7 @@ class Driver::Parts {
         scene_{.host = std::move(host), .api = api_, .wake = [this] { wake(); }},
         watches_(loop, scene_),
         herald_(loop, scene_),
-        launcher_(scene_, herald_, [this](JobId job) { shields_.spare(job, os::now()); }),
+        launcher_(scene_, herald_, shields_),
         alarm_(loop) {
     start_over();
   }
@@ -40,8 +40,9 @@ class Driver::Parts {
     scene_.roster = {};
     const control::JobTable::Snapshot jobs = scene_.host.cluster().snapshot();
     for (JobPtr job = jobs.next({}); job; job = jobs.next(job->id)) {
-      if (!job->spec->is_of_pods() || job->ended()) continue;
-      scene_.roster.enter(*job);
+      // One that has ended is there until that is durable, and is then concluded like any other.
+      if (!job->spec->is_of_pods()) continue;
+      scene_.enter(*job);
       note_job(*job);
     }
     note_waiting_pods([](const PodInfo&) { return true; });
@@ -69,7 +70,7 @@ class Driver::Parts {
   [[nodiscard]] api::KubernetesStatus status() const {
     const std::string trouble = watches_.trouble();
     const auto is_in_no_job = [&](const auto& entry) {
-      return scene_.roster.seat_of(entry.first) == nullptr;
+      return scene_.roster.membership_of(entry.first) == nullptr;
     };
     return {
         .server = api_.access().url,
@@ -86,7 +87,7 @@ class Driver::Parts {
 
   void note_job(const Job& job) {
     launcher_.note_job(job.id);
-    if (job.live_attempt() != nullptr) shields_.note_job(job.id);
+    if (!job.attempts.empty()) shields_.note_job(job.id);
     // A job that has just been taken in needs no second look.
     const bool is_fresh = job.attempts.empty() && !job.ended() && has_read_all_;
     if (!is_fresh && (!job.spec->pods.gang.empty() || job.state == JobState::kPending))
@@ -103,9 +104,8 @@ class Driver::Parts {
   void turn() {
     is_woken_ = false;
     const Instant now = os::now();
-    const Instant next = !scene_.host.is_writable() ? now + 1s
-                         : watches_.are_current()   ? work(now)
-                                                    : sit_out(now);
+    Instant next = now + 1s;
+    if (scene_.host.is_writable()) next = watches_.are_current() ? work(now) : sit_out(now);
     if (next <= now) {
       wake();
     } else if (next < alarm_at_) {
@@ -142,18 +142,15 @@ class Driver::Parts {
         {fleet_.work(now), intake_.work(now), shields_.work(now), launcher_.work(now), herald_.work(now)});
     Mirror::News& news = scene_.mirror.news;
     for (const std::string& node : std::exchange(news.occupancy, {})) fleet_.count_outsiders(node, now);
-    return news.pods.empty() && news.gangs.empty() ? next : now;
+    if (!news.pods.empty() || !news.gangs.empty()) return now;
+    return news.storage ? std::min(next, next_look_at_storage_) : next;
   }
 
   void take_news(Instant now) {
     Mirror& mirror = scene_.mirror;
     Mirror::News& news = mirror.news;
-    if (std::exchange(news.storage, false)) {
-      note_waiting_pods([](const PodInfo& pod) { return !pod.wishes->claims.empty(); });
-      launcher_.note_storage();
-    }
-    if (std::exchange(news.namespaces, false))
-      note_waiting_pods([](const PodInfo& pod) { return !pod.terms.empty(); });
+    if (news.storage && now >= next_look_at_storage_) take_storage_news(now);
+    if (std::exchange(news.namespaces, false)) take_namespace_news();
     for (const std::string& name : std::exchange(news.nodes, {})) {
       fleet_.note_node(name);
       intake_.note_nodes(now);
@@ -166,6 +163,35 @@ class Driver::Parts {
     for (const std::string& uid : std::exchange(news.pods, {})) note_pod(uid);
   }
 
+  // It costs a look at every pod, and volumes come in crowds.
+  void take_storage_news(Instant now) {
+    constexpr Duration kLookEvery = 250ms;
+    Mirror& mirror = scene_.mirror;
+    mirror.news.storage = false;
+    const std::set<std::string> changed = std::exchange(mirror.news.claims, {});
+    note_waiting_pods([&](const PodInfo& pod) {
+      return std::ranges::any_of(pod.wishes->claims, [&](const std::string& name) {
+        const ClaimInfo* claim = find_in(mirror.claims, pod.space + "/" + name);
+        return claim == nullptr || !claim->is_bound || changed.contains(pod.space + "/" + name) ||
+               scene_.excuses.contains(pod.uid);
+      });
+    });
+    launcher_.note_storage();
+    next_look_at_storage_ = now + kLookEvery;
+  }
+
+  void take_namespace_news() {
+    Mirror& mirror = scene_.mirror;
+    for (const auto& [uid, pod] : mirror.pods()) {
+      if (std::ranges::none_of(pod.terms, [](const Term& term) {
+            return term.space_selector && !term.space_selector->empty();
+          }))
+        continue;
+      if (pod.waits()) mirror.news.pods.insert(uid);
+      if (pod.holds_room()) mirror.news.occupancy.insert(pod.node);
+    }
+  }
+
   void note_gang(const std::string& gang) {
     intake_.note_party(gang);
     // With a pod from outside, the gang's own job may be whole again.
@@ -176,9 +202,9 @@ class Driver::Parts {
 
   void note_pod(const std::string& uid) {
     intake_.note_pod(uid);
-    if (const Roster::Seat* seat = scene_.roster.seat_of(uid)) {
-      launcher_.note_job(seat->job);
-      shields_.note_job(seat->job);
+    if (const Roster::Membership* place = scene_.roster.membership_of(uid)) {
+      launcher_.note_job(place->job);
+      shields_.note_job(place->job);
     }
     const PodInfo* pod = scene_.mirror.find_pod(uid);
     if (pod != nullptr && pod->waits() && !pod->gang.empty() && !scene_.mirror.groups.contains(pod->gang))
@@ -198,6 +224,7 @@ class Driver::Parts {
   Instant alarm_at_ = Instant::max();
   std::optional<std::vector<std::string>> names_;  // Of the scheduler, as the pods were read.
   std::optional<Instant> away_since_;
+  Instant next_look_at_storage_;
   bool is_woken_ = false;
   bool has_read_all_ = false;
   bool must_tell_of_all_nodes_ = false;

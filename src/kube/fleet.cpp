@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "os/log.h"
@@ -13,6 +14,13 @@ constexpr Duration kLookAgainAfter = 2s;
 
 Demand demand_of(const Task& task, const TaskGroup& group) {
   return {.basic = task.resources(), .named = group.resources};
+}
+
+// On one node.
+bool shuns(const PodInfo& pod, const PodInfo& other, const Labels& node, const Mirror& mirror) {
+  return std::ranges::any_of(mirror.ties_of(pod), [&](const Tie& tie) {
+    return tie.kind == Tie::Kind::kApart && node.contains(tie.key) && matches(tie.pods, other.labels);
+  });
 }
 
 }  // namespace
@@ -94,20 +102,26 @@ void Fleet::count_outsiders(const std::string& node, Instant now) const {
   if (outsiders != known->outsiders) scene_.host.change().set_outsiders(node, std::move(outsiders), now);
 }
 
-Result<> check_node_takes(const PodInfo& pod, const std::string& node, const Mirror& mirror) {
+Result<> check_node_takes(const PodInfo& pod, const std::string& node, const Scene& scene) {
+  const Mirror& mirror = scene.mirror;
   const auto refusal = [&](std::string_view what) {
     return fail(ErrorCode::kUnavailable, fmt::format("{} {}", node, what));
   };
   const NodeInfo* info = find_in(mirror.nodes, node);
-  if (info == nullptr || !info->is_ready || info->is_cordoned) return refusal("no longer takes pods");
-  if (!matches_each(pod.wishes->nodes, info->labels) || !tolerates(pod.wishes->tolerate, info->taints))
+  const NodePtr known = scene.host.cluster().find_node(node);  // With the labels that muster adds.
+  if (!known || info == nullptr || !info->is_ready || info->is_cordoned)
+    return refusal("no longer takes pods");
+  if (!matches_each(pod.wishes->nodes, known->labels) || !tolerates(pod.wishes->tolerate, info->taints))
     return refusal("has had its labels or taints changed");
 
   Resources basic = pod.demand.basic;
   Quantities named = pod.demand.named;
   for (const std::string& uid : mirror.pods_on(node)) {
     if (uid == pod.uid) continue;
-    const Demand& other = mirror.find_pod(uid)->demand;
+    const PodInfo& neighbour = *mirror.find_pod(uid);
+    if (shuns(pod, neighbour, known->labels, mirror) || shuns(neighbour, pod, known->labels, mirror))
+      return refusal("has been given a pod that it must be apart from");
+    const Demand& other = neighbour.demand;
     basic = basic + other.basic;
     for (auto& [name, amount] : named)
       amount.count += other.named.contains(name) ? other.named.at(name).count : 0;

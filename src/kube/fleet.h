@@ -32,6 +32,6 @@ class Fleet {
 };
 
 // Why the pod can't be bound there after all, as things stand in Kubernetes, which itself checks nothing.
-[[nodiscard]] Result<> check_node_takes(const PodInfo& pod, const std::string& node, const Mirror& mirror);
+[[nodiscard]] Result<> check_node_takes(const PodInfo& pod, const std::string& node, const Scene& scene);
 
 }  // namespace muster::kube

@@ -64,11 +64,10 @@ Result<std::string> level_for(const std::string& name, const Policy& policy) {
     const bool is_the_clique = level == kFabricLabel && name == kCliqueLabel;
     if (level == name || value_in(config.kubernetes.labels, level) == name || is_the_clique) return level;
   }
-  return fail(
-      ErrorCode::kInvalid,
-      fmt::format("its gang is to be placed by {}, which is no level of the topology", in_quotes(name)),
-      fmt::format("there {} {}; an administrator adds others under `topology`",
-                  levels.size() == 1 ? "is" : "are", listed(levels)));
+  return fail(ErrorCode::kInvalid,
+              fmt::format("it is to be placed by {}, which is no level of the topology", in_quotes(name)),
+              fmt::format("there {} {}; an administrator adds others under `topology`",
+                          levels.size() == 1 ? "is" : "are", listed(levels)));
 }
 
 Result<> keep_in_one_domain(JobSpec& spec, const std::string& level) {

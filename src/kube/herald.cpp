@@ -112,7 +112,7 @@ std::optional<Herald::Word> Herald::word_for(const PodInfo& pod, Instant now) {
                                            : scene_.host.cluster().reason(*job, now);
   if (!reason) return std::nullopt;
   // Nodes would come too late for one whose victims are leaving.
-  const bool has_claim = reason->text.starts_with("it starts when");
+  const bool has_claim = scene_.host.cluster().has_claim(job->id);
   Word word{
       .reason = wants_nodes(reason->code) && !has_claim ? kWantsNodes : kWaits,
       .message = fmt::format("job {} in queue '{}': {}", to_text(job->id), job->spec->queue, reason->text)};
@@ -131,7 +131,7 @@ void Herald::tell(const std::string& uid, Instant now) {
   }
   look_again(uid, now + kLookEvery);
   const std::optional<Word> word = word_for(*pod, now);
-  const Wishes& has = *pod->wishes;
+  const PodInfo& has = *pod;
   if (!word || (word->message == has.told_message && word->reason == has.told_reason)) return;
   Told& told = told_.at(uid);
   const bool is_news = told.gist != word->gist;

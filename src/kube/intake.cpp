@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "format/units.h"
 #include "kube/conventions.h"
+#include "kube/fleet.h"
 #include "kube/namespaces.h"
 #include "model/text.h"
 
@@ -25,24 +27,24 @@ PodList pods_in(const std::string& party, const Mirror& mirror) {
   return pods;
 }
 
-// First what each role must have, then one of each role, and then the oldest. Fewer if that can't be.
-PodList choose(PodList pods, std::size_t count, std::map<std::string, int> wanted, std::string& short_role) {
-  std::ranges::stable_sort(pods, {}, [](const PodInfo* pod) { return pod->wishes->created; });
-  const auto is_due = [&](const PodInfo* pod) {
-    return wanted.contains(role_of(*pod)) && wanted[role_of(*pod)]-- > 0;
-  };
-  std::set<std::string> roles;
-  const auto is_a_first = [&](const PodInfo* pod) { return roles.insert(role_of(*pod)).second; };
-  std::vector<std::pair<int, const PodInfo*>> ranked;
-  for (const PodInfo* pod : pods) ranked.emplace_back((is_due(pod) ? 0 : 2) + (is_a_first(pod) ? 0 : 1), pod);
-  std::ranges::stable_sort(ranked, {}, &std::pair<int, const PodInfo*>::first);
-  pods.clear();
-  for (const auto& [rank, pod] : ranked | std::views::take(count)) pods.push_back(pod);
-  std::ranges::sort(pods, comes_before);
-  for (const auto& [role, missing] : wanted) {
-    if (missing > 0) short_role = role;
-  }
-  return pods;
+// Ids follow this order, and so does the line. At a start, the first may run before the last are taken in.
+struct Turn {
+  std::int64_t minus_priority = INT64_MIN;  // What only has a job to withdraw comes first.
+  Instant created;
+  std::int64_t version = 0;  // Tells apart those of one second, unless they have been changed since.
+  std::string party;
+
+  friend auto operator<=>(const Turn&, const Turn&) = default;
+};
+
+Turn turn_of(std::string party, const Mirror& mirror) {
+  const Mirror::Uids& gang = mirror.pods_of(party);
+  const PodInfo* pod = mirror.find_pod(gang.empty() ? party : *gang.begin());
+  if (pod == nullptr || !pod->wishes) return {.party = std::move(party)};
+  return {.minus_priority = -std::int64_t{pod->wishes->priority},
+          .created = pod->wishes->created,
+          .version = format::parse_integer(pod->version, 0, INT64_MAX).value_or(0),
+          .party = std::move(party)};
 }
 
 }  // namespace
@@ -78,8 +80,8 @@ class Intake::Review {
   // Whether it waits, and could be part of a job.
   bool is_ready(const PodInfo& pod) {
     if (!pod.waits() || pod.wishes->is_gated || scene_.doomed.contains(pod.uid)) return false;
-    if (const Roster::Seat* seat = scene_.roster.seat_of(pod.uid);
-        seat != nullptr && !spare_.contains(seat->job))
+    if (const Roster::Membership* place = scene_.roster.membership_of(pod.uid);
+        place != nullptr && !spare_.contains(place->job))
       return false;
     if (const Scene::Pause* pause = find_in(scene_.pauses, pod.uid);
         pause != nullptr && now_ < pause->until) {
@@ -119,57 +121,84 @@ class Intake::Review {
       const std::string& uid = spec->pods.members[rank].uid;
       const Task* task = scene_.task_of(uid);
       const PodInfo* before = scene_.mirror.find_pod(uid);
-      const NodeInfo* node = task == nullptr ? nullptr : find_in(scene_.mirror.nodes, task->node);
-      if (node == nullptr ||
+      if (task == nullptr ||
           (before != nullptr &&
            (!before->is_over() || (before->end && before->end->succeeded() && !before->is_leaving))))
         continue;
       const auto heir = std::ranges::find_if(ready_, [&](const PodInfo* pod) {
         const Draft* draft = find_draft(*pod);
-        return draft != nullptr && can_stand_in(*draft, spec->groups[task->group], *node);
+        return draft != nullptr &&
+               can_stand_in(*draft, spec->groups[task->group], *cluster().find_node(task->node)) &&
+               check_node_takes(*pod, task->node, scene_).has_value();
       });
       if (heir == ready_.end()) continue;
-      const TaskId seat{
+      const TaskId place{
           .job = id, .attempt = static_cast<int>(cluster().find(id)->attempts.size()), .rank = rank};
-      scene_.host.change().replace_pod(seat, member_for(drafts_.at(*heir)), now_);
+      scene_.host.change().replace_pod(place, member_for(drafts_.at(*heir)), now_);
       enter(id, {*heir});
-      scene_.mirror.forget_if_gone(uid);
+
       ready_.erase(heir);
     }
   }
 
+  // Pods that name the size themselves may differ. The largest is the safest.
+  [[nodiscard]] GroupInfo gang_terms() const {
+    const GroupInfo* group = find_in(scene_.mirror.groups, party_);
+    const auto size_by = [&](const PodInfo* pod) {
+      return size_named_by(*pod, group).value_or(std::nullopt);
+    };
+    const PodInfo& pod = *std::ranges::max(ready_, {}, size_by);
+    return scene_.terms_of(pod).value_or(GroupInfo{.size = limits::kNodes});
+  }
+
   void form_jobs() {
-    // Pods that name the size themselves may differ. The largest is the safest.
-    GroupInfo terms;
-    for (const PodInfo* pod : ready_) {
-      if (pod->gang.empty() ||
-          (pod != ready_.front() && size_named_by(*pod).value_or(1).value_or(1) <= terms.size))
-        continue;
-      terms = scene_.terms_of(*pod).value_or(terms);
-    }
-    const HeadCount heads = scene_.count_heads(party_);
-    const int missing = terms.size - heads.standing - heads.succeeded;
-    if (terms.size > 1) beside_ = heads.a_node;
-    if (missing <= 0 || terms.size == 1) {
+    const GroupInfo terms = gang_terms();
+    if (terms.size == 1) {
       for (const PodInfo* pod : ready_) settle({pod});
       return;
     }
+    const HeadCount heads = scene_.count_heads(party_);
+    const int missing = terms.size - heads.standing - heads.succeeded;
+    beside_ = heads.a_node;
+    if (missing > 0) {
+      form_gang(terms, heads, missing);
+      return;
+    }
+    // Until all is bound, the gang may yet be taken back.
+    for (const PodInfo* pod : ready_) {
+      if (heads.is_starting && scene_.job_of(pod->uid) == nullptr) {
+        put_off(*pod, behind_its_gang());
+      } else {
+        settle({pod});
+      }
+    }
+  }
+
+  void form_gang(const GroupInfo& terms, const HeadCount& heads, int missing) {
     std::string short_role;
-    const PodList chosen =
-        choose(ready_, missing, heads.standing == 0 ? terms.roles : std::map<std::string, int>(), short_role);
-    const std::string gang = gang_of(*ready_.front()).title();
+    const PodList chosen = choose(
+        ready_, missing, missing == terms.size ? terms.roles : std::map<std::string, int>(), short_role);
     const bool is_whole = std::ssize(chosen) == missing && short_role.empty();
-    if (is_whole) settle(chosen);
     const std::string why =
-        is_whole ? fmt::format("it waits for the first {} of its {} to start", counted(missing, "pod"), gang)
-                 : incomplete(gang, terms.size, terms.size - missing + std::ssize(ready_), short_role);
+        is_whole ? behind_its_gang()
+                 : incomplete(gang_of(*ready_.front()).title(), terms.size,
+                              heads.standing + heads.succeeded + std::ssize(ready_), short_role);
     const std::set<const PodInfo*> settled =
         is_whole ? std::set(chosen.begin(), chosen.end()) : std::set<const PodInfo*>();
     for (const PodInfo* pod : ready_) {
-      if (settled.contains(pod)) continue;
-      intake_.refused_.erase(pod->uid);
-      scene_.excuse(pod->uid, {.text = why});
+      if (!settled.contains(pod)) put_off(*pod, why);
     }
+    if (is_whole) settle(chosen);
+  }
+
+  [[nodiscard]] std::string behind_its_gang() const {
+    return fmt::format("it is beyond the size of its {}, and waits for that to start",
+                       gang_of(*ready_.front()).title());
+  }
+
+  void put_off(const PodInfo& pod, const std::string& why) {
+    intake_.refused_.erase(pod.uid);
+    scene_.excuse(pod.uid, {.text = why});
   }
 
   [[nodiscard]] std::string incomplete(const std::string& gang, int size, std::int64_t present,
@@ -186,8 +215,8 @@ class Intake::Review {
   void settle(const PodList& pods) {
     const Job* job = nullptr;
     for (const PodInfo* pod : pods) {
-      const Roster::Seat* seat = scene_.roster.seat_of(pod->uid);
-      if (job == nullptr && seat != nullptr && spare_.contains(seat->job)) job = cluster().find(seat->job);
+      const Roster::Membership* place = scene_.roster.membership_of(pod->uid);
+      if (job == nullptr && place != nullptr && spare_.contains(place->job)) job = cluster().find(place->job);
     }
     const auto is_as_before = [&](const PodInfo* pod) {
       return !has_changed(pod) &&
@@ -204,19 +233,15 @@ class Intake::Review {
       enter(*id, pods);
       return;
     }
-    // The core's hints are about flags.
-    const bool never_fits = id.error().code == ErrorCode::kNeverFits;
+    // The core's hints for a job that can never run are about flags.
+    const Error& refusal = id.error();
+    const Excuse why{.text = refusal.code == ErrorCode::kNeverFits ? refusal.message : to_text(refusal),
+                     .wants_nodes = refusal.code == ErrorCode::kUnavailable};
     for (const PodInfo* pod : pods) {
       intake_.refused_.insert(pod->uid);
-      scene_.excuse(pod->uid, {.text = never_fits ? id.error().message : to_text(id.error()),
-                               .wants_nodes = never_fits && wants_nodes(id.error())});
+      scene_.excuse(pod->uid, why);
     }
     intake_.retry_at_ = std::min(intake_.retry_at_, now_ + kRetryAnyway);
-  }
-
-  // As against a limit of its queue's.
-  static bool wants_nodes(const Error& refusal) {
-    return !refusal.message.contains("queue '") && !refusal.message.contains("is limited to");
   }
 
   Result<JobId> submit(const PodList& pods, const Job* existing) {
@@ -226,7 +251,7 @@ class Intake::Review {
       if (draft == nullptr) return fail(ErrorCode::kInvalid, scene_.excuses[pod->uid].text);
       keep_to_the_gangs_domain(drafts.emplace_back(*draft).group.placing);
     }
-    Result<JobSpec> spec = job_of(drafts, cluster().policy());
+    Result<JobSpec> spec = spec_of(drafts, cluster().policy());
     MUSTER_TRY(spec);
     if (existing == nullptr)
       return scene_.host.change().submit({.spec = std::move(*spec), .owner = user_for(pods.front()->space)},
@@ -245,7 +270,7 @@ class Intake::Review {
   }
 
   void enter(JobId job, const PodList& newcomers) {
-    scene_.roster.enter(*cluster().find(job));
+    scene_.enter(*cluster().find(job));
     for (const PodInfo* pod : newcomers) {
       intake_.refused_.erase(pod->uid);
       scene_.excuses.erase(pod->uid);
@@ -253,20 +278,21 @@ class Intake::Review {
     }
   }
 
-  void withdraw(JobId id) {
-    std::string why = "muster: its pods have changed";
-    for (const Pod& member : cluster().find(id)->spec->pods.members) {
+  [[nodiscard]] std::string cause_of_withdrawing(const Pods& pods) const {
+    std::string why = "its pods have changed";
+    for (const Pod& member : pods.members) {
       const PodInfo* pod = scene_.mirror.find_pod(member.uid);
-      if (pod == nullptr || pod->is_gone || pod->is_leaving) {
-        why = fmt::format("Kubernetes: pod {} was deleted", member.name);
-      } else if (!pod->node.empty()) {
-        why = fmt::format("Kubernetes: pod {} is bound to {}", member.name, pod->node);
-      } else if (const Excuse* excuse = find_in(scene_.excuses, member.uid);
-                 excuse != nullptr && why.starts_with("muster")) {
-        why = "muster: " + excuse->text;
-      }
+      if (pod == nullptr || pod->is_gone || pod->is_leaving)
+        return fmt::format("Kubernetes: pod {} was deleted", member.name);
+      if (!pod->node.empty()) return fmt::format("Kubernetes: pod {} is bound to {}", member.name, pod->node);
+      if (const Excuse* excuse = find_in(scene_.excuses, member.uid))
+        why = fmt::format("of pod {}, {}", member.name, excuse->text);
     }
-    scene_.cancel(id, why);
+    return "muster: " + why;
+  }
+
+  void withdraw(JobId id) {
+    scene_.cancel(id, cause_of_withdrawing(cluster().find(id)->spec->pods));
     scene_.release(id);
   }
 
@@ -309,20 +335,11 @@ void Intake::retry_refused(Instant now) {
 Instant Intake::work(Instant now) {
   if (in_hand_.empty()) {
     retry_refused(now);
-    // Ids follow this order, and so does the line. At a start, the first may run before the last are known.
-    std::vector<std::tuple<std::int64_t, Instant, std::size_t, std::string, std::string>> order;
-    while (std::optional<std::string> party = agenda_.take(now)) {
-      const Mirror::Uids& gang = scene_.mirror.pods_of(*party);
-      const PodInfo* pod = scene_.mirror.find_pod(gang.empty() ? *party : *gang.begin());
-      if (pod == nullptr || !pod->wishes) {
-        order.emplace_back(INT64_MIN, Instant{}, 0, "", std::move(*party));
-      } else {
-        order.emplace_back(-std::int64_t{pod->wishes->priority}, pod->wishes->created, pod->version.size(),
-                           pod->version, std::move(*party));
-      }
-    }
+    std::vector<Turn> order;
+    while (std::optional<std::string> party = agenda_.take(now))
+      order.push_back(turn_of(std::move(*party), scene_.mirror));
     std::ranges::sort(order, std::greater{});
-    for (auto& entry : order) in_hand_.push_back(std::move(std::get<4>(entry)));
+    for (Turn& turn : order) in_hand_.push_back(std::move(turn.party));
   }
   for (std::size_t done = 0; done < kReviewsInATurn && !in_hand_.empty(); ++done, in_hand_.pop_back())
     Review(*this, in_hand_.back(), now).run();

@@ -13,7 +13,7 @@ struct Launch {
   struct Member {
     std::string uid;
     bool is_asking = false;  // A request is under way.
-    bool is_unsure = false;  // A binding may or may not have happened.
+    Instant in_doubt_until;  // A binding may have happened, of which the watch has yet to tell.
     bool was_bound = false;
     std::optional<Duration> evicted_with;  // That grace.
     std::optional<Instant> vacant_since;
@@ -26,6 +26,7 @@ struct Launch {
   std::string failure;          // Why it can't start whole.
   bool is_whole = false;        // All its pods have been bound, at some time.
   bool has_evicted = false;
+  bool has_told_of_its_shield = false;
 };
 
 }  // namespace muster::kube

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "kube/annotations.h"
 #include "kube/departures.h"
 #include "kube/fleet.h"
+#include "kube/orders.h"
 #include "model/text.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -16,54 +16,14 @@ namespace {
 
 constexpr Duration kVolumesWithin = 10min;
 constexpr int kJobsInATurn = 1000;
-
-// Both name the pod's uid, so neither can hit a later pod of that name.
-Request binding_of(const PodInfo& pod, const std::string& node, JobId job) {
-  return {
-      .method = "POST",
-      .path = path_of(pod.space, "pods", pod.name) + "/binding",
-      .body = fmt::format(
-          R"({{"apiVersion":"v1","kind":"Binding","metadata":{{"name":{},"uid":{},"annotations":{{"{}":"{}"}}}},)"
-          R"("target":{{"kind":"Node","name":{}}}}})",
-          quoted(pod.name), quoted(pod.uid), kJobAnnotation, to_text(job), quoted(node))};
-}
-
-// A grace of 0 would remove the pod's record without waiting for its containers.
-Request eviction_of(const PodInfo& pod, Duration grace) {
-  const std::int64_t seconds =
-      std::max<std::int64_t>(std::min(grace, pod.wishes ? pod.wishes->grace : grace) / 1s, 1);
-  return {.method = "POST",
-          .path = path_of(pod.space, "pods", pod.name) + "/eviction",
-          .body = fmt::format(
-              R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{},"namespace":{}}},)"
-              R"("deleteOptions":{{"gracePeriodSeconds":{},"preconditions":{{"uid":{}}}}}}})",
-              quoted(pod.name), quoted(pod.space), seconds, quoted(pod.uid))};
-}
-
-// The pod is gone, or is another. The watch will tell.
-bool is_moot(const Answer& answer) { return answer.status == 404 || answer.status == 409; }
-
-Event eviction_event(const PodInfo& pod, const Job& job) {
-  const Attempt& attempt = job.attempts.back();
-  std::string why = job.message;
-  if (attempt.displaced) why = attempt.displaced->text;
-  if (attempt.stop->outcome == Outcome::kTimeout)
-    why = "it has reached its time limit of " + to_text(job.spec->time.value_or(0s));
-  if (attempt.last_word) why = "its gang has completed";
-  if (attempt.failed_rank)
-    why = fmt::format("its gang has lost pod {}: {}", job.spec->pods.members[*attempt.failed_rank].name,
-                      attempt.deciding_task().end->message);
-  return event_for(pod, /*is_warning=*/true, attempt.displaced ? "Preempted" : "Evicted",
-                   fmt::format("job {} is stopped: {}", to_text(job.id), why));
-}
+// A webhook that is down gives 500, for as long as it likes. After so many, that counts as a refusal.
+constexpr int kErrorsBorne = 6;
+constexpr Duration kDoubtLasts = 10s;
 
 }  // namespace
 
-Launcher::Launcher(Scene& scene, Herald& herald, OnRefusal on_refusal)
-    : scene_(scene),
-      herald_(herald),
-      on_refusal_(std::move(on_refusal)),
-      volumes_(scene.api, scene.mirror, [this] {
+Launcher::Launcher(Scene& scene, Herald& herald, Shields& shields)
+    : scene_(scene), herald_(herald), shields_(shields), volumes_(scene.api, scene.mirror, [this] {
         note_storage();
         scene_.wake();
       }) {}
@@ -124,8 +84,7 @@ Instant Launcher::work(Instant now) {
     if (!id) return std::min(agenda_.next(), doomed_.next());
     // If the core is ahead, it is noted again when that has been committed.
     const JobPtr job = scene_.host.durable(*id);
-    if (job && job.get() == scene_.host.cluster().find(*id))
-      job->live_attempt() == nullptr ? forget(*id) : advance(*job, now);
+    if (job && job.get() == scene_.host.cluster().find(*id)) advance(*job, now);
     if (done == kJobsInATurn) return now;
   }
   return now + 100ms;
@@ -148,7 +107,7 @@ Launch& Launcher::launch_for(const Job& job) {
     const PodInfo* pod = scene_.mirror.find_pod(uid);
     // Of one that went while no server was looking, it is safest to suppose so.
     member.was_bound |= pod == nullptr || pod->node == task.node;
-    member.is_unsure &= pod != nullptr && pod->waits();
+    if (pod == nullptr || !pod->waits()) member.in_doubt_until = {};
     lacks_any |= !member.was_bound;
     launch.has_evicted |= attempt.stop && (pod == nullptr || pod->is_leaving) && !task.is_freed;
   }
@@ -157,12 +116,17 @@ Launch& Launcher::launch_for(const Job& job) {
 }
 
 void Launcher::advance(const Job& job, Instant now) {
+  if (job.live_attempt() == nullptr) {
+    forget(job.id);
+    return;
+  }
   Launch& launch = launch_for(job);
   if (const Instant due = report_departures(scene_, job, launch, now); due != Instant::max())
     agenda_.add(job.id, due);
   if (scene_.host.cluster().find(job.id) != &job) return;
   if (!job.attempts.back().stop && launch.failure.empty()) bind_all(job, launch, now);
   if (job.attempts.back().stop) evict_all(job, launch, now);
+  if (scene_.host.cluster().find(job.id) != &job) return;
   if (job.attempts.back().stop || !launch.failure.empty()) wind_up(job, launch, now);
 }
 
@@ -179,7 +143,7 @@ void Launcher::bind_all(const Job& job, Launch& launch, Instant now) {
     if (member.was_bound || job.attempts.back().tasks[rank].end || !pod->waits() ||
         !may_ask(job.id, member, now))
       continue;
-    member.is_unsure ? bind(job, rank, member) : ranks.push_back(rank);
+    ranks.push_back(rank);
   }
   const Result<bool> is_ready = prepare(job, launch, ranks, now);
   if (is_ready.value_or(false)) {
@@ -199,7 +163,7 @@ Result<bool> Launcher::prepare(const Job& job, Launch& launch, std::span<const i
   };
   for (const int rank : ranks) {
     const PodInfo& pod = *scene_.mirror.find_pod(launch.members[rank].uid);
-    if (const Result<> taken = check_node_takes(pod, attempt.tasks[rank].node, scene_.mirror); !taken)
+    if (const Result<> taken = check_node_takes(pod, attempt.tasks[rank].node, scene_); !taken)
       return failure(pod, taken.error());
     if (!scene_.mirror.pods_on(attempt.tasks[rank].node).contains(pod.uid))
       scene_.mirror.assume(pod.uid, attempt.tasks[rank].node);
@@ -234,8 +198,8 @@ void Launcher::wind_up(const Job& job, Launch& launch, Instant now) {
     Launch::Member& member = launch.members[rank];
     if (member.was_bound || attempt.tasks[rank].end) continue;
     unbound.push_back(rank);
-    is_known &= !member.is_asking && !member.is_unsure;
-    if (member.is_unsure && may_ask(job.id, member, now)) bind(job, rank, member);
+    is_known &= !member.is_asking && now >= member.in_doubt_until;
+    if (now < member.in_doubt_until) agenda_.add(job.id, member.in_doubt_until);
   }
   if (!is_known) return;
   for (const int rank : unbound) {
@@ -252,15 +216,33 @@ void Launcher::wind_up(const Job& job, Launch& launch, Instant now) {
     end_task(scene_, job, rank, {.cause = Ending::kStopped, .message = "its pod was never bound"}, now);
 }
 
-// One pod goes first, so that a job whose budget refuses is left whole.
+// One pod goes first, so that a job whose evictions are refused is left whole.
 void Launcher::evict_all(const Job& job, Launch& launch, Instant now) {
   const Attempt& attempt = job.attempts.back();
   for (int rank = 0; rank < std::ssize(launch.members); ++rank) {
     Launch::Member& member = launch.members[rank];
     const PodInfo* pod = scene_.mirror.find_pod(member.uid);
     if (!member.was_bound || attempt.tasks[rank].end || pod == nullptr || pod->is_over()) continue;
+    if (attempt.is_shielded || !shields_.lets_go(job, now)) {
+      if (!attempt.displaced && !std::exchange(launch.has_told_of_its_shield, true))
+        herald_.announce(event_for(
+            *pod, /*is_warning=*/true, "EvictionRefused",
+            fmt::format("job {} is to stop, as soon as all its pods may be evicted", to_text(job.id))));
+      return;
+    }
     if (member.evicted_with != attempt.stop->grace && may_ask(job.id, member, now)) evict(job, rank, member);
-    if (attempt.displaced && !launch.has_evicted) return;
+    if (!launch.has_evicted) return;
+  }
+}
+
+// The pods beyond a gang's size are of no use without it.
+void Launcher::stop_latecomers(const Job& job) {
+  if (job.spec->pods.members.size() == 1 || !scene_.host.is_writable()) return;
+  for (const JobId id : scene_.roster.jobs_of(party_of(job.spec->pods))) {
+    const Job& other = *scene_.host.cluster().find(id);
+    if (other.live_attempt() != nullptr && other.spec->pods.members.size() == 1)
+      scene_.cancel(id,
+                    fmt::format("muster: the rest of its gang, job {}, is being stopped", to_text(job.id)));
   }
 }
 
@@ -296,12 +278,10 @@ void Launcher::take_binding(JobId job, Launch& launch, Launch::Member& member, c
                             const Answer& answer) {
   const PodInfo* pod = scene_.mirror.find_pod(member.uid);
   if (pod == nullptr) return;
-  // A webhook that is down also gives 500, for as long as it likes. By then the watch would have shown a
-  // binding.
-  constexpr int kErrorsBorne = 6;
   const bool is_refusal = !answer.is_ok() && !is_moot(answer) &&
                           (!answer.is_passing() || (answer.status == 500 && member.failures >= kErrorsBorne));
-  member.is_unsure = !answer.is_ok() && !is_refusal;
+  if (!is_refusal && (answer.is_in_doubt() || is_moot(answer)))
+    member.in_doubt_until = os::now() + kDoubtLasts;
   if (answer.is_ok()) {
     member.was_bound = true;
     ++counts_.bindings;
@@ -335,6 +315,11 @@ void Launcher::evict(const Job& job, int rank, Launch::Member& member) {
 void Launcher::take_eviction(JobId job, Launch& launch, Launch::Member& member, Duration grace,
                              const Answer& answer) {
   if (answer.is_ok() || answer.status == 404) {
+    const JobPtr stopping = scene_.host.durable(job);
+    if (stopping && answer.is_ok() && std::ranges::none_of(launch.members, [](const Launch::Member& each) {
+          return each.evicted_with.has_value();
+        }))
+      stop_latecomers(*stopping);
     counts_.evictions += answer.is_ok() && !member.evicted_with ? 1 : 0;
     member.evicted_with = grace;
     launch.has_evicted = true;
@@ -347,7 +332,10 @@ void Launcher::take_eviction(JobId job, Launch& launch, Launch::Member& member, 
     if (!answer.is_from_a_budget())
       os::warn("cannot evict pod {}/{}: {}", pod->space, pod->name, answer.why());
   }
-  if (answer.is_from_a_budget() && !launch.has_evicted) on_refusal_(job);
+  // A webhook may refuse as well, or be down.
+  const bool will_last = answer.is_from_a_budget() || (!answer.is_passing() && !is_moot(answer)) ||
+                         (answer.status == 500 && member.failures >= kErrorsBorne);
+  if (will_last) shields_.spare(job, launch.has_evicted, os::now());
 }
 
 }  // namespace muster::kube

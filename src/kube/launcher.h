@@ -7,6 +7,7 @@
 #include "kube/herald.h"
 #include "kube/launch.h"
 #include "kube/scene.h"
+#include "kube/shields.h"
 #include "kube/volumes.h"
 
 namespace muster::kube {
@@ -20,10 +21,8 @@ class Launcher {
     std::int64_t bindings = 0;
     std::int64_t evictions = 0;
   };
-  // A disruption budget has refused the first eviction of a job that was to make room.
-  using OnRefusal = std::function<void(JobId)>;
 
-  Launcher(Scene& scene, Herald& herald, OnRefusal on_refusal);
+  Launcher(Scene& scene, Herald& herald, Shields& shields);
 
   void note_job(JobId job) { agenda_.add(job); }
   void note_storage();
@@ -42,6 +41,7 @@ class Launcher {
   [[nodiscard]] Result<bool> prepare(const Job& job, Launch& launch, std::span<const int> ranks, Instant now);
   void wind_up(const Job& job, Launch& launch, Instant now);
   void evict_all(const Job& job, Launch& launch, Instant now);
+  void stop_latecomers(const Job& job);
   [[nodiscard]] bool may_ask(JobId job, const Launch::Member& member, Instant now);
 
   void bind(const Job& job, int rank, Launch::Member& member);
@@ -55,7 +55,7 @@ class Launcher {
 
   Scene& scene_;
   Herald& herald_;
-  OnRefusal on_refusal_;
+  Shields& shields_;
   VolumeBinder volumes_;
   Agenda<JobId> agenda_;
   Agenda<std::string> doomed_;

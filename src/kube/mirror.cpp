@@ -14,7 +14,8 @@ void Mirror::file(const PodInfo& pod, bool is_there) {
     if (key.empty()) return;
     changed.insert(key);
     Uids& uids = index[key];
-    is_there ? static_cast<void>(uids.insert(pod.uid)) : static_cast<void>(uids.erase(pod.uid));
+    uids.erase(pod.uid);
+    if (is_there) uids.insert(pod.uid);
     if (uids.empty()) index.erase(key);
   };
   const std::string* assumed = pod.node.empty() ? find_in(assumed_, pod.uid) : nullptr;
@@ -23,17 +24,19 @@ void Mirror::file(const PodInfo& pod, bool is_there) {
 }
 
 void Mirror::put_pod(PodInfo pod) {
-  if (pod.wishes) {
-    pod.gang = gang_key(pod.space, gang_of(pod).title());
-    news.pods.insert(pod.uid);
-  }
+  if (pod.wishes) pod.gang = gang_key(pod.space, gang_of(pod).title());
   const auto [entry, is_new] = pods_.try_emplace(pod.uid);
-  if (!is_new) file(entry->second, false);
-  if (!is_new && entry->second.wishes) news.pods.insert(pod.uid);
+  PodInfo& known = entry->second;
+  pod.had_ended_before = known.had_ended_before || (known.end && !known.is_leaving);
+  if (!is_new && pod.is_like(known)) {
+    known = std::move(pod);
+    return;
+  }
+  if (pod.wishes || known.wishes) news.pods.insert(pod.uid);
+  if (!is_new) file(known, false);
   if (!pod.node.empty()) assumed_.erase(pod.uid);
-  pod.had_ended_before = entry->second.had_ended_before || (entry->second.end && !entry->second.is_leaving);
-  entry->second = std::move(pod);
-  file(entry->second, true);
+  known = std::move(pod);
+  file(known, true);
 }
 
 void Mirror::drop_pod(const std::string& uid, bool is_wanted) {
@@ -54,7 +57,8 @@ void Mirror::assume(const std::string& uid, const std::string& node) {
   const PodInfo* pod = find_pod(uid);
   if (pod == nullptr || pod->is_gone || !pod->node.empty()) return;
   file(*pod, false);
-  node.empty() ? static_cast<void>(assumed_.erase(uid)) : static_cast<void>(assumed_[uid] = node);
+  assumed_.erase(uid);
+  if (!node.empty()) assumed_.emplace(uid, node);
   file(*pod, true);
 }
 

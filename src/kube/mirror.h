@@ -24,7 +24,8 @@ class Mirror {
     std::set<std::string> gangs;      // Whose members have,
     std::set<std::string> groups;     // and whose objects have.
     std::set<std::string> budgets;    // By namespace.
-    bool storage = false;
+    std::set<std::string> claims;
+    bool storage = false;  // Any claim, volume or class.
     bool namespaces = false;
   };
 

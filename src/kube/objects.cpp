@@ -78,8 +78,10 @@ NodeInfo read_node(Json node) {
     // waits for it one that can never run.
     const bool is_its_state = info.is_ready ? info.is_cordoned && key == "node.kubernetes.io/unschedulable"
                                             : key.starts_with("node.kubernetes.io/");
+    // Its value is the time, and each would be a new kind of node.
+    const std::string value = key == "ToBeDeletedByClusterAutoscaler" ? "" : taint["value"].text();
     if (!is_its_state && taint["effect"].text() != "PreferNoSchedule")
-      info.taints.push_back(fmt::format("{}={}:{}", key, taint["value"].text(), taint["effect"].text()));
+      info.taints.push_back(fmt::format("{}={}:{}", key, value, taint["effect"].text()));
   }
   return info;
 }
@@ -137,13 +139,15 @@ GroupInfo read_pod_group(Json group) {
   return info;
 }
 
-// One that runs its indices a few at a time is a sweep, whose pods don't need each other.
+// One that runs its indices a few at a time, or lets them fail one by one, is a sweep: its pods don't need
+// each other.
 GroupInfo read_batch_job(Json job) {
   const int at_once = count_in(job["spec"]["parallelism"], 1);
   const int in_all = count_in(job["spec"]["completions"], 1);
-  return {.size = at_once >= in_all ? std::max(in_all, 1) : 1,
-          .annotations = own_annotations(job),
-          .succeeded = count_in(job["status"]["succeeded"])};
+  return {
+      .size = at_once < in_all || job["spec"]["backoffLimitPerIndex"].is_there() ? 1 : std::max(in_all, 1),
+      .annotations = own_annotations(job),
+      .succeeded = count_in(job["status"]["succeeded"])};
 }
 
 DisruptionBudget read_budget(Json budget) {

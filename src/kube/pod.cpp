@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "kube/selectors.h"
 #include "model/limits.h"
@@ -122,7 +123,7 @@ std::string unsupported_in(Json spec, const Labels& annotations) {
 Wishes wishes_in(Json pod) {
   const Json metadata = pod["metadata"];
   const Json spec = pod["spec"];
-  const Json told = pod["status"]["conditions"].where("type", "PodScheduled");
+
   const int longest = limits::kDuration / 1s;
   Wishes wishes{.annotations = metadata["annotations"].labels(),
                 .created = metadata["creationTimestamp"].time().value_or(Instant{}),
@@ -132,8 +133,7 @@ Wishes wishes_in(Json pod) {
                 .grace = 1s * std::max(bounded(spec["terminationGracePeriodSeconds"], 30, longest), 0),
                 .prefer = preference_in(spec["affinity"]["nodeAffinity"][kPreferred]),
                 .tolerate = tolerations_in(spec["tolerations"]),
-                .told_reason = told["reason"].text(),
-                .told_message = told["message"].text()};
+                .owner = metadata["ownerReferences"].where("controller", "true")["uid"].text()};
   wishes.annotations.erase("kubectl.kubernetes.io/last-applied-configuration");
   wishes.unsupported = unsupported_in(spec, wishes.annotations);
   if (spec["activeDeadlineSeconds"].is_there())
@@ -186,12 +186,21 @@ TaskEnd end_in(Json status) {
 
 }  // namespace
 
+bool PodInfo::is_like(const PodInfo& other) const {
+  const auto facts = [](const PodInfo& pod) {
+    return std::tie(pod.node, pod.labels, pod.demand, pod.terms, pod.is_ready, pod.is_leaving, pod.wishes,
+                    pod.is_gone);
+  };
+  return end.has_value() == other.end.has_value() && facts(*this) == facts(other);
+}
+
 std::string claim_label(const std::string& key) { return fmt::format("(claim {})", key); }
 
 PodInfo read_pod(Json pod, std::span<const std::string> scheduler_names) {
   const Json metadata = pod["metadata"];
   const Json spec = pod["spec"];
   const std::string& phase = pod["status"]["phase"].text();
+  const Json conditions = pod["status"]["conditions"];
   PodInfo info{.space = metadata["namespace"].text(),
                .name = metadata["name"].text(),
                .uid = metadata["uid"].text(),
@@ -199,7 +208,7 @@ PodInfo read_pod(Json pod, std::span<const std::string> scheduler_names) {
                .node = spec["nodeName"].text(),
                .labels = metadata["labels"].labels(),
                .demand = effective_request(spec),
-               .is_running = phase == "Running",
+               .is_ready = phase == "Running" && conditions.where("type", "Ready")["status"].text() == "True",
                .is_leaving = metadata["deletionTimestamp"].is_there()};
   info.labels[kNamespaceLabel] = info.space;
   if (phase == "Succeeded" || phase == "Failed") info.end = end_in(pod["status"]);
@@ -215,6 +224,8 @@ PodInfo read_pod(Json pod, std::span<const std::string> scheduler_names) {
   if (std::ranges::count(scheduler_names, spec["schedulerName"].text()) == 0) return info;
 
   info.wishes = wishes_in(pod);
+  info.told_reason = conditions.where("type", "PodScheduled")["reason"].text();
+  info.told_message = conditions.where("type", "PodScheduled")["message"].text();
   add_affinity(spec["affinity"]["podAffinity"][kRequired], Tie::Kind::kNear, info);
   add_spread(spec["topologySpreadConstraints"], info);
   return info;

@@ -16,6 +16,8 @@ struct Term {
   Tie tie;
   std::vector<std::string> spaces;
   std::optional<Selector> space_selector;  // Those count too.
+
+  friend bool operator==(const Term&, const Term&) = default;
 };
 
 // What matters only for a pod that muster is to place.
@@ -34,9 +36,9 @@ struct Wishes {
   std::string unsupported;  // A hard constraint that muster does not implement.
   std::string batch_job;    // That made it, if that is indexed.
 
-  // As its PodScheduled condition has them.
-  std::string told_reason;
-  std::string told_message;
+  std::string owner;  // The uid of its controller.
+
+  friend bool operator==(const Wishes&, const Wishes&) = default;
 };
 
 struct PodInfo {
@@ -48,7 +50,7 @@ struct PodInfo {
   Labels labels;  // With its namespace, its host ports and its claims.
   Demand demand;
   std::vector<Term> terms;
-  bool is_running = false;
+  bool is_ready = false;
   bool is_leaving = false;     // It has been deleted, and has yet to go.
   std::optional<TaskEnd> end;  // If it has succeeded or failed.
   std::optional<Wishes> wishes;
@@ -56,6 +58,12 @@ struct PodInfo {
   bool is_gone = false;
   bool had_ended_before = false;  // It was deleted.
 
+  // As its PodScheduled condition has them.
+  std::string told_reason;
+  std::string told_message;
+
+  // Whether they differ in nothing that bears on any decision.
+  [[nodiscard]] bool is_like(const PodInfo& other) const;
   [[nodiscard]] bool waits() const { return wishes && node.empty() && !is_over() && !is_leaving; }
   [[nodiscard]] bool holds_room() const { return !node.empty() && !is_over(); }
   [[nodiscard]] bool is_over() const { return end || is_gone; }

@@ -19,26 +19,27 @@ inline constexpr Uid kPodsUid{UINT32_MAX};
 // Which pods are in which job.
 class Roster {
  public:
-  struct Seat {
+  struct Membership {
     JobId job{};
     int rank = 0;
   };
 
-  // Also after its members have changed.
-  void enter(const Job& job);
-  // Returns the pods that are in no job as a result.
+  // Each returns the pods that are in no job as a result. Enter a job again when its members have changed.
+  std::vector<std::string> enter(const Job& job);
   std::vector<std::string> leave(JobId job);
 
   [[nodiscard]] bool has(JobId job) const { return jobs_.contains(job); }
   // Null if it is in none.
-  [[nodiscard]] const Seat* seat_of(const std::string& uid) const { return find_in(seats_, uid); }
+  [[nodiscard]] const Membership* membership_of(const std::string& uid) const {
+    return find_in(memberships_, uid);
+  }
   // By a gang's key, or by the uid of a pod on its own.
   [[nodiscard]] std::set<JobId> jobs_of(const std::string& party) const;
   [[nodiscard]] std::set<JobId> jobs_in(const std::string& space) const;
 
  private:
   std::unordered_map<JobId, std::shared_ptr<const JobSpec>> jobs_;
-  std::unordered_map<std::string, Seat> seats_;
+  std::unordered_map<std::string, Membership> memberships_;
   std::unordered_map<std::string, std::set<JobId>> of_party_;
   std::unordered_map<std::string, std::set<JobId>> of_space_;
 };
@@ -80,7 +81,8 @@ struct Excuse {
 struct HeadCount {
   int standing = 0;
   int succeeded = 0;
-  std::string a_node;  // Of one that stands.
+  bool is_starting = false;  // Some that stand have yet to be bound.
+  std::string a_node;        // Of one that stands.
 };
 
 // What the driver's parts share.
@@ -108,12 +110,15 @@ struct Scene {
   [[nodiscard]] const Job* job_of(const std::string& uid) const;
   // Likewise its task, if that is live.
   [[nodiscard]] const Task* task_of(const std::string& uid) const;
+  // Whether the pod has its room, and is staying.
+  [[nodiscard]] bool stands(const PodInfo& pod) const;
   [[nodiscard]] HeadCount count_heads(const std::string& gang) const;
   // The gang's size and the like, from its object and from this pod of it.
   [[nodiscard]] Result<GroupInfo> terms_of(const PodInfo& pod) const;
   // `why` follows "cancelled by".
   void cancel(JobId job, std::string why) const;
-  // Its pods are in no job any more.
+  // For a job that is new or has other members, and for one whose pods are in no job any more.
+  void enter(const Job& job);
   void release(JobId job);
 };
 

@@ -132,7 +132,8 @@ void add_own_fields(std::span<const Draft> drafts, JobSpec& spec) {
   }
 }
 
-Result<> fit_to_queue(JobSpec& spec, const Labels& fields, const Policy& policy) {
+// `by_class` is the priority that Kubernetes has let the pods have.
+Result<> fit_to_queue(JobSpec& spec, const Labels& fields, int by_class, const Policy& policy) {
   const Result<const Queue*> queue = queue_for(policy, spec.pods.space, spec.queue);
   MUSTER_TRY(queue);
   const QueueRules& rules = (*queue)->rules;
@@ -140,9 +141,13 @@ Result<> fit_to_queue(JobSpec& spec, const Labels& fields, const Policy& policy)
   spec.grace = std::min(spec.stop_grace(), std::max(rules.grace.value_or(0s), rules.max_grace.value_or(1h)));
   if (!fields.contains("time") && spec.time && rules.max_time)
     spec.time = std::min(spec.time, rules.max_time);
-  const int highest =
-      rules.max_priority.value_or(fields.contains("priority") ? limits::kPriority : limits::kPodPriority);
+  const int highest = rules.max_priority.value_or(by_class);
   if (spec.priority <= highest) return {};
+  if (!rules.max_priority) {
+    return fail(ErrorCode::kForbidden,
+                fmt::format("annotation muster/priority is above the {} of its priority class", by_class),
+                "it can be only in a queue that has a max_priority");
+  }
   return fail(ErrorCode::kForbidden, fmt::format("its priority is {}, and queue '{}' allows at most {}",
                                                  spec.priority, spec.queue, highest));
 }
@@ -194,13 +199,14 @@ Pod member_for(const Draft& draft) {
   return {.name = draft.pod->name, .uid = draft.pod->uid, .labels = draft.pod->labels};
 }
 
-Result<JobSpec> job_of(std::span<const Draft> drafts, const Policy& policy) {
+Result<JobSpec> spec_of(std::span<const Draft> drafts, const Policy& policy) {
   JobSpec spec;
   add_own_fields(drafts, spec);
+  const int by_class = spec.priority;
   const Result<Labels> fields = agreed_fields(drafts);
   MUSTER_TRY(fields);
   MUSTER_TRY(set_fields(*fields, spec));
-  MUSTER_TRY(fit_to_queue(spec, *fields, policy));
+  MUSTER_TRY(fit_to_queue(spec, *fields, by_class, policy));
 
   std::vector<std::vector<const Draft*>> members;
   gather(drafts, spec, members);
@@ -211,12 +217,12 @@ Result<JobSpec> job_of(std::span<const Draft> drafts, const Policy& policy) {
   return spec;
 }
 
-bool can_stand_in(const Draft& draft, const TaskGroup& group, const NodeInfo& node) {
+bool can_stand_in(const Draft& draft, const TaskGroup& group, const Node& node) {
   const TaskGroup& own = draft.group;
   return own.gpus * group.nodes.value_or(1) == group.gpus && own.cpus == group.cpus &&
          own.memory == group.memory && own.resources == group.resources && own.gpu_type == group.gpu_type &&
-         own.pod_rules.ties == group.pod_rules.ties && node.is_ready && !node.is_cordoned &&
-         matches_each(own.pod_rules.nodes, node.labels) && tolerates(own.placing.tolerate, node.taints);
+         own.pod_rules.ties == group.pod_rules.ties && !node.drain &&
+         matches_each(own.pod_rules.nodes, node.labels);
 }
 
 }  // namespace muster::kube

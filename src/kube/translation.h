@@ -22,10 +22,10 @@ struct Draft {
 
 // Pods that are alike make one group. Requires: there is at least one, and they are in the order of their
 // ranks.
-[[nodiscard]] Result<JobSpec> job_of(std::span<const Draft> drafts, const Policy& policy);
+[[nodiscard]] Result<JobSpec> spec_of(std::span<const Draft> drafts, const Policy& policy);
 
 [[nodiscard]] Pod member_for(const Draft& draft);
 // Whether it could have the room of one of that group, on that node.
-[[nodiscard]] bool can_stand_in(const Draft& draft, const TaskGroup& group, const NodeInfo& node);
+[[nodiscard]] bool can_stand_in(const Draft& draft, const TaskGroup& group, const Node& node);
 
 }  // namespace muster::kube

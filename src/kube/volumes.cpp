@@ -47,48 +47,75 @@ std::string best_volume(const ClaimInfo& claim, const Labels& node, const Mirror
   return best.second;
 }
 
-// Local volumes each name one host, and make one long list of those instead of many short ones.
-void add_alternative(const Selector& selector, Alternatives& any) {
-  const auto is_a_list = [](const Selector& each) {
-    return each.size() == 1 && each[0].test == Requirement::Test::kIn;
-  };
-  const auto same = std::ranges::find_if(any, [&](const Selector& known) {
-    return known == selector || (is_a_list(known) && is_a_list(selector) && known[0].key == selector[0].key);
-  });
-  if (same == any.end()) {
-    any.push_back(selector);
-  } else if (*same != selector) {
-    std::vector<std::string>& values = same->front().values;
-    std::ranges::copy_if(selector[0].values, std::back_inserter(values),
-                         [&](const std::string& each) { return std::ranges::count(values, each) == 0; });
-  }
-}
-
 Alternatives where_it_could_be_bound(const ClaimInfo& claim, const StorageClass& storage_class,
                                      const Mirror& mirror) {
-  Alternatives any;
+  std::set<Selector> selectors;
+  std::map<std::string, Names> lists;  // Local volumes each name one host, and make one long list of those.
   const auto add = [&](const std::vector<Alternatives>& nodes) {
-    for (const Selector& each : nodes.empty() ? Alternatives{Selector{}} : nodes.front())
-      add_alternative(each, any);
+    for (const Selector& each : nodes.empty() ? Alternatives{Selector{}} : nodes.front()) {
+      if (each.size() == 1 && each[0].test == Requirement::Test::kIn) {
+        lists[each[0].key].insert(each[0].values.begin(), each[0].values.end());
+      } else {
+        selectors.insert(each);
+      }
+    }
   };
   if (storage_class.provisions) add(storage_class.nodes);
   for (const auto& [name, volume] : mirror.volumes) {
     if (would_do(volume, claim)) add(volume.nodes);
   }
-  return std::ranges::count(any, Selector{}) > 0 ? Alternatives{Selector{}} : any;
+  if (selectors.contains({})) return {Selector{}};
+  for (const auto& [key, values] : lists)
+    selectors.insert({{.key = key, .values = {values.begin(), values.end()}}});
+  return {selectors.begin(), selectors.end()};
 }
 
+// The volumes that would do for a claim, filed by their host where they name just that.
+class Candidates {
+ public:
+  Candidates(const ClaimInfo& claim, const Mirror& mirror) {
+    for (const auto& [name, volume] : mirror.volumes) {
+      if (would_do(volume, claim)) by_host_[host_of(volume)].push_back(&volume);
+    }
+  }
+
+  // Adds the smallest that the node can reach to `taken`. Returns whether there is one.
+  bool take_one(const Labels& node, std::set<const VolumeInfo*>& taken) {
+    const VolumeInfo* best = nullptr;
+    for (const std::string& host : {value_in(node, kHostnameLabel), std::string()}) {
+      for (const VolumeInfo* volume : by_host_[host]) {
+        if ((best == nullptr || volume->has.size < best->has.size) && !taken.contains(volume) &&
+            matches_each(volume->nodes, node))
+          best = volume;
+      }
+    }
+    return best != nullptr && taken.insert(best).second;
+  }
+
+ private:
+  static std::string host_of(const VolumeInfo& volume) {
+    if (volume.nodes.empty() || volume.nodes[0].size() != 1) return "";
+    const Requirement& first = volume.nodes[0][0].front();
+    return first.key == kHostnameLabel && first.test == Requirement::Test::kIn && first.values.size() == 1
+               ? first.values[0]
+               : "";
+  }
+
+  std::map<std::string, std::vector<const VolumeInfo*>> by_host_;
+};
+
 // Those that have a volume for each of the claims.
-Alternatives nodes_with_all(const std::vector<const ClaimInfo*>& claims,
-                            const std::vector<Alternatives>& among, const Mirror& mirror) {
+Alternatives nodes_with_all(const std::vector<const ClaimInfo*>& claims, const Mirror& mirror) {
+  std::vector<Candidates> candidates;
+  candidates.reserve(claims.size());
+  for (const ClaimInfo* claim : claims) candidates.emplace_back(*claim, mirror);
   Requirement named{.key = kNodeNameLabel};
   for (const auto& [name, node] : mirror.nodes) {
-    Names taken{""};
-    const auto finds_one = [&, &labels = node.labels](const ClaimInfo* claim) {
-      return taken.insert(best_volume(*claim, labels, mirror, taken)).second;
+    std::set<const VolumeInfo*> taken;
+    const auto finds_one = [&, &labels = node.labels](Candidates& each) {
+      return each.take_one(labels, taken);
     };
-    if (matches_each(among, node.labels) && std::ranges::all_of(claims, finds_one))
-      named.values.push_back(name);
+    if (std::ranges::all_of(candidates, finds_one)) named.values.push_back(name);
   }
   return named.values.empty() ? Alternatives{} : Alternatives{{named}};
 }
@@ -135,8 +162,7 @@ Result<VolumeNeeds> volume_needs_of(const PodInfo& pod, const Mirror& mirror) {
   needs.takes_local_volumes = !local.empty();
   if (local.size() < 2) return needs;
   std::ranges::sort(local, std::greater{}, [](const ClaimInfo* claim) { return claim->wants.size; });
-  needs.nodes = {nodes_with_all(local, needs.nodes, mirror)};
-  if (needs.nodes.front().empty())
+  if (needs.nodes.emplace_back(nodes_with_all(local, mirror)).empty())
     return fail(ErrorCode::kUnavailable, "no node has a free volume for each of its claims");
   return needs;
 }

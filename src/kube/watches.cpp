@@ -7,7 +7,6 @@
 namespace muster::kube {
 namespace {
 
-constexpr std::size_t kNeeded = 2;
 constexpr const char* kVolcano = "/apis/scheduling.volcano.sh/v1beta1";
 
 std::string space_in(const std::string& key) { return key.substr(0, key.find('/')); }
@@ -52,15 +51,19 @@ Watches::Watches(net::Loop& loop, Scene& scene) : loop_(loop), scene_(scene) {
   Mirror::News& news = mirror.news;
   const auto storage = [&news](const std::string&) { news.storage = true; };
   follow_pods();
-  follow({.name = "nodes", .path = "/api/v1/nodes"}, mirror.nodes, read_node,
-         [&news](const std::string& name) { news.nodes.insert(name); });
+  nodes_ = &follow({.name = "nodes", .path = "/api/v1/nodes"}, mirror.nodes, read_node,
+                   [&news](const std::string& name) { news.nodes.insert(name); });
   follow(
       {.name = "namespaces", .path = "/api/v1/namespaces"}, mirror.namespaces,
       [](Json space) { return space["metadata"]["labels"].labels(); },
       [&news](const std::string&) { news.namespaces = true; });
   follow({.name = "disruption budgets", .path = "/apis/policy/v1/poddisruptionbudgets"}, mirror.budgets,
          read_budget, [&news](const std::string& key) { news.budgets.insert(space_in(key)); });
-  follow({.name = "claims", .path = "/api/v1/persistentvolumeclaims"}, mirror.claims, read_claim, storage);
+  follow({.name = "claims", .path = "/api/v1/persistentvolumeclaims"}, mirror.claims, read_claim,
+         [&news](const std::string& key) {
+           news.claims.insert(key);
+           news.storage = true;
+         });
   follow({.name = "volumes", .path = "/api/v1/persistentvolumes"}, mirror.volumes, read_volume, storage);
   follow({.name = "storage classes", .path = "/apis/storage.k8s.io/v1/storageclasses"},
          mirror.storage_classes, read_storage_class, storage);
@@ -77,7 +80,7 @@ Watches::Watches(net::Loop& loop, Scene& scene) : loop_(loop), scene_(scene) {
 }
 
 void Watches::follow_pods() {
-  all_.emplace_back(
+  pods_ = &all_.emplace_back(
       loop_, scene_.api, Reflector::Kind{.name = "pods", .path = "/api/v1/pods", .goes_by_uid = true},
       Reflector::Hooks{.on_object =
                            [this](const std::string&, Json pod) {
@@ -87,7 +90,8 @@ void Watches::follow_pods() {
                            },
                        .on_gone =
                            [this](const std::string& uid) {
-                             scene_.mirror.drop_pod(uid, /*is_wanted=*/scene_.roster.seat_of(uid) != nullptr);
+                             scene_.mirror.drop_pod(
+                                 uid, /*is_wanted=*/scene_.roster.membership_of(uid) != nullptr);
                              scene_.wake();
                            },
                        .on_state = scene_.wake});
@@ -104,6 +108,12 @@ void Watches::follow_groups(Convention convention, Reflector::Kind kind, GroupIn
   const auto on_object = [=, this](const std::string& key, Json object) {
     GroupInfo group = read(object);
     if (convention == Convention::kVolcano && group.is_new) let_in(key);
+    // Its progress makes no difference to what each pod asks for.
+    if (GroupInfo* known = find_in(scene_.mirror.groups, key_for(key));
+        known != nullptr && std::exchange(known->succeeded, group.succeeded) != group.succeeded) {
+      scene_.mirror.news.gangs.insert(key_for(key));
+      scene_.wake();
+    }
     if (put(scene_.mirror.groups, key_for(key), std::move(group))) changed(key_for(key));
   };
   const auto on_gone = [=, this](const std::string& key) {
@@ -140,20 +150,20 @@ void Watches::hurry(Convention convention) {
   if (of_groups_.contains(convention)) of_groups_.at(convention)->hurry();
 }
 
-// One of the others that fails must not stop all scheduling, unless nothing at all is known of its kind yet.
+// Without pods or nodes nothing can be done. Any other kind holds all up only until it has first answered.
+bool Watches::holds_up(const Reflector& kind) const {
+  const bool is_needed = &kind == pods_ || &kind == nodes_;
+  return is_needed ? kind.state() != Reflector::State::kCurrent : !kind.has_answered();
+}
+
 bool Watches::are_current() const {
-  using enum Reflector::State;
-  for (std::size_t at = 0; at < all_.size(); ++at) {
-    if (all_[at].state() != kCurrent && (at < kNeeded || !all_[at].has_answered())) return false;
-  }
-  return true;
+  return std::ranges::none_of(all_, [this](const Reflector& kind) { return holds_up(kind); });
 }
 
 std::string Watches::trouble() const {
-  for (std::size_t at = 0; at < all_.size(); ++at) {
-    if (!all_[at].trouble().empty() && (at < kNeeded || !all_[at].has_answered())) return all_[at].trouble();
-  }
-  return "";
+  const auto found = std::ranges::find_if(
+      all_, [this](const Reflector& kind) { return holds_up(kind) && !kind.trouble().empty(); });
+  return found == all_.end() ? "" : found->trouble();
 }
 
 }  // namespace muster::kube

@@ -22,7 +22,7 @@ class Watches {
   // A pod has named an object that is not there.
   void hurry(Convention convention);
   // After other names have been given to the scheduler.
-  void read_pods_again() { all_.front().start_over(); }
+  void read_pods_again() { pods_->start_over(); }
 
  private:
   // Keeps `objects` as `read` makes them. `on_change` is given the key.
@@ -32,10 +32,13 @@ class Watches {
   void follow_groups(Convention convention, Reflector::Kind kind, GroupInfo (*read)(Json));
   void follow_pods();
   void let_in(const std::string& key);
+  [[nodiscard]] bool holds_up(const Reflector& kind) const;
 
   net::Loop& loop_;
   Scene& scene_;
-  std::deque<Reflector> all_;  // Pods and nodes first. It can do without the others.
+  std::deque<Reflector> all_;
+  Reflector* pods_ = nullptr;
+  const Reflector* nodes_ = nullptr;
   std::map<Convention, Reflector*> of_groups_;
 };
 

@@ -39,8 +39,8 @@ void add_bonds(Board& board, const JobSpec& spec, Shape& shape) {
     for (const Tie& tie : spec.groups[at].pod_rules.ties) {
       // A gang starts at once, so any of its pods can be the one to be near.
       const std::span<const Pod> peers = tie.kind == Tie::Kind::kNear ? spec.pods.members : own;
-      const auto is_meant = [&](const Pod& pod) { return matches(tie.pods, pod.labels); };
-      group.bonds.push_back({.tie = tie, .matches_itself = std::ranges::any_of(peers, is_meant)});
+
+      group.bonds.push_back({.tie = tie, .matches_itself = is_about_any(tie, peers)});
     }
   }
 }
@@ -108,12 +108,13 @@ bool tell_followers(Board& board, JobId job, const JobSpec& spec) {
 bool follow_pods(Board& board) {
   const std::size_t freed = board.freed.size();
   board.nodes.follow_pods(board.freed);
-  if (!board.nodes.census().take_news()) return board.freed.size() > freed;
-  std::set<JobId> all;
-  for (const auto& [id, job] : board.waiting) {
-    if (job.spec->is_of_pods()) all.insert(id);
+  std::set<JobId> concerned;
+  for (const Tie& tie : board.nodes.census().take_new_ties()) {
+    for (const auto& [id, job] : board.waiting) {
+      if (is_about_any(tie, job.spec->pods.members)) concerned.insert(id);
+    }
   }
-  return update_shapes(board, all) || board.freed.size() > freed;
+  return update_shapes(board, concerned) || board.freed.size() > freed;
 }
 
 void note_new_domains(Board& board) {

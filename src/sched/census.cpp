@@ -35,7 +35,7 @@ std::pair<Census::CountPtr, bool> Census::matching(const Selector& selector) {
 Census::CountPtr Census::holding(const Tie& tie) {
   const auto [entry, added] = holding_.try_emplace(tie);
   if (added) entry->second = std::make_shared<Count>();
-  has_new_ties_ |= added;
+  if (added) new_ties_.push_back(tie);
   return entry->second;
 }
 
@@ -49,10 +49,13 @@ void Census::drop_unused() {
 std::vector<Bond> Census::shunning(std::span<const Pod> pods) const {
   std::vector<Bond> bonds;
   for (const Tie& tie : holding_ | std::views::keys) {
-    if (std::ranges::any_of(pods, [&](const Pod& pod) { return matches(tie.pods, pod.labels); }))
-      bonds.push_back({.tie = tie, .is_anothers = true});
+    if (is_about_any(tie, pods)) bonds.push_back({.tie = tie, .is_anothers = true});
   }
   return bonds;
+}
+
+bool is_about_any(const Tie& tie, std::span<const Pod> pods) {
+  return std::ranges::any_of(pods, [&](const Pod& pod) { return matches(tie.pods, pod.labels); });
 }
 
 void Verdict::consider(int number, const Labels& labels, std::span<const std::string> taints) {

@@ -50,14 +50,16 @@ class Census {
 
   // The ties of the pods on the nodes that shun any of these.
   [[nodiscard]] std::vector<Bond> shunning(std::span<const Pod> pods) const;
-  // Whether that may have more answers than at the last call.
-  [[nodiscard]] bool take_news() { return std::exchange(has_new_ties_, false); }
+  // Those that it may answer with, and would not have at the last call.
+  [[nodiscard]] std::vector<Tie> take_new_ties() { return std::exchange(new_ties_, {}); }
 
  private:
   std::map<Selector, CountPtr> matching_;
   std::map<Tie, CountPtr> holding_;
-  bool has_new_ties_ = false;
+  std::vector<Tie> new_ties_;
 };
+
+[[nodiscard]] bool is_about_any(const Tie& tie, std::span<const Pod> pods);
 
 // What one bond allows at one instant.
 class Verdict {

@@ -46,7 +46,7 @@ bool NodeSlot::has_labels(const Labels& labels) const {
 }
 
 Room NodeSlot::empty_room() const {
-  Room empty(traits->capacity, traits->usable);
+  Room empty(traits->capacity, traits->usable, traits->runs_pods);
   empty.take(outside);
   return empty;
 }
@@ -83,8 +83,10 @@ NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& sound, const NodeKind& 
   for (const Occupant& occupant : node->occupants) node->room.take(occupant.use);
   const Topology::Place before = std::exchange(node->place, topology_.place_of(record->name, record->labels));
   topology_.move(node->number, before, node->place);
+  const bool is_as_before =
+      node->record && node->record->labels == record->labels && node->record->taints == record->taints;
   node->record = std::move(record);
-  reselect(*node);
+  if (!is_as_before) reselect(*node);
   count(*node, +1);
   count_outsiders(*node, +1);
   file(*node);

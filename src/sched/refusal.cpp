@@ -221,8 +221,16 @@ Result<> check_names(const Board& board, const TaskGroup& group) {
 }
 
 Error why_it_never_fits(Board& board, const ShapeClass& shape) {
+  const std::optional<std::string> offered = domains_on_offer(board, shape);
+  // Pods wait for nodes to come, where a submission is refused.
+  if (shape.shape->is_of_pods) {
+    return {.code = ErrorCode::kUnavailable,
+            .message = fmt::format("no nodes would do, even if they were empty: it needs {}, and {}",
+                                   to_text(*shape.shape),
+                                   offered.value_or("the cluster has " + inventory(board, *shape.shape)))};
+  }
   const std::string needs = "the job can never run: it needs " + to_text(*shape.shape);
-  if (const std::optional<std::string> offered = domains_on_offer(board, shape)) {
+  if (offered) {
     return {.code = ErrorCode::kNeverFits,
             .message = fmt::format("{}, and {}", needs, *offered),
             .hint =

@@ -57,6 +57,16 @@ bool shares_time(const Account& leaf) {
   return leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty();
 }
 
+bool is_to_be_near(const JobSpec& spec, const Running& other) {
+  const auto is_drawn = [&](const Tie& tie) {
+    return tie.kind == Tie::Kind::kNear && is_about_any(tie, other.spec->pods.members);
+  };
+  if (!spec.is_of_pods()) return spec.near == other.id;
+  return std::ranges::any_of(spec.groups, [&](const TaskGroup& group) {
+    return std::ranges::any_of(group.pod_rules.ties, is_drawn);
+  });
+}
+
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 // What it has waited counts for it, as in line, until it has run for a good while. So a long job is not put
@@ -196,7 +206,7 @@ bool Rights::reach(const Account& leaf) const {
 
 std::optional<Claim> Rights::claim_on(Running& victim) const {
   if (victim.stopping || victim.is_shielded || !victim.spec->is_preemptible()) return std::nullopt;
-  if (job_.spec->near == victim.id) return std::nullopt;  // It could then run nowhere.
+  if (is_to_be_near(*job_.spec, victim)) return std::nullopt;  // It could then run nowhere.
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
   if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;

@@ -28,14 +28,14 @@ GpuShare Room::OpenCard::left() const {
 // A GPU that is held may have failed since, and then is no part of the count either way.
 void Room::take(const Use& use) {
   amounts_ -= use.amounts;
-  amounts_.of[0] += (use.gpus - usable_).size().count;
+  if (!only_counts_) amounts_.of[0] += (use.gpus - usable_).size().count;
   whole_ = whole_ + use.gpus;
   if (!use.piece.empty()) add(use.piece, +1);
 }
 
 void Room::give(const Use& use) {
   amounts_ += use.amounts;
-  amounts_.of[0] -= (use.gpus - usable_).size().count;
+  if (!only_counts_) amounts_.of[0] -= (use.gpus - usable_).size().count;
   whole_ = whole_ - use.gpus;
   if (!use.piece.empty()) add(use.piece, -1);
 }

@@ -50,7 +50,9 @@ class Room {
   };
 
   Room() = default;
-  Room(const Amounts& capacity, GpuSet usable) : amounts_(capacity), usable_(usable) {}
+  // Where a kubelet picks the cards, their numbers are made up, so one that is held always counts.
+  Room(const Amounts& capacity, GpuSet usable, bool only_counts = false)
+      : amounts_(capacity), usable_(usable), only_counts_(only_counts) {}
 
   void take(const Use& use);
   void give(const Use& use);
@@ -79,6 +81,7 @@ class Room {
   GpuSet whole_;
   GpuSet open_;
   std::vector<OpenCard> cards_;  // By index.
+  bool only_counts_ = false;
 };
 
 }  // namespace muster::sched

@@ -87,10 +87,11 @@ void mark_stopping(Board& board, const Job& job) {
   const Attempt& attempt = job.attempts.back();
   Running& running = board.running.at(job.id);
   unfile_by_end(running);
-  running.end = std::min(running.end, board.now + attempt.stop->grace);
+  // One that a disruption budget holds is to leave, but nobody can count on that.
+  running.end = running.is_shielded ? kSomeDay : std::min(running.end, board.now + attempt.stop->grace);
   file_by_end(running);
   for (NodeSlot* node : running.nodes) board.nodes.set_end(*node, &running, running.end);
-  if (std::exchange(running.stopping, true)) return;
+  if (running.is_shielded || std::exchange(running.stopping, true)) return;
 
   board.stopping.insert(job.id);
   running.path->leaf().evictable.erase(eviction_key(running));

@@ -115,7 +115,6 @@ void JobRows::add_attempt(const Job& job, int number, bool is_latest) {
   row.start = milliseconds(attempt.start);
   row.end = milliseconds(attempt.end ? attempt.end : attempt.suspended);
   row.suspended_ms = attempt.suspended_for.count();
-  row.nodes = std::ssize(attempt.tasks);
   std::vector<std::string> nodes;
   for (const Task& task : attempt.tasks) {
     nodes.push_back(task.node);
@@ -124,6 +123,8 @@ void JobRows::add_attempt(const Job& job, int number, bool is_latest) {
     row.gpus += task.gpu_amount().count;
     if (task.end) add_use(row, *task.end);
   }
+  if (job.spec->share_nodes) nodes = format::each_once(std::move(nodes));
+  row.nodes = std::ssize(nodes);
   if (attempt.outcome) describe_end(row, *attempt.deciding_task().end);
   const std::string node_list = format::host_list_text(nodes);
   row.node_list = node_list;

@@ -32,7 +32,10 @@ def test_a_pod_is_a_job_from_its_binding_to_its_bill(kube):
         2,
         [],
     )
-    assert "kubectl logs -n default train" in site.refusal("logs", job["id"])
+    assert (
+        "kubectl logs -n default train" in site.refusal("logs", job["id"])
+        and "Command" not in site.run("show", 1).stdout
+    )
     assert "use kubectl" in site.refusal("requeue", job["id"])
     eventually(lambda: f"Scheduled: bound to n1, in job {job['id']}" in kube.events("train"))
     assert "muster_kubernetes_bindings_total 1" in site.request("GET", "/metrics").read().decode()
@@ -99,10 +102,13 @@ def test_a_queue_reclaims_its_guarantee_only_as_far_as_disruption_budgets_allow(
     assert site.ended(2)["attempts"][0]["outcome"] == "preempted"
 
 
-def test_a_victim_whose_eviction_is_refused_goes_on_and_another_is_taken(kube):
+@pytest.mark.parametrize(
+    "refusal",
+    [(429, {"details": {"causes": [{"reason": "DisruptionBudget"}]}}), (403, {"message": "by policy"})],
+)
+def test_a_victim_whose_eviction_is_refused_goes_on_and_another_is_taken(kube, refusal):
     kube.nodes(2)
     site = kube.serve_through_proxy(TEAMS)
-    refusal = 429, {"details": {"causes": [{"reason": "DisruptionBudget"}]}, "message": "it is needed"}
     kube.proxy.meddle = lambda method, path: refusal if path.endswith("/young/eviction") else None
     for pod in ("red/old", "red/young"):
         kube.run(kube.pod(pod, gpus=8))
@@ -112,6 +118,29 @@ def test_a_victim_whose_eviction_is_refused_goes_on_and_another_is_taken(kube):
     kube.bound("blue/owed")
     assert site.job(2)["attempts"][0]["stopping"] is False and not kube.is_evicted("red/young")
     eventually(lambda: "EvictionRefused" in kube.events("red/young"))
+
+
+def test_two_victims_do_not_spend_one_budget_and_a_time_limit_leaves_no_half_gang(kube):
+    kube.nodes(2)
+    site = kube.serve({"queues": [{"name": "red"}, {"name": "blue", "guarantee": {"gpus": 16}}]})
+    budget(kube, "app", 2)
+    gangs = [kube.gang(f"red/{name}", 2, gpus=4, labels={"app": "app"}) for name in "ab"]
+    kube.run(*gangs[0], *gangs[1])
+    owed = kube.gang("blue/owed", 2, gpus=8)
+    kube.evicted(*gangs[0])
+    kube.remove(*gangs[0])
+    kube.waits(owed[0], "a disruption budget protects job 2")
+    assert not any(map(kube.is_evicted, gangs[1]))
+
+    budget(kube, "app", 1)
+    site.run("update", 2, "--time", "1s")
+    eventually(lambda: "is to stop, as soon as all its pods may be evicted" in kube.events(gangs[1][0]))
+    assert not any(map(kube.is_evicted, gangs[1]))
+    kube.api.call("DELETE", "/apis/policy/v1/namespaces/red/poddisruptionbudgets/app")
+    kube.evicted(*gangs[1])
+    kube.remove(*gangs[1])
+    kube.bound(*owed)
+    assert site.ended(2)["state"] == "timeout"
 
 
 def test_priority_classes_order_pods_and_preempt_unless_they_say_not_to(kube):
@@ -277,6 +306,11 @@ def test_an_indexed_job_of_the_real_controller_is_a_gang_and_a_replacement_gets_
 def test_a_gang_ends_as_one_if_a_failed_pod_is_not_replaced(kube):
     kube.nodes(1)
     site = kube.serve({"kubernetes": {"replace_within": "1s"}})
+    # Those of an earlier run under that name are no stand-ins.
+    earlier = [kube.pod(f"earlier-{rank}", notes={"gang": "train", "gang-size": 3}) for rank in range(3)]
+    kube.run(*earlier)
+    kube.finish(*earlier)
+    site.ended(1)
     gang = kube.gang("train", 3)
     kube.run(*gang)
     kube.finish(gang[1], code=9)
@@ -285,7 +319,7 @@ def test_a_gang_ends_as_one_if_a_failed_pod_is_not_replaced(kube):
         lambda: "its gang has lost pod train-1: container main exited with code 9" in kube.events(gang[0])
     )
     kube.remove(gang[0], gang[2])
-    assert (site.ended(1)["state"], site.ended(1)["exit_code"], kube.gpus_used()) == ("failed", 9, 0)
+    assert (site.ended(2)["state"], site.ended(2)["exit_code"], kube.gpus_used()) == ("failed", 9, 0)
 
 
 @pytest.mark.parametrize("rule", ["always", "on_failure"])
@@ -299,6 +333,37 @@ def test_a_gang_completes_with_its_launcher_whoever_stops_the_workers(kube, rule
         kube.evicted(*workers)
     kube.remove(*workers)
     assert (site.ended(1)["state"], site.ended(1)["exit_code"]) == ("completed", 0)
+
+
+def test_a_spare_worker_replaces_a_worker_but_not_the_head_and_stops_with_its_gang(kube):
+    kube.nodes(2)
+    site = kube.serve()
+
+    def member(name):
+        return kube.pod(name, 4, {"ray.io/group": name[:4]}, {"gang": "ray", "gang-size": 3})
+
+    kube.run(*map(member, ["head", "work-0", "work-1", "work-2"]))
+    kube.waits(kube.pod("rival", gpus=4), "no such GPU is free")
+    kube.finish("head", code=1)
+    assert kube.bound(member("head-again")) == [kube.node_of("head")] and kube.job_of("head-again") == 1
+    kube.remove("work-0")
+    kube.bound("rival")
+    assert site.job(1)["gpus"] == 8 and "head-again" in site.run("show", 1).stdout
+    site.run("cancel", 1)
+    kube.evicted("head-again", "work-1", "work-2")
+
+
+def test_the_last_pod_of_a_gang_runs_after_the_others_have_succeeded(kube):
+    kube.nodes(1)
+    site = kube.serve()
+    *first, last = kube.gang("map", 2, make=3, gpus=4)
+    kube.run(*first)
+    kube.waits(last, "job 2")
+    site.run("hold", 2)
+    kube.finish(*first)
+    site.ended(1)
+    site.run("release", 2)
+    kube.bound(last)
 
 
 def test_a_namespace_has_only_its_own_queues(kube):
@@ -327,6 +392,8 @@ def test_bad_pods_say_what_is_wrong_hold_up_nobody_and_can_be_mended(kube):
         ("typo", {"notes": {"tiem": "1h"}}, "did you mean 'time'"),
         ("size", {"notes": {"gang": "x", "gang-size": "many"}}, "annotation muster/gang-size"),
         ("sizeless", {"notes": {"gang": "y"}}, "lacks the annotation muster/gang-size"),
+        ("pushy", {"notes": {"priority": 5}}, "above the 0 of its priority class"),
+        ("later", {"notes": {"begin": "2099-01-01T00:00:00Z"}}, "not to begin for another"),
         ("level", {"notes": {"within": 'ra"ck'}}, "no level of the topology"),
         ("device", {"resourceClaims": claim}, "does not implement device claims"),
         ("share", {"gpus": 0, "notes": {"gpu-fraction": "0.5"}}, "does not implement shares"),

@@ -69,11 +69,12 @@ def test_extended_resources_mig_and_places_for_pods_are_counted_and_can_be_limit
 def test_selectors_affinity_and_the_gpu_operators_labels_choose_nodes(kube):
     kube.node("old", labels={"generation": "3", "nvidia.com/gpu.product": "NVIDIA-A100-SXM4-40GB"})
     kube.node("new", labels={"generation": "10", "ib": "yes"})
-    kube.serve()
+    kube.serve({"kubernetes": {"labels": {"age": "generation"}}})
     liked = [{"weight": 1, "preference": on((HOST, "In", "old"))["nodeSelectorTerms"][0]}]
     for number, (options, node) in enumerate(
         [
             ({"nodeSelector": {"ib": "yes"}}, "new"),
+            ({"nodeSelector": {"age": "3"}}, "old"),
             (
                 {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": liked}}},
                 "old",
@@ -104,6 +105,16 @@ def test_a_pod_that_came_before_any_node_is_bound_when_one_joins(kube):
     assert kube.waits(kube.pod("early"), "no nodes")["reason"] == "Unschedulable"
     kube.nodes(1)
     kube.bound("early")
+
+
+def test_a_node_that_loses_a_gpu_is_full_sooner(kube):
+    kube.nodes(1, gpus=3)
+    site = kube.serve()
+    kube.bound(*(kube.pod(f"p{number}") for number in range(3)))
+    kube.finish("p0")
+    kube.api.call("PATCH", "/api/v1/nodes/n1/status", {"status": {"allocatable": {GPU: "2"}}})
+    eventually(lambda: site.json("nodes", "n1")["gpus"] == 2)
+    kube.waits(kube.pod("late"), "no such GPU is free")
 
 
 def test_taints_cordons_and_readiness_keep_pods_off(kube):

@@ -207,7 +207,7 @@ void kubernetes(std::string_view text) {
   const Result<kube::Draft> draft =
       kube::draft_of(pod, kube::read_pod_group(*object), mirror, cluster.policy());
   Result<JobSpec> spec =
-      draft ? kube::job_of(std::vector{*draft, *draft}, cluster.policy()) : std::unexpected(draft.error());
+      draft ? kube::spec_of(std::vector{*draft, *draft}, cluster.policy()) : std::unexpected(draft.error());
   const Result<JobId> id = spec ? cluster.submit({.spec = *spec}, Instant{}) : std::unexpected(spec.error());
   if (!id) return;
   cluster.decide(Instant{}, 20);

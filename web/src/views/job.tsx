@@ -24,6 +24,18 @@ function programOf(job: Job): string {
   );
 }
 
+function PodsCard({ job, attempt }: { job: Job; attempt: number }) {
+  const tasks = job.attempts[attempt - 1]?.tasks ?? [];
+  return (
+    <Card title="Pods">
+      <p class="quiet">Kubernetes keeps their output: kubectl logs -n {job.namespace} POD</p>
+      <pre class="program" tabIndex={0} aria-label="Pods">
+        {tasks.map(({ pod, node }) => `${pod} on ${node}`).join("\n")}
+      </pre>
+    </Card>
+  );
+}
+
 function Summary({ job }: { job: Job }) {
   const { array } = job;
   const program = programOf(job);
@@ -35,7 +47,7 @@ function Summary({ job }: { job: Job }) {
           User: job.user,
           Queue: <QueueName queue={job.queue} />,
           Project: job.project,
-          Size: `${job.mig || (job.gpu_memory ?? (job.gpus > 0 ? counted(job.gpus, "GPU") : "No GPUs,"))} on ${counted(job.nodes, "node")}`,
+          Size: `${job.mig || (job.gpu_memory ?? (job.gpus > 0 ? counted(job.gpus, "GPU") : "No GPUs,"))} ${job.namespace ? `in ${counted(job.nodes, "pod")}` : `on ${counted(job.nodes, "node")}`}`,
           "Time limit": job.time,
           Priority: job.priority,
           Submitted: clock(job.submit),
@@ -153,7 +165,9 @@ function Details({ job }: { job: Job }) {
       )}
       {attempt > 0 && (
         <>
-          {job.spec ? (
+          {job.namespace ? (
+            <PodsCard job={job} attempt={attempt} />
+          ) : job.spec ? (
             <OutputCard job={job} attempt={attempt} />
           ) : (
             <p class="quiet">Only its owner and administrators can read its output.</p>

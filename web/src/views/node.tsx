@@ -141,7 +141,7 @@ function Details({ node }: { node: Node }) {
               .join(", "),
             Address: node.address,
             [node.state === "down" ? "Down since" : "Up since"]: clock(node.since),
-            Agent: node.version,
+            [node.kubernetes ? "Kubelet" : "Agent"]: node.version,
             Labels: labels.map(([key, value]) => `${key}=${value}`).join(", "),
             Taints: node.taints.join(", "),
             Jobs: node.jobs.length > 0 && (
