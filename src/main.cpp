@@ -19,8 +19,10 @@ namespace {
 std::vector<cli::Command> all_commands() {
   std::vector<cli::Command> all;
   for (const std::vector<cli::Command>& part :
-       {cli::submit_commands(), cli::job_commands(), cli::step_commands(), cli::sharing_commands(),
-        cli::node_commands(), std::vector{cli::console_command(), cli::top_command()}, cli::usage_commands(),
+       {cli::submit_commands(), cli::job_commands(), cli::step_commands(),
+        std::vector{cli::forward_command()}, cli::pipeline_commands(), cli::service_commands(),
+        cli::sharing_commands(), cli::node_commands(),
+        std::vector{cli::console_command(), cli::top_command()}, cli::usage_commands(),
         cli::planning_commands(), cli::login_commands(), cli::secret_commands(), cli::audit_commands(),
         cli::site_commands(), roles::backup_commands(),
         std::vector{roles::up_command(), roles::server_command()}, roles::agent_commands(),

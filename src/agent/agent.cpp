@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "agent/data_cache.h"
 #include "agent/devices.h"
 #include "agent/liaison.h"
 #include "agent/membership.h"
@@ -135,6 +136,7 @@ class Agent::Parts final : Workplace {
         options_(std::move(options)),
         node_(std::move(node)),
         quarters_(loop, node_.folders, node_.membership.id),
+        data_(loop, node_.folders),
         tasks_(loop, node_.folders, node_.cgroups,
                {.on_adopted = std::bind_front(&Parts::go_to_work, this),
                 .on_ended = std::bind_front(&Parts::take_end, this),
@@ -189,6 +191,15 @@ class Agent::Parts final : Workplace {
     quarters_.clear_up(is_running);
   }
 
+  void sweep_data(bool must_tell) {
+    if (!data_.has_been_used()) return;
+    std::vector<std::string> keys =
+        data_.sweep([this](const TaskId& task) { return tasks_.is_running(task); });
+    std::ranges::sort(keys);
+    if (std::exchange(cached_, keys) != keys || must_tell)
+      liaison_.uplink().send(protocol::Cached{.keys = std::move(keys)});
+  }
+
   // Each supervisor knows its task's processes and its share, and judges for itself.
   void watch_shares() {
     if (node_.report.hardware.cards.empty()) return;
@@ -234,6 +245,7 @@ class Agent::Parts final : Workplace {
                      if (!vetting_.holds_back(open))
                        liaison_.uplink().join(open.tunnel, tasks_.open_step(open));
                    },
+                   [&](protocol::OpenPort& open) { liaison_.uplink().open_port(open); },
                    [&](protocol::Forget& forget) { vetting_.forget(forget.task); },
                    [&](protocol::Care& care) {
                      gpus_.follow(care);
@@ -253,6 +265,7 @@ class Agent::Parts final : Workplace {
     if (const Result<> saved = membership.save(options_.state); !saved)
       os::warn("{}", to_text(saved.error()));
     output_.keep_for(welcome.keep_output);
+    sweep_data(/*must_tell=*/true);
   }
 
   void start_task(protocol::Launch& launch) {
@@ -264,6 +277,9 @@ class Agent::Parts final : Workplace {
                     ready.error().message);
     } else if (const Result<> furnished = quarters_.furnish(launch); !furnished) {
       tasks_.refuse(launch.task, Ending::kNodeFault, furnished.error().message);
+    } else if (const Result<> placed = data_.furnish(launch); !placed) {
+      tasks_.refuse(launch.task, Ending::kUnprepared,
+                    "this node has no cache for data: " + to_text(placed.error()));
     } else {
       tasks_.launch(launch);
     }
@@ -272,6 +288,8 @@ class Agent::Parts final : Workplace {
   void take_end(const protocol::Ended& ended) {
     if (!has_adopted_) return;  // All are taken then.
     clear_up();                 // First, since the server will give the card out again.
+    // The server has taken for granted that a fetch would succeed.
+    sweep_data(/*must_tell=*/ended.task.is_fetch());
     output_.task_ended(ended.task);
     vetting_.take_end(ended);
   }
@@ -280,6 +298,8 @@ class Agent::Parts final : Workplace {
   Options options_;
   Prepared node_;
   Quarters quarters_;
+  DataCache data_;
+  std::vector<std::string> cached_;  // As the server was last told.
   Tasks tasks_;
   OutputReader output_;
   Checks checks_;

@@ -60,6 +60,10 @@ std::vector<Mount> mounts_of(const protocol::Launch& launch, const Environment& 
   add(variable_in(env, "PWD"), false);
   add(variable_in(env, "MUSTER_CHECKPOINT_DIR"), false);
   add(variable_in(env, "MUSTER_SECRETS_DIR"), true);
+  for (const auto& [name, path] : env) {
+    if (name.starts_with("MUSTER_INPUT_") || name.starts_with("MUSTER_OUTPUT_"))
+      add(path, name.starts_with("MUSTER_INPUT_"));
+  }
   mounts.insert(mounts.end(), launch.container.mounts.begin(), launch.container.mounts.end());
   return mounts;
 }

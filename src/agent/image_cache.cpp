@@ -10,6 +10,7 @@
 #include <span>
 #include <utility>
 
+#include "agent/helper.h"
 #include "format/units.h"
 #include "format/urls.h"
 #include "format/value.h"
@@ -67,34 +68,11 @@ class Cache {
     return words;
   }
 
-  // Returns its standard output.
-  [[nodiscard]] Result<std::string> run(std::vector<std::string> words) const {
-    const std::string program = os::find_program(words.front());
-    if (program.empty())
-      return fail(ErrorCode::kNotFound, fmt::format("this node has no {}", words.front()),
-                  "images need skopeo, umoci and bubblewrap");
-    const Result<os::Fd> output = os::memory_file("");
-    MUSTER_TRY(output);
-    const Result<os::Fd> errors = os::memory_file("");
-    MUSTER_TRY(errors);
-    const Result<os::Child> child = os::spawn({.program = program,
-                                               .arguments = words,
-                                               .env = env_,
-                                               .detached = true,
-                                               .output = output->get(),
-                                               .errors = errors->get()});
-    MUSTER_TRY(child);
-    if (os::reap(child->pid) == 0) return os::read_at(*output, 0, limits::kFileBytes);
-    return fail(ErrorCode::kUnavailable,
-                fmt::format("{} failed: {}", words.front(),
-                            format::trimmed(os::read_at(*errors, 0, limits::kNoteBytes / 2).value_or(""))));
-  }
-
-  // An image has folders that not even their owner may write in.
-  void remove(const std::string& path) const {
-    if (!os::exists(path)) return;
-    std::ignore = run({"chmod", "-R", "u+rwx", "--", path});
-    std::ignore = run({"rm", "-rf", "--", path});
+  [[nodiscard]] Result<std::string> run(const std::vector<std::string>& words) const {
+    Result<std::string> output = run_helper(words, env_);
+    if (!output && output.error().code == ErrorCode::kNotFound)
+      output.error().hint = "images need skopeo, umoci and bubblewrap";
+    return output;
   }
 
   [[nodiscard]] Result<std::string> resolve() const {
@@ -117,10 +95,10 @@ class Cache {
   [[nodiscard]] Result<> pull(const std::string& digest, const std::string& place) const {
     clear_away_unused();
     const std::string draft = folder_ + "/draft";
-    remove(draft);
+    remove_own_tree(draft);
     MUSTER_TRY(os::make_folders(draft, 0700));
     Result<> pulled = unpack_in(draft, digest);
-    remove(pulled ? draft + "/layout" : draft);
+    remove_own_tree(pulled ? draft + "/layout" : draft);
     MUSTER_TRY(pulled);
     // Or a loss of power could leave an image that looks whole.
     if (const Result<os::Fd> folder = os::open_file(draft, O_RDONLY)) ::syncfs(folder->get());
@@ -166,10 +144,10 @@ class Cache {
           Instant{1s * about.st_mtime} + launch_.containers.keep_images > os::now() ||
           ::flock(folder->get(), LOCK_EX | LOCK_NB) != 0)
         continue;
-      remove(doomed);
+      remove_own_tree(doomed);
       std::ignore = std::rename(place.c_str(), doomed.c_str());
     }
-    remove(doomed);
+    remove_own_tree(doomed);
   }
 
   const protocol::Launch& launch_;

@@ -51,8 +51,10 @@ Result<> let_read(const os::Fd& file, const std::string& path, const User& user)
   return give(path, user.uid, user.gid);
 }
 
-// Where others can write, one could plant an image for another.
-Result<> make_cache(const std::string& all, const std::string& own, const User& user) {
+}  // namespace
+
+// Where others can write, one could plant an image or an input for another.
+Result<> make_users_cache(const std::string& all, const std::string& own, const User& user) {
   MUSTER_TRY(make_folder(all, 0755));
   struct stat status{};
   if (::stat(all.c_str(), &status) != 0 || Uid{status.st_uid} != os::own_uid() ||
@@ -61,8 +63,6 @@ Result<> make_cache(const std::string& all, const std::string& own, const User& 
   MUSTER_TRY(make_folder(own, 0700));
   return give(own, user.uid, user.gid);
 }
-
-}  // namespace
 
 // /run is in memory, so that a secret reaches no disk.
 Quarters::Quarters(net::Loop& loop, const Folders& folders, const std::string& agent_id)
@@ -111,7 +111,7 @@ std::string Quarters::cache_for(const protocol::Launch& launch) {
   const std::string& all = launch.containers.cache.empty() ? images_ : launch.containers.cache;
   std::string own = fmt::format("{}/{}", all, std::to_underlying(launch.user.uid));
   if (caches_.contains(own) && launch.container.image.empty()) return own;
-  if (const Result<> made = make_cache(all, own, launch.user); !made) {
+  if (const Result<> made = make_users_cache(all, own, launch.user); !made) {
     if (!launch.container.image.empty()) os::warn("there is no cache for images: {}", to_text(made.error()));
     return {};
   }

@@ -36,4 +36,7 @@ class Quarters {
   std::list<std::optional<net::Script>> removals_;
 };
 
+// Makes `own`, which only that user can enter, inside `all`.
+[[nodiscard]] Result<> make_users_cache(const std::string& all, const std::string& own, const User& user);
+
 }  // namespace muster::agent

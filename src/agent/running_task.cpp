@@ -176,8 +176,28 @@ std::optional<protocol::Activity> RunningTask::take_activity() {
   return pulse_.take(launch_, captured, own_processes());
 }
 
+bool RunningTask::has_outputs_to_send() const {
+  return !launch_.staging.outputs.empty() && !launch_.only_uploads && status_ == 0 && !halted_;
+}
+
+// That process then stands in for the program, under the same limits. Returns whether it has started.
+bool RunningTask::start_upload() {
+  if (!has_outputs_to_send()) return false;
+  launch_.only_uploads = true;
+  Result<StartedProcess> uploader = start_process(launch_, *cgroup_, -1, -1);
+  if (!uploader) {
+    status_ = W_EXITCODE(1, 0);
+    return false;
+  }
+  first_ = std::move(*uploader);
+  status_.reset();
+  kill_at_.reset();
+  kills_ = 0;
+  return true;
+}
+
 bool RunningTask::advance() {
-  if (reap()) return true;
+  if (reap()) return !start_upload();
   const Clock::time_point now = Clock::now();
   const TimeLimit::Due due = limit_.take_due();
   if (due == TimeLimit::Due::kWarning) send({.signal = *launch_.warn_signal, .target = launch_.warn_target});
@@ -191,7 +211,7 @@ bool RunningTask::advance() {
   // What the program leaves behind gets no grace, unless all were told to stop together.
   if (status_ && (!kill_at_ || (mps_ && kills_ == 0 && own_processes().empty()))) kill_at_ = now;
   if (kill_at_ && *kill_at_ <= Clock::now()) kill_all();
-  return reap();
+  return reap() && !start_upload();
 }
 
 std::optional<RunningTask::Clock::time_point> RunningTask::deadline() const {
@@ -218,8 +238,9 @@ bool RunningTask::reap() {
 
 // Repeated until nothing is left, since a process may fork as it is killed, or be stuck in a driver.
 void RunningTask::kill_all() {
-  cgroup_->kill();
-  if (!cgroup_->exists() || kills_ > 0) {
+  // Some kernels kill whatever is later born into a cgroup that has been killed.
+  if (!has_outputs_to_send()) cgroup_->kill();
+  if (!cgroup_->exists() || kills_ > 0 || has_outputs_to_send()) {
     for (const pid_t pid : os::descendants()) ::kill(pid, SIGKILL);
   }
   kill_at_ = Clock::now() + std::min<Duration>(20ms * ++kills_, 1s);

@@ -61,6 +61,8 @@ class RunningTask {
 
  private:
   [[nodiscard]] Result<> start_own_program(const Folders& folders);
+  [[nodiscard]] bool has_outputs_to_send() const;
+  [[nodiscard]] bool start_upload();
   void set_limit(std::optional<Duration> left);
   void thaw();
   void signal_all(Signal signal);

@@ -57,7 +57,7 @@ std::optional<TaskId> task_of_file(std::string_view name) {
   const std::vector<std::string_view> parts = format::split(name, '.');
   if (parts.size() < 3) return std::nullopt;
   const auto job = format::parse_integer(parts[0], 1, INT64_MAX);
-  const auto attempt = format::parse_integer(parts[1], 1, INT_MAX);
+  const auto attempt = format::parse_integer(parts[1], 0, INT_MAX);
   const auto rank = format::parse_integer(parts[2], 0, INT_MAX);
   if (!job || !attempt || !rank) return std::nullopt;
   return TaskId{.job = static_cast<JobId>(*job),

@@ -22,6 +22,7 @@
 #include "agent/container.h"
 #include "agent/mps.h"
 #include "agent/named_output.h"
+#include "agent/staging.h"
 #include "format/units.h"
 #include "model/text.h"
 #include "os/files.h"
@@ -33,7 +34,7 @@ namespace {
 
 constexpr char kNodeIsAtFault = 'N';
 constexpr char kJobIsAtFault = 'J';
-constexpr char kImageIsAtFault = 'I';
+constexpr char kIsUnprepared = 'I';
 constexpr int kCannotRun = 126;  // As shells have it.
 constexpr int kNotFound = 127;
 constexpr const char* kOwnPid = "SLURM_TASK_PID";
@@ -176,9 +177,11 @@ Result<> make_checkpoint_dir(const protocol::Launch& launch) {
   return launch.needs_checkpoint_dir ? made : Result<>();
 }
 
-// Returns only if it fails: with kUnavailable if that is for want of its container.
+// Returns only if it fails: with kUnavailable if that is for want of its container or its data.
 Result<> become_program(const protocol::Launch& launch, Plan plan, int out, int err) {
   ::umask(std::to_underlying(launch.umask.value_or(Umask{022})));
+  MUSTER_TRY(launch.only_uploads ? send_outputs(launch, plan.env) : bring_data(launch, plan.env));
+  if (launch.only_uploads || launch.task.is_fetch()) ::_exit(0);
   if (::chdir(plan.directory.c_str()) != 0) return os::cannot("enter the directory", plan.directory);
   MUSTER_TRY(redirect(STDOUT_FILENO, launch.output, out, launch.truncate_output));
   MUSTER_TRY(redirect(STDERR_FILENO, launch.error, launch.split_stderr ? err : STDOUT_FILENO,
@@ -210,7 +213,7 @@ Result<> become_program(const protocol::Launch& launch, Plan plan, int out, int 
 }
 
 [[noreturn]] void complain_of_job(int to, const Error& error) {
-  complain(to, error.code == ErrorCode::kUnavailable ? kImageIsAtFault : kJobIsAtFault, error);
+  complain(to, error.code == ErrorCode::kUnavailable ? kIsUnprepared : kJobIsAtFault, error);
 }
 
 // What the node mounts later still reaches the task, but not the other way round.
@@ -301,7 +304,7 @@ std::optional<Complaint> complaint_of(const StartedProcess& process) {
   std::array<char, 8192> text;
   const ssize_t count = ::read(process.complaint.get(), text.data(), text.size());
   if (count <= 0) return std::nullopt;
-  const Ending of_job = text[0] == kImageIsAtFault ? Ending::kUnprepared : Ending::kNotStarted;
+  const Ending of_job = text[0] == kIsUnprepared ? Ending::kUnprepared : Ending::kNotStarted;
   return Complaint{.cause = text[0] == kNodeIsAtFault ? Ending::kNodeFault : of_job,
                    .message = std::string(text.data() + 1, count - 1)};
 }

@@ -1,5 +1,7 @@
 #include "agent/uplink.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -45,6 +47,7 @@ struct Uplink::Link {
   Dialler& server;
   protocol::Channel channel;
   protocol::Tunnels tunnels{channel};
+  std::shared_ptr<void> alive = std::make_shared<bool>();
 };
 
 Uplink::Uplink(net::Loop& loop, const net::Endpoint& servers, net::Headers credentials, Hooks hooks)
@@ -160,6 +163,26 @@ void Uplink::join(std::int64_t tunnel, Result<os::Fd> connection) {
     return;
   }
   link_->tunnels.attach(tunnel, net::adopt(loop_, std::move(*connection)));
+}
+
+void Uplink::open_port(const protocol::OpenPort& wanted, bool by_ipv6) {
+  const net::Endpoint port{.host = by_ipv6 ? "::1" : "127.0.0.1",
+                           .port = static_cast<std::uint16_t>(wanted.port)};
+  net::connect(loop_, port,
+               [this, wanted, by_ipv6, alive = std::weak_ptr(link_->alive)](Result<net::StreamPtr> stream) {
+                 if (alive.expired()) return;
+                 if (stream) {
+                   send(protocol::PortOpened{.tunnel = wanted.tunnel});
+                   link_->tunnels.attach(wanted.tunnel, std::move(*stream));
+                 } else if (!by_ipv6) {
+                   open_port(wanted, true);
+                 } else {
+                   const Error error{.code = ErrorCode::kConflict,
+                                     .message = fmt::format("nothing listens on port {}", wanted.port),
+                                     .hint = "it must listen on loopback, or on all addresses"};
+                   send(protocol::PortOpened{.tunnel = wanted.tunnel, .error = error});
+                 }
+               });
 }
 
 void Uplink::carry(net::StreamPtr local) {

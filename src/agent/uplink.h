@@ -47,6 +47,9 @@ class Uplink {
   // connected.
   void join(std::int64_t tunnel, Result<os::Fd> connection);
 
+  // Likewise to a port of this machine's loopback, and tells the server how that went.
+  void open_port(const protocol::OpenPort& wanted, bool by_ipv6 = false);
+
  private:
   static constexpr Duration kShortestPause = 50ms;
   struct Link;

@@ -22,7 +22,7 @@ Environment about(const protocol::Launch& launch) {
 }  // namespace
 
 void Vetting::launch(protocol::Launch launch) {
-  if (!checks_.has_any(Checks::Moment::kBeforeJob)) {
+  if (launch.task.is_fetch() || !checks_.has_any(Checks::Moment::kBeforeJob)) {
     start(launch);
     return;
   }
@@ -92,7 +92,7 @@ void Vetting::take_end(const protocol::Ended& ended) {
 void Vetting::check_after(protocol::Ended ended) {
   auto launched = started_.extract(ended.task);
   const bool has_run = ended.started || (launched && ended.end.cause == Ending::kUnsupervised);
-  if (!has_run || !checks_.has_any(Checks::Moment::kAfterJob)) {
+  if (!has_run || ended.task.is_fetch() || !checks_.has_any(Checks::Moment::kAfterJob)) {
     release(ended);
     return;
   }

@@ -49,6 +49,9 @@ Result<int> with_client(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> audit_commands();
 [[nodiscard]] std::vector<Command> planning_commands();
 [[nodiscard]] std::vector<Command> usage_commands();
+[[nodiscard]] std::vector<Command> service_commands();
+[[nodiscard]] std::vector<Command> pipeline_commands();
+[[nodiscard]] Command forward_command();
 [[nodiscard]] Command top_command();
 [[nodiscard]] Command console_command();
 

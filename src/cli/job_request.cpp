@@ -22,30 +22,19 @@ namespace {
 
 constexpr std::array kSetByMuster{"CUDA_VISIBLE_DEVICES", "MASTER_ADDR", "MASTER_PORT"};
 
-Environment inherited_environment() {
-  Environment env = client::passable_environment();
-  for (const char* name : kSetByMuster) env.erase(name);
-  return env;
-}
-
 Result<std::string> read_input(const std::string& path) {
   return os::read_file(path == "-" ? "/dev/stdin" : path);
 }
 
-Result<> apply_file(const std::string& path, JobSpec& spec) {
-  const Result<std::string> text = read_input(path);
-  MUSTER_TRY(text);
-  if (format::plain_text(*text).starts_with("#!")) {
-    return fail(ErrorCode::kInvalid, in_quotes(path) + " is a script, not a job file",
-                "submit it with --script");
-  }
-  const Result<format::Value> document = format::parse_yaml(*text, path);
-  MUSTER_TRY(document);
-  if (document->kind == format::Value::Kind::kNull) {
-    return fail(ErrorCode::kInvalid, in_quotes(path) + " is empty",
-                "a job file needs at least `command` or `script`");
-  }
-  return format::decode(format::Reader(format::Reader::From::kPerson, path), *document, spec);
+void expand_home(std::string& path) {
+  if (path == "~" || path.starts_with("~/")) path.replace(0, 1, os::variable("HOME"));
+}
+
+Result<> make_absolute(std::string& path) {
+  Result<std::string> whole = os::absolute_path(path);
+  MUSTER_TRY(whole);
+  path = std::move(*whole);
+  return {};
 }
 
 // What the command line says to run replaces what the file says.
@@ -87,6 +76,9 @@ std::vector<Flag> job_flags() {
        {.name = "gpu_memory", .value = "SIZE"},
        {.name = "mig", .value = "PROFILE"},
        {.name = "nodes", .value = "N", .letter = 'N'},
+       {.name = "min_nodes", .value = "N"},
+       {.name = "node_step", .value = "N"},
+       {.name = "resize_cooldown", .value = "DURATION"},
        {.name = "cpus", .value = "N", .letter = 'c'},
        {.name = "memory", .value = "SIZE", .letter = 'm'},
        {.name = "time", .value = "DURATION", .letter = 't'},
@@ -147,6 +139,10 @@ std::vector<Flag> job_flags() {
         .letter = 'e'},
        {.name = "secrets", .value = "NAME=SECRET"},
        {.name = "secret_files", .value = "SECRET,..."},
+       {.name = "inputs", .value = "NAME=PLACE"},
+       {.name = "outputs", .value = "NAME=PLACE"},
+       {.name = "code", .value = "FOLDER"},
+       {.name = "ports", .value = "N"},
        {.name = "image", .value = "IMAGE"},
        {.name = "mounts", .value = "MOUNT,..."},
        {.name = "workdir", .value = "PATH"},
@@ -192,9 +188,56 @@ Result<> read_past_moment(const Invocation& invocation, std::string_view flag, s
   return {};
 }
 
-Result<JobSpec> requested_job(const Invocation& invocation) {
-  JobSpec spec{.umask = client::own_umask(), .ulimit = client::own_ulimits()};
-  if (invocation.has("file")) MUSTER_TRY(apply_file(invocation.text("file"), spec));
+Result<format::Value> read_yaml(const std::string& path, std::string_view needs) {
+  const Result<std::string> text = read_input(path);
+  MUSTER_TRY(text);
+  if (format::plain_text(*text).starts_with("#!"))
+    return fail(ErrorCode::kInvalid, in_quotes(path) + " is a script, not a job file",
+                "submit it with --script");
+  Result<format::Value> document = format::parse_yaml(*text, path);
+  if (document && document->kind == format::Value::Kind::kNull)
+    return fail(ErrorCode::kInvalid, in_quotes(path) + " is empty", std::string(needs));
+  return document;
+}
+
+Environment inherited_environment() {
+  Environment env = client::passable_environment();
+  for (const char* name : kSetByMuster) env.erase(name);
+  return env;
+}
+
+Result<> settle_job(client::Shipper& shipper, JobSpec& spec, Environment inherited) {
+  spec.umask = spec.umask.value_or(client::own_umask());
+  spec.ulimit = spec.ulimit.value_or(client::own_ulimits());
+  // What was asked for by name holds in an image too, even the site's, where what is only inherited gives
+  // way.
+  for (const auto& [name, value] : spec.env.get()) spec.container.keep_env.push_back(name);
+  spec.env.edit().merge(inherited);
+  for (const char* name : kSetByMuster) {
+    if (spec.env.edit().erase(name) > 0)
+      note(fmt::format("{} is left out, since muster sets it for each job", name));
+  }
+
+  for (std::string* path : {&spec.directory, &spec.output, &spec.error, &spec.staging.code})
+    expand_home(*path);
+  MUSTER_TRY(make_absolute(spec.directory));
+  for (Transfers* transfers : {&spec.staging.inputs, &spec.staging.outputs}) {
+    for (auto& [name, place] : *transfers) {
+      expand_home(place);
+      if (!place.empty() && !place.contains(':')) MUSTER_TRY(make_absolute(place));
+    }
+  }
+  MUSTER_TRY(shipper.ship_for(spec));
+  return validate(spec);
+}
+
+Result<JobSpec> requested_job(client::Client& client, const Invocation& invocation) {
+  JobSpec spec;
+  if (const std::string path = invocation.text("file"); invocation.has("file")) {
+    const Result<format::Value> document = read_yaml(path, "a job file needs at least `command` or `script`");
+    MUSTER_TRY(document);
+    MUSTER_TRY(format::decode(format::Reader(format::Reader::From::kPerson, path), *document, spec));
+  }
   MUSTER_TRY(invocation.apply_to(spec, {"script", "begin"}));
   if (invocation.has("begin")) {
     const Result<Instant> begin = moment_in(invocation, "begin");
@@ -202,21 +245,8 @@ Result<JobSpec> requested_job(const Invocation& invocation) {
     spec.begin = *begin;
   }
   MUSTER_TRY(apply_program(invocation, spec));
-  // What was asked for by name holds in an image too, even the site's, where what is only inherited gives
-  // way.
-  for (const auto& [name, value] : spec.env.get()) spec.container.keep_env.push_back(name);
-  spec.env.edit().merge(inherited_environment());
-  for (const char* name : kSetByMuster) {
-    if (spec.env.edit().erase(name) > 0)
-      note(fmt::format("{} is left out, since muster sets it for each job", name));
-  }
-  for (std::string* path : {&spec.directory, &spec.output, &spec.error}) {
-    if (*path == "~" || path->starts_with("~/")) path->replace(0, 1, os::variable("HOME"));
-  }
-  Result<std::string> directory = os::absolute_path(spec.directory);
-  MUSTER_TRY(directory);
-  spec.directory = std::move(*directory);
-  MUSTER_TRY(validate(spec));
+  client::Shipper shipper(client);
+  MUSTER_TRY(settle_job(shipper, spec, inherited_environment()));
   return spec;
 }
 

@@ -78,6 +78,14 @@ void add_spec(Details& details, const JobSpec& spec) {
   const std::set<std::string> secrets = spec.secret_names();
   details.add("Image", spec.container.image).add("Mounts", joined(mounts, ", "));
   details.add("Secrets", joined(std::vector(secrets.begin(), secrets.end()), ", "));
+  for (const auto& [name, source] : spec.staging.inputs)
+    details.add("Input", fmt::format("{} from {}", name, source));
+  for (const auto& [name, place] : spec.staging.outputs)
+    details.add("Output", fmt::format("{} to {}", name, place));
+  details.add("Code", spec.staging.code);
+  if (spec.is_elastic())
+    details.add("Elastic", fmt::format("from {} to {}", *spec.groups[0].min_nodes,
+                                       counted(spec.groups[0].nodes.value_or(1), "node")));
   details.add("Node set", spec.node_set);
   if (spec.near) details.add("Near", "job " + to_text(*spec.near));
   if (spec.apart_from) details.add("Apart from", "job " + to_text(*spec.apart_from));
@@ -155,6 +163,11 @@ std::string goodput_text(const Goodput& goodput) {
                      losses.empty() ? "" : "; lost ", listed(losses));
 }
 
+const char* label_of(const Displacement& displaced) {
+  if (displaced.nodes) return displaced.claim == Claim::kGrowth ? "Grown" : "Shrunk";
+  return displaced.claim == Claim::kMove || displaced.claim == Claim::kHealth ? "Moved" : "Preempted";
+}
+
 std::string attempt_details(const api::Attempt& attempt, std::size_t number, Instant now) {
   Table tasks({{.title = "  RANK", .right = true},
                {.title = "POD", .cut_to = 16},
@@ -171,7 +184,9 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
                task.peak_memory_bytes ? rounded(Bytes{*task.peak_memory_bytes}) : "", result_of(task)});
   }
   const std::string length = span_text(attempt.start, attempt.end.value_or(now));
-  const Claim claim = attempt.displaced.value_or(Displacement{}).claim;
+  const Displacement displaced = attempt.displaced.value_or(Displacement{});
+  std::vector<std::string> ports(attempt.ports.size());
+  std::ranges::transform(attempt.ports, ports.begin(), [](int port) { return std::to_string(port); });
   return fmt::format(
       "\nAttempt {}, from {}: {} {}\n{}{}{}", number, os::local_time(attempt.start),
       attempt.outcome ? fmt::format("{} after", format::name_of(*attempt.outcome)) : "running for", length,
@@ -179,8 +194,8 @@ std::string attempt_details(const api::Attempt& attempt, std::size_t number, Ins
           .add("Spans", tightness_of(attempt))
           .add("Blame", blame_of(attempt))
           .add("Stalled", stall_of(attempt, now))
-          .add(claim == Claim::kMove || claim == Claim::kHealth ? "Moved" : "Preempted",
-               attempt.displaced.value_or(Displacement{}).text)
+          .add(label_of(displaced), displaced.text)
+          .add("Ports", joined(ports, ", "))
           .add("Last saved", attempt.saved ? os::local_time(*attempt.saved) : "")
           .text(),
       tasks.render(terminal_width()), last_lines_of(attempt));
@@ -229,6 +244,7 @@ std::string job_details(const api::Job& job, Instant now) {
   if (job.array)
     details.add("Elements", progress_of(*job.array)).add("Indices", format::array_text(job.array->indices));
   details.add("User", job.user).add("Queue", job.queue);
+  details.add("Pipeline", job.pipeline ? to_text(*job.pipeline) : "").add("Service", job.service);
   details.add("Size", job.space.empty() ? fmt::format("{} on {}", size_of(job), counted(job.nodes, "node"))
                                         : fmt::format("{} in {}", size_of(job), counted(job.nodes, "pod")));
   if (job.priority != 0) details.add("Priority", std::to_string(job.priority));

@@ -31,7 +31,7 @@ Result<int> dry_run(Client& client, const JobSpec& spec, bool as_json) {
 }
 
 Result<int> submit(Client& client, const Invocation& invocation) {
-  const Result<JobSpec> spec = requested_job(invocation);
+  const Result<JobSpec> spec = requested_job(client, invocation);
   MUSTER_TRY(spec);
   if (invocation.has("dry_run")) return dry_run(client, *spec, invocation.has("json"));
   const Result<api::Job> job = client.submit(*spec);
@@ -134,7 +134,7 @@ class Foreground {
 };
 
 Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
-  Result<JobSpec> spec = requested_job(invocation);
+  Result<JobSpec> spec = requested_job(client, invocation);
   MUSTER_TRY(spec);
   if (spec->array)
     return fail(ErrorCode::kInvalid, "run follows one job, and an array is many",

@@ -74,7 +74,9 @@ Result<Client> Client::pinning(net::Loop& loop, const std::string& address, cons
 net::HttpMessage Client::request(std::string_view method, std::string target, std::string body,
                                  net::Headers headers) const {
   if (!token_.empty()) headers.emplace_back("Authorization", "Bearer " + token_);
-  if (!body.empty()) headers.emplace_back("Content-Type", "application/json");
+  const bool has_type =
+      std::ranges::any_of(headers, [](const auto& header) { return header.first == "Content-Type"; });
+  if (!body.empty() && !has_type) headers.emplace_back("Content-Type", "application/json");
   return {.method = std::string(method),
           .target = std::move(target),
           .headers = std::move(headers),

@@ -34,6 +34,7 @@ std::vector<Timer> timers_of(const Job& job) {
 void register_attempt(State& state, const Job& job) {
   const Attempt& attempt = job.attempts.back();
   if (!job.spec->is_of_pods()) state.ports.hold(attempt.master_address, attempt.master_port);
+  for (const int port : attempt.ports) state.ports.hold(attempt.master_address, port);
   state.scheduler.hold(job);
   for (const Timer& timer : timers_of(job)) state.timers.insert(timer);
   for (int rank = 0; const Task& task : attempt.tasks)
@@ -45,6 +46,8 @@ void release_attempt(State& state, const Job& job) {
   settle_attempt(state, job, attempt.end.value_or(attempt.start));
   state.scheduler.release(job.id);
   if (!job.spec->is_of_pods()) state.ports.release(attempt.master_address, attempt.master_port);
+  for (const int port : attempt.ports) state.ports.release(attempt.master_address, port);
+  state.workflows.note_news_of(job);
   for (const Timer& timer : timers_of(job)) state.timers.erase(timer);
   for (int rank = 0; const Task& task : attempt.tasks) {
     NodeState& slot = state.nodes.at(task.node);
@@ -113,6 +116,15 @@ bool take_back(State& state, Job& job) {
   return true;
 }
 
+void retry_or_fail(State& state, Job& job, bool may_retry) {
+  if (may_retry && ++job.failures <= job.spec->retries) {
+    requeue(state, job, backoff(job.spec->retry_delay, job.failures));
+    return;
+  }
+  job.message = failure_message(job.attempts.back());
+  end_job(state, job.id, JobState::kFailed, *job.attempts.back().end);
+}
+
 void finish_attempt(State& state, Job& job) {
   Attempt& attempt = job.attempts.back();
   judge(attempt, *job.spec);
@@ -121,6 +133,7 @@ void finish_attempt(State& state, Job& job) {
   attempt.end = end;
   state.ended_attempts.push_back(task_id(job, 0));
   while (!attempt.steps.empty()) close_step(state, job, 0, {.cause = Ending::kStopped, .at = end});
+  if (attempt.outcome == Outcome::kNodeFailed && attempt.stop) state.scheduler.keep_what_is_left(job.id);
   release_attempt(state, job);
   if (const auto since = std::exchange(attempt.suspended, std::nullopt))
     attempt.suspended_for += std::max<Duration>(end - *since, 0s);
@@ -150,11 +163,8 @@ void finish_attempt(State& state, Job& job) {
   } else if (attempt.outcome == Outcome::kTimeout) {
     job.message = fmt::format("reached its time limit of {}", to_text(job.spec->time.value_or(Duration{})));
     end_job(state, job.id, JobState::kTimeout, end);
-  } else if (!has_stalled && ++job.failures <= job.spec->retries) {
-    requeue(state, job, backoff(job.spec->retry_delay, job.failures));
   } else {
-    job.message = failure_message(attempt);
-    end_job(state, job.id, JobState::kFailed, end);
+    retry_or_fail(state, job, /*may_retry=*/!has_stalled);
   }
 }
 
@@ -191,16 +201,19 @@ void start_attempt(State& state, sched::Start start) {
   invariant(job.state == JobState::kPending && gate_of(job) == Gate::kOpen, "only a job in line starts");
   const std::string& address = state.nodes.at(start.tasks.front().node).node->address;
   const std::uint64_t seed = state.now.time_since_epoch().count() + (std::to_underlying(job.id) << 20);
+  const std::vector<int> ports = state.ports.pick(
+      address, state.config().ports, seed, job.spec->is_of_pods() ? 0 : job.spec->ports.value_or(0) + 1);
+  state.workflows.note_news_of(job);
   job.state = JobState::kRunning;
   job.expected_left.reset();
-  job.attempts.push_back(
-      {.start = state.now,
-       .fills = std::move(start.fills),
-       .leave_by = start.leave_by,
-       .master_address = address,
-       .master_port = job.spec->is_of_pods() ? 0 : state.ports.pick(address, state.config().ports, seed),
-       .tasks = std::move(start.tasks),
-       .extent = std::move(start.extent)});
+  job.attempts.push_back({.start = state.now,
+                          .fills = std::move(start.fills),
+                          .leave_by = start.leave_by,
+                          .master_address = address,
+                          .master_port = ports.empty() ? 0 : ports.back(),
+                          .ports = {ports.begin(), ports.end() - (ports.empty() ? 0 : 1)},
+                          .tasks = std::move(start.tasks),
+                          .extent = std::move(start.extent)});
   note_who_pays(state, job);
   register_attempt(state, job);
   state.purses.begin(job, state.now);
@@ -212,6 +225,17 @@ void start_attempt(State& state, sched::Start start) {
     count_running(state, job, +1);
     reconsider(state, job.id);
   }
+}
+
+void fail_unstarted(State& state, JobId id, const std::string& node, TaskEnd end) {
+  Job& job = state.edit(id);
+  end.at = state.now;
+  job.attempts.push_back({.start = state.now,
+                          .end = state.now,
+                          .outcome = Outcome::kFailed,
+                          .failed_rank = 0,
+                          .tasks = {{.node = node, .end = std::move(end)}}});
+  retry_or_fail(state, job, /*may_retry=*/true);
 }
 
 Stop usual_stop(const Job& job, Outcome outcome) {
@@ -235,7 +259,8 @@ void displace(State& state, JobId id, Displacement why) {
   Job& job = state.edit(id);
   if (take_back(state, job)) return;
   const bool is_move = why.claim == Claim::kMove || why.claim == Claim::kHealth;
-  const Outcome outcome = is_move ? Outcome::kMoved : Outcome::kPreempted;
+  Outcome outcome = is_move ? Outcome::kMoved : Outcome::kPreempted;
+  if (why.nodes) outcome = Outcome::kResized;
   job.attempts.back().displaced = std::move(why);
   stop_attempt(state, id, usual_stop(job, outcome));
 }
@@ -269,6 +294,7 @@ void stop_attempt(State& state, JobId id, const Stop& stop) {
   attempt.stop->outcome = outcome;
   note_halt(attempt, state.now);
   state.scheduler.note_stop(job);
+  state.workflows.note_news_of(job);
   order_all(state, job, order_for(stop));
 }
 

@@ -12,6 +12,8 @@ void start_attempt(State& state, sched::Start start);
 // Puts on record who pays for its last attempt, and for which models, unless that has been done.
 void note_who_pays(const State& state, Job& job);
 
+// An attempt that fails there before it has been given anything. Requires: the job is in line.
+void fail_unstarted(State& state, JobId id, const std::string& node, TaskEnd end);
 // Takes up again what a restored job's live attempt holds.
 void restore_attempt(State& state, const Job& job);
 

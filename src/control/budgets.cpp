@@ -30,7 +30,8 @@ std::vector<JobId> jobs_under(const State& state, const BudgetStatus& budget) {
 
 WhenSpent penalty_of(const BudgetStatus& budget, const Job& job) {
   // It was stopped only on the promise of another place.
-  const bool is_moving = !job.attempts.empty() && job.attempts.back().outcome == Outcome::kMoved;
+  const std::optional<Outcome> last = job.attempts.empty() ? std::nullopt : job.attempts.back().outcome;
+  const bool is_moving = last == Outcome::kMoved || last == Outcome::kResized;
   return budget.state == BudgetState::kSpent && !is_moving ? budget.when_spent : WhenSpent::kWarn;
 }
 

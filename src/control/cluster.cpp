@@ -8,6 +8,7 @@
 #include "control/attempts.h"
 #include "control/bookings.h"
 #include "control/budgets.h"
+#include "control/fetches.h"
 #include "control/gpu_faults.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
@@ -16,6 +17,7 @@
 #include "control/rebuild.h"
 #include "control/running_jobs.h"
 #include "control/submission.h"
+#include "control/turn.h"
 #include "control/upkeep.h"
 #include "control/waiting.h"
 #include "model/config_doubts.h"
@@ -25,24 +27,6 @@ namespace muster::control {
 namespace {
 
 constexpr Duration kStoreLearnedEvery = 1min;
-
-// The span of one command: it runs at `now`, and leaves nothing that follows from it undone.
-class Turn {
- public:
-  Turn(State& state, Instant now) : state_(state) {
-    state.now = now;
-    state.scheduler.set_time(now);
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    settle(state_);
-    tend_nodes(state_);
-  }
-
- private:
-  State& state_;
-};
 
 std::unique_ptr<State> empty_state(const std::shared_ptr<const Policy>& policy,
                                    const std::vector<Booking>& bookings, const Learned& learned,
@@ -61,6 +45,7 @@ void fire(State& state, const Timer& timer) {
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
     case Timer::Kind::kBudget: line_up_anew(state, timer.job); break;
+    case Timer::Kind::kService: state.workflows.services_to_tend.insert(timer.name); break;
     case Timer::Kind::kRelax: relax(state, timer.job); break;
     case Timer::Kind::kBegin:
       // The time may have been changed since, or the job cancelled.
@@ -82,6 +67,7 @@ void fire(State& state, const Timer& timer) {
 
 void carry_out(State& state, sched::Decision decision) {
   if (auto* start = std::get_if<sched::Start>(&decision)) start_attempt(state, std::move(*start));
+  if (const auto* stage = std::get_if<sched::Stage>(&decision)) order_fetches(state, *stage);
   if (auto* evict = std::get_if<sched::Evict>(&decision)) {
     for (sched::Victim& victim : evict->victims) displace(state, victim.job, std::move(victim.why));
   }
@@ -113,11 +99,13 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
     if (!job.element) state_->scheduler.note_arrival(job);
   }
   restore_jobs(*state_, std::move(saved.jobs));
+  state_->workflows.restore(saved.workflows);
 }
 
 Cluster::Cluster(const Picture& picture)
     : state_(empty_state(picture.policy, picture.bookings, picture.learned, picture.at)) {
   const Turn turn(*state_, picture.at);
+  state_->scheduler.ignore_inputs();
   state_->next_job = picture.next_job;
   state_->spending = SpendingBook(picture.spending);
   for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
@@ -231,6 +219,10 @@ void Cluster::node_failed(const std::string& name, Instant now) {
 void Cluster::task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now) {
   const Turn turn(*state_, now);
   node_reported_end(*state_, node, task, std::move(end));
+}
+
+void Cluster::note_cached(const std::string& node, std::vector<std::string> keys) {
+  control::note_cached(*state_, node, std::move(keys));
 }
 
 Result<> Cluster::revise(JobId job, JobSpec spec, Instant now) {
@@ -386,6 +378,7 @@ Output Cluster::take_output() {
       changes.removed_nodes.push_back(name);
     }
   }
+  state.workflows.take_changes(changes);
   if (std::exchange(state.changed_bookings, false)) changes.bookings = state.bookings;
   return output;
 }

@@ -8,13 +8,22 @@
 
 #include "control/commands.h"
 #include "control/job_table.h"
+#include "model/cron.h"
 #include "model/policy.h"
 #include "model/queue_status.h"
 #include "model/stranded.h"
 
+namespace muster {
+struct PipelineSpec;
+struct Readiness;
+struct ServiceSpec;
+struct Sponsor;
+}  // namespace muster
+
 namespace muster::control {
 
 struct State;
+struct WorkflowBook;
 
 // A cluster at one instant, from which a copy can be made and run on. Immutable, so any thread may do that.
 struct Picture {
@@ -90,6 +99,33 @@ class Cluster {
   // It is known to be dead, so its tasks are given up without the grace.
   void node_failed(const std::string& name, Instant now);
   void task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now);
+
+  // The inputs in that node's cache, as UID/KEY.
+  void note_cached(const std::string& node, std::vector<std::string> keys);
+
+  // Whoever calls these has checked the user's right to what exists already.
+  // Makes the service, or begins an update to a new revision of it.
+  Result<> apply_service(ServiceSpec spec, const Sponsor& owner, Instant now);
+  Result<> scale_service(const std::string& name, int replicas, Instant now);
+  // To the last revision before the present one that has served.
+  Result<> roll_back_service(const std::string& name, Instant now);
+  Result<> delete_service(const std::string& name, Instant now);
+  // The first task of a replica's attempt has been checked.
+  void note_readiness(const TaskId& task, Readiness found, Instant now);
+  void note_load(const std::string& service, double of_a_replica, Instant now);
+  // All its jobs, or none.
+  Result<JobId> submit_pipeline(PipelineSpec spec, const User& owner, Instant now);
+  void cancel_pipeline(JobId id, const User& by, Instant now);
+  // Submits anew what went wrong, and what follows from that. `stored` has its spec, and may be out of date.
+  Result<> rerun_pipeline(const Pipeline& stored, Instant now);
+  // As `retire`. It does nothing if the pipeline has changed since.
+  void retire_pipeline(JobId id);
+  // The core knows no time zones, so it is told each schedule's, and when its `next` has come.
+  Result<> apply_schedule(CronSchedule schedule, const ZoneOffset& zone, Instant now);
+  Result<> pause_schedule(const std::string& name, bool paused, const ZoneOffset& zone, Instant now);
+  Result<> delete_schedule(const std::string& name, Instant now);
+  void take_turn(const std::string& schedule, const ZoneOffset& zone, Instant now);
+  [[nodiscard]] const WorkflowBook& workflows() const;
 
   // For Kubernetes. The first requires a job that waits, and keeps its place; the next four, one that runs.
   Result<> revise(JobId job, JobSpec spec, Instant now);

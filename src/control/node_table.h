@@ -17,6 +17,8 @@ struct NodeState {
   NodePtr node;
   absl::btree_set<TaskId> tasks;    // That hold resources here.
   std::set<TaskId> stale;           // That the cluster has given up on, and that have yet to die.
+  std::set<JobId> fetches;          // That it has been told to make.
+  std::vector<std::string> cached;  // Inputs, as its agent has named them.
   std::optional<Instant> check_at;  // While it is down, and has not been given up on.
   std::optional<Instant> stuck_at;  // When the tasks on its failed GPUs should be long gone.
 };

@@ -7,6 +7,7 @@
 
 #include "control/absence.h"
 #include "control/attempts.h"
+#include "control/fetches.h"
 #include "control/gpu_faults.h"
 #include "control/upkeep.h"
 #include "model/text.h"
@@ -22,7 +23,9 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
   }
   for (const std::string& uuid : node.report.health.missing_gpus)
     warnings.push_back(fmt::format("the driver no longer lists {}; `muster node clear` accepts that", uuid));
-  if (node.report.is_outdated())
+  if (node.report.is_before(NodeReport::kStaging))
+    warnings.emplace_back("its agent is too old for inputs, outputs, code, services and `muster forward`");
+  if (node.report.is_before(NodeReport::kConfining))
     warnings.emplace_back(
         "its agent is of an earlier release, and has no checks, hooks, isolation, containers, secrets or "
         "credential of its own");
@@ -84,6 +87,7 @@ void erase_node(State& state, const std::string& name) {
   await_node(state, name, std::nullopt);
   strike_off_rolls(state, name);
   state.scheduler.remove_node(name);
+  state.scheduler.set_cached(name, {});
   state.changed_nodes.insert(name);
   state.check_bookings = true;
   state.nodes.erase(name);
@@ -167,6 +171,7 @@ void configure_nodes(State& state) {
   std::vector<std::string> unwanted;
   for (const auto& [name, slot] : state.nodes.in_order()) {
     put(state, *slot.node);
+    state.scheduler.set_cached(name, slot.cached);
     if (slot.node->report.agent_id.empty() && !state.declared.contains(name)) unwanted.push_back(name);
   }
   for (const std::string& name : unwanted) erase_node(state, name);
@@ -182,7 +187,8 @@ void node_connected(State& state, const std::string& name, NodeReport report,
   std::set<TaskId> stale;
   for (const TaskStatus& status : tasks) {
     known.insert(status.task);
-    if (status.end || is_live(state, name, status.task)) continue;
+    if (status.task.is_fetch() && !status.end) adopt_fetch(state, name, status.task);
+    if (status.end || status.task.is_fetch() || is_live(state, name, status.task)) continue;
     stale.insert(status.task);
     state.effects.push_back({.node = name, .task = status.task, .order = StopTask{.signal = Signal::kKill}});
   }
@@ -202,13 +208,14 @@ void node_disconnected(State& state, const std::string& name) {
   const NodeState* slot = state.nodes.find(name);
   if (slot == nullptr || slot->node->presence == Presence::kDown) return;
   put_with_presence(state, *slot->node, Presence::kDown);
+  interrupt_fetches(state, name);
 }
 
 void node_reported_end(State& state, const std::string& name, const TaskId& task, TaskEnd end) {
   NodeState& slot = state.nodes.at(name);
   state.effects.push_back({.node = name, .task = task, .order = ForgetTask{}});
   if (slot.stale.erase(task) > 0 && slot.stale.empty()) put_with_presence(state, *slot.node, Presence::kUp);
-  if (!is_live(state, name, task)) return;
+  if (!task.is_fetch() && !is_live(state, name, task)) return;
 
   // Otherwise the requeued job would come straight back here, and so would every other.
   if (end.cause == Ending::kNodeFault && !slot.node->drain) {
@@ -218,6 +225,10 @@ void node_reported_end(State& state, const std::string& name, const TaskId& task
                        .since = state.now,
                        .cause = Drain::Cause::kFault};
     put(state, std::move(node));
+  }
+  if (task.is_fetch()) {
+    fetch_ended(state, name, task.job, std::move(end));
+    return;
   }
   if (end.cause == Ending::kMigRefused) {
     Node node = *slot.node;

@@ -4,6 +4,7 @@
 
 #include "control/arrays.h"
 #include "control/budgets.h"
+#include "control/fetches.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
@@ -68,7 +69,8 @@ Reason in_line(const State& state, const Job& job) {
   if (state.scheduler.has_claim(job.id)) remark.reset();
   if (remark && penalty_on(state, job) == WhenSpent::kStop)
     return {.code = ReasonCode::kQuota, .text = std::move(*remark), .detail = ReasonDetail::kBudget};
-  Reason reason = state.scheduler.explain(job);
+  Reason reason =
+      job.spec->staging.inputs.empty() ? state.scheduler.explain(job) : reason_with_inputs(state, job);
   if (remark) reason.text += "; " + *remark;
   return reason;
 }

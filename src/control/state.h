@@ -15,6 +15,7 @@
 #include "control/ports.h"
 #include "control/purses.h"
 #include "control/spending.h"
+#include "control/workflows.h"
 #include "model/policy.h"
 #include "sched/scheduler.h"
 
@@ -32,13 +33,14 @@ struct Timer {
     kBegin,
     kRelax,
     kStuckTasks,
-    kBudget
+    kBudget,
+    kService
   };
 
   Instant at;
   Kind kind = Kind::kTimeLimit;
   JobId job{};
-  std::string name;  // Of a node or a booking.
+  std::string name;  // Of a node, a booking or a service.
 
   friend auto operator<=>(const Timer&, const Timer&) = default;
 };
@@ -72,6 +74,7 @@ struct State {
   JobTable jobs;
   NodeTable nodes;
   SpendingBook spending;
+  WorkflowBook workflows;
 
   // All of this is rebuilt from the records after a restart.
   Ports ports;

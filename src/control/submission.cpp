@@ -11,6 +11,7 @@
 #include "control/pods.h"
 #include "control/waiting.h"
 #include "model/admission_rules.h"
+#include "model/standing.h"
 #include "model/text.h"
 
 namespace muster::control {
@@ -26,7 +27,8 @@ std::string default_name(const TaskGroup& group) {
   return shown.contains('=') ? "job" : shown.substr(shown.rfind('/') + 1, 64);
 }
 
-Result<> check_waiting_limits(const State& state, const JobSpec& spec, const User& owner, JobId except) {
+Result<> check_waiting_limits(const State& state, const JobSpec& spec, const User& owner, JobId except,
+                              std::span<const std::string> coming = {}) {
   const auto own = state.live_of_user.find(owner.name);
   for (const Queue* queue = state.policy->find_queue(spec.queue); queue != nullptr; queue = queue->parent) {
     const std::optional<int> most = queue->config->user_limit.waiting;
@@ -37,10 +39,15 @@ Result<> check_waiting_limits(const State& state, const JobSpec& spec, const Use
       return id != except && job.state == JobState::kPending && its != nullptr &&
              its->is_within(queue->name());
     };
-    if ((own == state.live_of_user.end() ? 0 : std::ranges::count_if(own->second, waits_there)) < *most)
-      continue;
+    const auto goes_there = [&](const std::string& leaf) {
+      return state.policy->find_queue(leaf)->is_within(queue->name());
+    };
+    const std::int64_t waiting =
+        own == state.live_of_user.end() ? 0 : std::ranges::count_if(own->second, waits_there);
+    if (waiting + std::ranges::count_if(coming, goes_there) < *most) continue;
     return fail(ErrorCode::kConflict,
-                fmt::format("{} has {} waiting{}, which is the limit", owner.name, counted(*most, "job"),
+                fmt::format("{} {} {} waiting{}, which is the limit", owner.name,
+                            coming.empty() ? "has" : "would have", counted(*most, "job"),
                             queue->parent == nullptr ? "" : fmt::format(" in queue '{}'", queue->name())),
                 "submit it when some have started, or use an array, which counts as one");
   }
@@ -133,13 +140,29 @@ void respecify(State& state, JobId id, JobSpec spec) {
 }  // namespace
 
 Result<JobId> submit(State& state, Submission submission) {
+  MUSTER_TRY(check_submission(state, submission));
+  MUSTER_TRY(check_dependencies(state, submission.spec, submission.history));
+  return accept(state, std::move(submission));
+}
+
+Result<> check_sponsor(const State& state, const Sponsor& sponsor, const JobSpec& spec) {
+  const Result<const Queue*> leaf = state.policy->leaf_for(spec.queue, sponsor.user);
+  MUSTER_TRY(leaf);
+  return Standing(*state.policy, sponsor.user, {}, sponsor.owns_the_server)
+      .check_may_submit(**leaf, spec.priority);
+}
+
+Result<> check_submission(State& state, Submission& submission, std::span<const std::string> coming) {
   JobSpec& spec = submission.spec;
   MUSTER_TRY(validate(spec, submission.is_simulated));
   MUSTER_TRY(learn_resources(state, spec));
   MUSTER_TRY(state.scheduler.admit(spec, submission.owner));
-  MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}));
-  MUSTER_TRY(check_ties(state, spec, submission.owner));
-  MUSTER_TRY(check_dependencies(state, spec, submission.history));
+  MUSTER_TRY(check_waiting_limits(state, spec, submission.owner, JobId{}, coming));
+  return check_ties(state, spec, submission.owner);
+}
+
+JobId accept(State& state, Submission submission) {
+  JobSpec& spec = submission.spec;
   if (spec.name.empty()) spec.name = default_name(spec.groups.front());
 
   spec.env.share_with(state.last_environments[submission.owner.uid]);

@@ -6,6 +6,13 @@
 namespace muster::control {
 
 [[nodiscard]] Result<JobId> submit(State& state, Submission submission);
+// Its two halves. The first settles the spec; `coming` are the queues of jobs that will be accepted before
+// it.
+[[nodiscard]] Result<> check_submission(State& state, Submission& submission,
+                                        std::span<const std::string> coming = {});
+JobId accept(State& state, Submission submission);
+// Whether their role still lets them submit that.
+[[nodiscard]] Result<> check_sponsor(const State& state, const Sponsor& sponsor, const JobSpec& spec);
 [[nodiscard]] Result<JobId> update(State& state, const JobRef& ref, const JobChange& change,
                                    const Actor& actor, const History& history);
 // Its `within_for` is over.

@@ -127,7 +127,9 @@ bool go_on_rebooting(const State& state, Node& node, bool is_free) {
   return true;
 }
 
-bool takes_chores(const Node& node) { return node.presence == Presence::kUp && !node.report.is_outdated(); }
+bool takes_chores(const Node& node) {
+  return node.presence == Presence::kUp && !node.report.is_before(NodeReport::kConfining);
+}
 
 bool needs_tending(const Node& node) {
   return node.drain || node.reboot || node.chore || !node.report.health.failing.empty() ||

@@ -5,7 +5,9 @@
 #include "control/arrays.h"
 #include "control/budgets.h"
 #include "control/dependencies.h"
+#include "control/fetches.h"
 #include "control/job_commands.h"
+#include "control/pipelines.h"
 
 namespace muster::control {
 namespace {
@@ -97,6 +99,8 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   if (job.spec->max_wait) state.last_chances.erase({job.submit + *job.spec->max_wait, id});
   if (!job.attempts.empty()) state.scheduler.learn_from(job);
   state.just_ended.push_back(id);
+  state.workflows.note_news_of(job);
+  if (!job.element) abandon_fetches(state, job);
   if (job.array) {
     state.arrays.erase(id);
   } else {
@@ -123,7 +127,11 @@ void settle(State& state) {
   while (!state.just_ended.empty()) {
     const JobId id = state.just_ended.front();
     state.just_ended.pop_front();
-    if (state.job(id).element) count_ended_element(state, id);
+    if (state.job(id).element) {
+      count_ended_element(state, id);
+    } else if (state.job(id).spec->part_of.pipeline) {
+      count_ended_member(state, id);
+    }
     tell_dependents(state, id);
   }
 }

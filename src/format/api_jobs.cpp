@@ -54,6 +54,7 @@ Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
                .saved = attempt.saved,
                .master_addr = attempt.master_address,
                .master_port = attempt.master_port,
+               .ports = attempt.ports,
                .extent = attempt.extent,
                .steps = attempt.steps,
                .suspended = attempt.suspended};
@@ -88,6 +89,8 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
            .project = spec.project,
            .comment = spec.comment,
            .notes = spec.notes,
+           .pipeline = spec.part_of.pipeline,
+           .service = spec.part_of.service,
            .priority = spec.priority,
            .time = spec.time,
            .submit = job.submit,
@@ -97,6 +100,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   for (const TaskGroup& group : spec.groups) {
     view.gpus = view.gpus + group.gpus;
     view.nodes += group.nodes.value_or(1);
+    view.min_nodes = group.min_nodes;
     if (group.gpu_memory) view.gpu_memory = group.gpu_memory;
     if (!group.mig.empty()) view.mig = group.mig;
   }
@@ -112,6 +116,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   view.start = view.attempts.front().start;
   if (job.state == JobState::kPending) return view;
   view.gpus = {};
+  if (spec.is_elastic()) view.nodes = static_cast<int>(last.tasks.size());
   for (const muster::Task& task : job.attempts.back().tasks) {
     if (job.ended() || !task.is_freed) view.gpus = view.gpus + task.gpu_amount();
   }
@@ -185,6 +190,7 @@ const Record& record_of(Tag<api::Attempt>) {
        field<&T::displaced>("displaced", "For whom it was told to stop, and why"),
        field<&T::saved>("saved", "When it last said that it had saved its work"),
        field<&T::master_addr>("master_addr"), field<&T::master_port>("master_port"),
+       field<&T::ports>("ports", "That it was given, at master_addr"),
        field<&T::tasks>("tasks", "In rank order"),
        field<&T::extent>("extent", "How tightly a gang is placed, the widest level first"),
        field<&T::steps>("steps", "Those that run"),
@@ -221,6 +227,10 @@ const Record& record_of(Tag<api::Job>) {
        field<&T::gpu_memory>("gpu_memory", "If it asks for a share by size"),
        field<&T::mig>("mig", "If it asks for a MIG instance"),
        field<&T::nodes>("nodes", "Its tasks, which have a node each unless they are pods or share nodes"),
+       field<&T::min_nodes>("min_nodes",
+                            "If it is elastic. Then `nodes` is what it has or had, once it has started"),
+       field<&T::pipeline>("pipeline", "Of which it is a job"),
+       field<&T::service>("service", "Of which it is a replica"),
        field<&T::priority>("priority"),
        field<&T::time>("time", "The limit for each attempt"),
        field<&T::expected_time>("expected_time", "Its run time, as guessed from its owner's finished jobs"),

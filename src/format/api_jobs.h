@@ -60,6 +60,7 @@ struct Attempt {
   std::optional<Instant> saved;
   std::string master_addr;
   int master_port = 0;
+  std::vector<int> ports;
   std::vector<Task> tasks;
   std::vector<Extent> extent;
   std::vector<Step> steps;
@@ -92,6 +93,9 @@ struct Job {
   std::optional<Bytes> gpu_memory;
   std::string mig;
   int nodes = 0;
+  std::optional<int> min_nodes;
+  std::optional<JobId> pipeline;
+  std::string service;
   int priority = 0;
   std::optional<Duration> time;
   std::optional<Duration> expected_time;

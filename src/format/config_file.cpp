@@ -111,6 +111,7 @@ void check_config(Reader& reader, const Value& value, void* record) {
   report(reader, value, "database", check_database(config.database));
   for (const std::string& server : config.servers) report(reader, value, "servers", check_address(server));
   report(reader, value, "checkpoint_root", check_folder(config.checkpoint_root));
+  report(reader, value, "staging", check_folder(config.staging.cache));
   report(reader, value, "alerts", check_receivers(config.alerts));
   report_contradictions(reader, value, config);
   report(reader, value, "reservation_depth", check_depth(config.reservation_depth));
@@ -171,6 +172,7 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::health>("health"),
                                         field<&T::alerts>("alerts"),
                                         field<&T::checkpoint_root>("checkpoint_root"),
+                                        field<&T::staging>("staging"),
                                         field<&T::suspend_hook>("suspend_hook"),
                                         field<&T::slurm>("slurm"),
                                         field<&T::kubernetes>("kubernetes"),

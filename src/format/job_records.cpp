@@ -20,8 +20,8 @@ Names names_of(Tag<JobState>) {
 }
 
 Names names_of(Tag<Outcome>) {
-  static constexpr std::array kNames{"completed"sv,   "failed"sv,    "timeout"sv, "cancelled"sv,
-                                     "node_failed"sv, "preempted"sv, "moved"sv,   "requeued"sv};
+  static constexpr std::array kNames{"completed"sv, "failed"sv, "timeout"sv,  "cancelled"sv, "node_failed"sv,
+                                     "preempted"sv, "moved"sv,  "requeued"sv, "resized"sv};
   return kNames;
 }
 
@@ -41,8 +41,9 @@ Names names_of(Tag<ReasonCode>) {
 }
 
 Names names_of(Tag<Claim>) {
-  static constexpr std::array kNames{"filling"sv,      "priority"sv,    "reclaim"sv,    "rebalance"sv,
-                                     "time_sharing"sv, "reservation"sv, "defragment"sv, "health"sv};
+  static constexpr std::array kNames{"filling"sv,    "priority"sv,     "reclaim"sv,
+                                     "rebalance"sv,  "time_sharing"sv, "reservation"sv,
+                                     "defragment"sv, "health"sv,       "growth"sv};
   return kNames;
 }
 
@@ -58,7 +59,8 @@ Names names_of(Tag<Milestone>) {
 }
 
 Names names_of(Tag<ReasonDetail>) {
-  static constexpr std::array kNames{"none"sv, "by_admin"sv, "never_met"sv, "array_limit"sv, "budget"sv};
+  static constexpr std::array kNames{"none"sv,        "by_admin"sv, "never_met"sv,
+                                     "array_limit"sv, "budget"sv,   "inputs"sv};
   return kNames;
 }
 
@@ -136,7 +138,8 @@ const Record& record_of(Tag<Displacement>) {
   static const Record kRecord{
       "Displacement",
       {field<&T::claim>("claim"), field<&T::by>("by", "The job that it made room for"),
-       field<&T::text>("text")}};
+       field<&T::text>("text"),
+       field<&T::nodes>("nodes", "That were kept for it, if it only changed its size")}};
   return kRecord;
 }
 
@@ -189,6 +192,7 @@ const Record& record_of(Tag<Attempt>) {
                                field<&T::saved>("saved"),
                                field<&T::master_address>("master_address"),
                                field<&T::master_port>("master_port"),
+                               field<&T::ports>("ports"),
                                field<&T::tasks>("tasks"),
                                field<&T::extent>("extent"),
                                field<&T::steps>("steps"),

@@ -70,6 +70,8 @@ const Record& record_of(Tag<TaskGroup>) {
            field<&T::mig>("mig", "Instead of gpus: one MIG instance, such as 3g.40gb"),
            field<&T::gpu_type>("gpu_type", "Acceptable GPU models"),
            field<&T::nodes>("nodes", "Nodes, with one task on each; default: the fewest that hold the GPUs"),
+           field<&T::min_nodes>("min_nodes",
+                                "Makes it elastic: it runs on so few nodes, or any number up to `nodes`"),
            field<&T::cpus>("cpus", "CPUs on each node; default: the share that goes with its GPUs, or 1"),
            field<&T::memory>("memory",
                              "Memory on each node; default: the share that goes with its GPUs or CPUs"),
@@ -121,6 +123,31 @@ const Record& record_of(Tag<JobChange>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<PartOf>) {
+  using T = PartOf;
+  static const Record kRecord{
+      "PartOf",
+      {field<&T::pipeline>("pipeline"), field<&T::service>("service"), field<&T::revision>("revision")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<Staging>) {
+  using T = Staging;
+  static const Record kRecord{
+      "Staging",
+      {field<&T::inputs>("inputs", "Fetched before it starts: data=s3://bucket/path gives MUSTER_INPUT_DATA"),
+       field<&T::outputs>("outputs", "Where MUSTER_OUTPUT_NAME is copied to once it has succeeded"),
+       field<&T::code>("code", "A folder that is shipped, and in which it runs; in the API, its digest")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<StagingRules>) {
+  using T = StagingRules;
+  static const Record kRecord{"StagingRules",
+                              {field<&T::cache>("cache"), field<&T::cache_size>("cache_size")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<Advice>) {
   static const Record kRecord{
       "Advice", {field<&Advice::change>("change"), field<&Advice::start>("start", "With that change")}};
@@ -141,6 +168,12 @@ const Record& record_of(Tag<JobSpec>) {
                               "Which nodes run the program: all, first or none. The others wait for steps"),
            field<&T::share_nodes>("share_nodes", "Tasks of different groups may be on one node"),
            field<&T::within_for>("within_for", "Do without `within` after waiting this long"),
+           field<&T::node_step>("node_step",
+                                "An elastic job changes by multiples of so many nodes; default: 1"),
+           field<&T::resize_cooldown>("resize_cooldown",
+                                      "It grows only after running for so long; default: 5m"),
+           field<&T::ports>("ports",
+                            "How many free ports it needs on its first node; MUSTER_PORT is the first"),
            field<&T::project>("project", "What its use is put down to"),
            field<&T::comment>("comment", "Any text; everyone can read it"),
            field<&T::notes>("notes", "Named texts for programs; everyone can read them"),
@@ -197,7 +230,9 @@ const Record& record_of(Tag<JobSpec>) {
           check_spec}
           .including(record_of(Tag<Container>{}), MemberOf<&T::container>::step)
           .including(record_of(Tag<TaskGroup>{}), only_group, /*input_only=*/true)
-          .keeping(field<&T::pods>("pods"));
+          .including(record_of(Tag<Staging>{}), MemberOf<&T::staging>::step)
+          .keeping(field<&T::pods>("pods"))
+          .keeping(field<&T::part_of>("part_of"));
   return kRecord;
 }
 

@@ -59,6 +59,8 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<Advice>);
 [[nodiscard]] const Record& record_of(Tag<TaskGroup>);
 [[nodiscard]] const Record& record_of(Tag<JobSpec>);
+[[nodiscard]] const Record& record_of(Tag<Staging>);
+[[nodiscard]] const Record& record_of(Tag<StagingRules>);
 
 // job_records.cpp. A job is written without its spec, which is stored once.
 [[nodiscard]] const Record& record_of(Tag<Error>);

@@ -134,7 +134,7 @@ const Record& record_of(Tag<Container>) {
       "Container",
       {field<&T::image>("image", "Run in this OCI image, such as registry.example.org/team/train:v2"),
        field<&T::mounts>("mounts", "What it sees of the node besides its directory: /data, /data:/inside:ro"),
-       field<&T::workdir>("workdir", "Where it starts in the image; default: the job's directory"),
+       field<&T::workdir>("workdir", "Where it starts in its image. Without an image, as `code`"),
        field<&T::keep_env>("keep_env", "The job's variables that the image's don't replace")}};
   return kRecord;
 }

@@ -11,6 +11,23 @@
 
 namespace muster {
 
+struct CronSchedule;
+struct Pipeline;
+struct Service;
+
+using ServicePtr = std::shared_ptr<const Service>;
+using PipelinePtr = std::shared_ptr<const Pipeline>;
+using CronSchedulePtr = std::shared_ptr<const CronSchedule>;
+
+// What makes jobs for its owner.
+struct Workflows {
+  std::vector<ServicePtr> services;
+  std::vector<PipelinePtr> pipelines;
+  std::vector<CronSchedulePtr> schedules;
+
+  [[nodiscard]] bool empty() const { return services.empty() && pipelines.empty() && schedules.empty(); }
+};
+
 // What a cluster needs in order to go on after a restart.
 struct SavedCluster {
   JobId next_job{1};
@@ -19,6 +36,7 @@ struct SavedCluster {
   std::vector<Booking> bookings;
   Learned learned;
   std::vector<Spending> spending;
+  Workflows workflows;  // Without the pipelines that have ended.
 };
 
 // The records that have changed, each in its latest form. They are stored together or not at all.
@@ -33,8 +51,14 @@ struct Changes {
   std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.
   std::vector<BudgetStatus> budget_news;         // Those that have come near their end, or to it. Not stored.
 
+  Workflows workflows;
+  std::vector<PipelinePtr> new_pipelines;  // Also among those.
+  std::vector<std::string> removed_services;
+  std::vector<std::string> removed_schedules;
+
   [[nodiscard]] bool empty() const {
-    return jobs.empty() && nodes.empty() && removed_nodes.empty() && !bookings && budget_news.empty();
+    return workflows.empty() && removed_services.empty() && removed_schedules.empty() && jobs.empty() &&
+           nodes.empty() && removed_nodes.empty() && !bookings && budget_news.empty();
   }
 };
 

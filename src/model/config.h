@@ -9,6 +9,7 @@
 #include "model/learned.h"
 #include "model/node.h"
 #include "model/security.h"
+#include "model/staging.h"
 #include "model/time.h"
 #include "model/upkeep.h"
 
@@ -127,6 +128,7 @@ struct Config {
   HealthRules health;
   std::vector<AlertReceiver> alerts;
   std::string checkpoint_root;
+  StagingRules staging;
   std::string suspend_hook;
   SlurmWords slurm;
   KubernetesRules kubernetes;

@@ -115,7 +115,11 @@ bool matches_any(const std::vector<std::string>& patterns, std::string_view imag
 Result<> validate(const Container& container) {
   if (container.image.empty()) {
     if (container.mounts.empty() && container.workdir.empty()) return {};
-    return fail(ErrorCode::kInvalid, "mounts and workdir are for a container, and the job has no image",
+    return fail(ErrorCode::kInvalid,
+                container.mounts.empty()
+                    ? fmt::format("workdir {} is no folder that was shipped, and the job has no image",
+                                  in_quotes(container.workdir))
+                    : "mounts are for a container, and the job has no image",
                 "name one with --image");
   }
   MUSTER_TRY(full_image_name(container.image));

@@ -11,6 +11,7 @@ const char* culprit_of(const Attempt& attempt) {
     case Outcome::kNodeFailed: return "hardware";
     case Outcome::kPreempted: return "preemption";
     case Outcome::kMoved: return "move";
+    case Outcome::kResized: return "resize";
     case Outcome::kRequeued: return "requeue";
     case Outcome::kTimeout: return "time_limit";
     case Outcome::kCancelled: return "cancellation";

@@ -31,6 +31,9 @@ struct TaskId {
   int attempt = 0;  // From 1.
   int rank = 0;
 
+  // Attempt 0 holds nothing. It fetches the inputs of a job, or of a whole array, to one node.
+  [[nodiscard]] bool is_fetch() const { return attempt == 0; }
+
   friend auto operator<=>(const TaskId&, const TaskId&) = default;
 };
 

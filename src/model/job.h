@@ -39,11 +39,12 @@ enum class Outcome : std::uint8_t {
   kPreempted,
   kMoved,
   kRequeued,
+  kResized,
 };
 
-// It was stopped for another job's sake, and is to go on.
+// It was stopped by the scheduler, and is to go on.
 [[nodiscard]] constexpr bool is_displacement(std::optional<Outcome> outcome) {
-  return outcome == Outcome::kPreempted || outcome == Outcome::kMoved;
+  return outcome == Outcome::kPreempted || outcome == Outcome::kMoved || outcome == Outcome::kResized;
 }
 
 // One rank of an attempt, with what it holds on its node until the whole attempt ends.
@@ -85,13 +86,15 @@ enum class Claim : std::uint8_t {
   kTimeSharing,
   kBooking,
   kMove,
-  kHealth
+  kHealth,
+  kGrowth
 };
 
 struct Displacement {
   Claim claim = Claim::kPriority;
   std::optional<JobId> by;
   std::string text;
+  std::optional<int> nodes;  // That are kept for it, if it only changes its size.
 };
 
 // The order to end an attempt, kept so that it can be repeated to an agent that missed it.
@@ -132,6 +135,7 @@ struct Attempt {
   std::string project;
   std::string master_address;
   int master_port = 0;
+  std::vector<int> ports;      // Likewise at that address.
   std::vector<Task> tasks;     // In rank order.
   std::vector<Extent> extent;  // The widest level first. Only for a gang.
   std::vector<Step> steps;     // Those that are live.
@@ -239,7 +243,7 @@ enum class ReasonCode : std::uint8_t {
 };
 
 // Tells apart some reasons of one code.
-enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit, kBudget };
+enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit, kBudget, kInputs };
 
 // Why a job waits.
 struct Reason {

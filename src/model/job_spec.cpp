@@ -153,6 +153,16 @@ Result<> check_paths(const JobSpec& spec) {
   return {};
 }
 
+Result<> check_provisions(const JobSpec& spec) {
+  if (spec.ports.value_or(0) < 0 || spec.ports > limits::kPorts)
+    return fail(ErrorCode::kInvalid, fmt::format("ports is how many it needs, from 0 to {}", limits::kPorts),
+                "muster picks them, and names the first in MUSTER_PORT");
+  if (!spec.staging.empty() && (spec.is_of_pods() || spec.runs_on != RunsOn::kAll))
+    return fail(ErrorCode::kInvalid,
+                "inputs, outputs and code are for a job whose program runs on all its nodes");
+  return validate(spec.staging);
+}
+
 Result<> check_secrets(const JobSpec& spec) {
   MUSTER_TRY(
       at_most("the job", spec.secrets.size() + spec.secret_files.size(), limits::kJobSecrets, "secrets"));
@@ -246,6 +256,34 @@ Result<> validate_dependencies(const JobSpec& spec) {
                  "jobs", "wait for a whole array instead");
 }
 
+Result<> validate_elasticity(const JobSpec& spec) {
+  if (std::ranges::none_of(spec.groups, [](const TaskGroup& group) { return group.min_nodes.has_value(); })) {
+    if (!spec.node_step && !spec.resize_cooldown) return {};
+    return fail(ErrorCode::kInvalid, "node_step and resize_cooldown are for an elastic job",
+                "give min_nodes too");
+  }
+  if (!spec.is_elastic() || spec.array || spec.is_of_pods() || spec.runs_on != RunsOn::kAll)
+    return fail(ErrorCode::kInvalid,
+                "min_nodes is for a single job of one group, which runs on all its nodes");
+  const TaskGroup& group = spec.groups.front();
+  const int least = *group.min_nodes;
+  if (least < 1 || least > group.nodes.value_or(limits::kNodes)) {
+    return fail(ErrorCode::kInvalid,
+                fmt::format("min_nodes is {}, but must be from 1 to nodes, which is {}", least,
+                            group.nodes.value_or(limits::kNodes)),
+                "nodes and gpus are the job's full size");
+  }
+  const int step = spec.resize_step();
+  if (step < 1) return fail(ErrorCode::kInvalid, "node_step must be at least 1");
+  if (const int segment = group.placing.segment.value_or(1); least % segment != 0 || step % segment != 0)
+    return fail(ErrorCode::kInvalid,
+                fmt::format("min_nodes and node_step must be whole segments of {}", segment));
+  if (!group.nodes || spec.size_at_most(*group.nodes) == group.nodes) return {};
+  return fail(ErrorCode::kInvalid,
+              fmt::format("steps of {} don't lead from {} to {}", step, least, counted(*group.nodes, "node")),
+              "change min_nodes, nodes or node_step");
+}
+
 Result<> validate(const Environment& env) {
   for (const auto& [name, value] : env) {
     if (name.empty() || name.contains('=') || name.contains('\0')) {
@@ -271,6 +309,8 @@ Result<> validate(const JobSpec& spec, bool is_simulated) {
   if (!spec.container.image.empty()) MUSTER_TRY(validate(spec.container));
   if (spec.groups.empty()) return check_program({}, {});
   for (const TaskGroup& group : spec.groups) MUSTER_TRY(check_group(spec, group, is_simulated));
+  MUSTER_TRY(validate_elasticity(spec));
+  MUSTER_TRY(check_provisions(spec));
   if (!spec.affinity_level.empty() && !spec.near && !spec.apart_from)
     return fail(ErrorCode::kInvalid, "affinity_level is given, but neither near nor apart_from");
   if (spec.near && spec.near == spec.apart_from)

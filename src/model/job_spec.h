@@ -15,6 +15,7 @@
 #include "model/ids.h"
 #include "model/placing.h"
 #include "model/resources.h"
+#include "model/staging.h"
 #include "model/time.h"
 
 namespace muster {
@@ -71,6 +72,7 @@ struct TaskGroup {
   std::string script;                  // Instead of a command.
   std::vector<std::string> arguments;  // For the script.
   std::optional<int> nodes;            // Settled at submission if absent.
+  std::optional<int> min_nodes;        // It can do with so few, each as large as with all.
   MilliGpus gpus;                      // For the whole group: whole ones, or a fraction of one.
   std::optional<Bytes> gpu_memory;     // Instead, that much of one GPU,
   std::string mig;                     // or one instance of this profile.
@@ -85,6 +87,15 @@ struct TaskGroup {
   [[nodiscard]] bool shares_a_gpu() const { return is_fraction(gpus) || gpu_memory || !mig.empty(); }
 };
 
+// What has made a job, if not its owner directly.
+struct PartOf {
+  std::optional<JobId> pipeline;
+  std::string service;
+  int revision = 0;  // Of that service.
+
+  [[nodiscard]] bool empty() const { return !pipeline && service.empty(); }
+};
+
 // What a user asks for. Immutable once accepted, and shared by the elements of an array.
 struct JobSpec {
   std::string name;
@@ -95,6 +106,10 @@ struct JobSpec {
   RunsOn runs_on = RunsOn::kAll;
   bool share_nodes = false;  // Tasks of different groups may be on one node.
   Pods pods;
+  PartOf part_of;
+  std::optional<int> node_step;  // An elastic job has `min_nodes` and a multiple of this.
+  std::optional<Duration> resize_cooldown;
+  std::optional<int> ports;            // That it is given on its first node.
   std::optional<Duration> within_for;  // After this wait, its groups do without `within`.
 
   std::string project;
@@ -109,6 +124,7 @@ struct JobSpec {
   std::map<std::string, std::string> secrets;  // The name of the secret that each of these variables gets.
   std::vector<std::string> secret_files;
   Container container;
+  Staging staging;
   Dialect dialect = Dialect::kTorchrun;
   std::optional<Umask> umask;
   std::optional<Ulimits> ulimit;
@@ -146,6 +162,12 @@ struct JobSpec {
   bool hold = false;
 
   [[nodiscard]] bool is_of_pods() const { return !pods.empty(); }
+  [[nodiscard]] bool is_elastic() const { return groups.size() == 1 && groups[0].min_nodes; }
+  // Both require: it is elastic.
+  [[nodiscard]] int resize_step() const { return node_step.value_or(groups[0].placing.segment.value_or(1)); }
+  [[nodiscard]] int size_at_most(int nodes) const {
+    return nodes < groups[0].min_nodes ? 0 : nodes - ((nodes - *groups[0].min_nodes) % resize_step());
+  }
   [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
   [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
   [[nodiscard]] OnStall stall_action() const {
@@ -208,6 +230,8 @@ struct JobChange {
 // Checks what can be checked without knowing the cluster. A job that is only simulated may need no memory.
 [[nodiscard]] Result<> validate(const JobSpec& spec, bool is_simulated = false);
 [[nodiscard]] Result<> validate_dependencies(const JobSpec& spec);
+// Again once its number of nodes is settled.
+[[nodiscard]] Result<> validate_elasticity(const JobSpec& spec);
 [[nodiscard]] Result<> validate(const Environment& env);
 
 }  // namespace muster

@@ -120,7 +120,9 @@ struct NodeDeclaration {
 // What an agent says about its node.
 struct NodeReport {
   // Rises when agents learn something that an earlier one would skip without a word.
-  static constexpr int kGeneration = 1;
+  static constexpr int kGeneration = 2;
+  static constexpr int kConfining = 1;  // Checks, containers, secrets and credentials.
+  static constexpr int kStaging = 2;    // Inputs, outputs, code and ports.
 
   std::string agent_id;  // Of its state folder.
   std::string boot_id;   // If either id changes, the node's tasks are gone.
@@ -140,8 +142,8 @@ struct NodeReport {
   NodeHealth health;
   bool is_cordoned = false;  // In Kubernetes.
 
-  [[nodiscard]] bool is_outdated() const {
-    return !version.empty() && generation < kGeneration && !hardware.runs_pods;
+  [[nodiscard]] bool is_before(int needed) const {
+    return !version.empty() && generation < needed && !hardware.runs_pods;
   }
 };
 

@@ -22,7 +22,8 @@ enum class Ending : std::uint8_t {
   kMigRefused,    // The node could not partition its GPU, but is fit for other tasks.
   kGpuFault,
   kCheckFailed,  // One of the site's, before the task could start.
-  kUnprepared,   // Its image or a secret could not be had. That says nothing about its node.
+  kUnprepared,   // Its image, a secret or its data could not be had, or sent. That says nothing about its
+                 // node.
   kReplaced,     // A pod has gone, and its gang is whole without it.
 };
 

@@ -143,4 +143,18 @@ std::string suggest(std::string_view word, std::span<const std::string> candidat
   return fmt::format("the nearest is '{}', out of {}", nearest, listed(candidates, 32));
 }
 
+bool is_identifier(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return !text.empty() && text.size() <= 64 && std::isdigit(static_cast<unsigned char>(text.front())) == 0 &&
+         std::ranges::all_of(text, is_plain);
+}
+
+std::string as_variable(std::string name) {
+  for (char& letter : name) {
+    const auto code = static_cast<unsigned char>(letter);
+    letter = std::isalnum(code) != 0 ? static_cast<char>(std::toupper(code)) : '_';
+  }
+  return name;
+}
+
 }  // namespace muster

@@ -42,4 +42,9 @@ namespace muster {
 // "did you mean 'gpus'?" if a candidate is close to `word`, else the nearest one and the list.
 [[nodiscard]] std::string suggest(std::string_view word, std::span<const std::string> candidates);
 
+// Up to 64 letters, digits and underscores, which a shell takes for the name of a variable.
+[[nodiscard]] bool is_identifier(std::string_view text);
+// "rollout-servers" is ROLLOUT_SERVERS.
+[[nodiscard]] std::string as_variable(std::string name);
+
 }  // namespace muster

@@ -352,8 +352,8 @@ Result<Listener> Listener::on_unix(Loop& loop, const std::string& path, OnStream
 
 Result<Listener> Listener::on_tcp(Loop& loop, const std::string& host, std::uint16_t port,
                                   std::shared_ptr<const Keyring> keyring, OnStream on_stream) {
-  auto tls = std::make_shared<ServerTls>(std::move(keyring));
-  tls->keyring->serve(tls->context.native_handle());
+  auto tls = keyring ? std::make_shared<ServerTls>(std::move(keyring)) : nullptr;
+  if (tls) tls->keyring->serve(tls->context.native_handle());
   auto acceptor = listen_tcp(loop, host, port);
   MUSTER_TRY(acceptor);
   const asio::ip::tcp::endpoint bound = acceptor->local_endpoint();

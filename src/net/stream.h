@@ -71,7 +71,8 @@ class Listener {
   // Anyone on this machine may connect, and is known by their credentials.
   [[nodiscard]] static Result<Listener> on_unix(Loop& loop, const std::string& path, OnStream on_stream);
 
-  // Serves TLS and plain text alike; Peer::is_private tells which may be trusted. No host means all.
+  // Serves TLS and plain text alike; Peer::is_private tells which may be trusted. No host means all. Without
+  // a keyring there is only plain text, and either side may speak first.
   [[nodiscard]] static Result<Listener> on_tcp(Loop& loop, const std::string& host, std::uint16_t port,
                                                std::shared_ptr<const Keyring> keyring, OnStream on_stream);
 

@@ -8,6 +8,9 @@
 
 namespace muster::protocol {
 
+// What a connection to a job's port is upgraded to: its bytes, as they are.
+inline constexpr std::string_view kPortUpgrade = "muster-port/1";
+
 // A token is KIND-SECRET-PIN. The pin lets its holder tell the right server from an impostor, so that an
 // address and a token are all that anyone needs.
 struct Token {

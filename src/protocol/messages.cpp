@@ -59,7 +59,7 @@ MUSTER_MESSAGE(Refusal, "refusal", field<&T::error>("error"))
 MUSTER_MESSAGE(Heartbeat, "heartbeat", field<&T::gpus>("gpus"))
 MUSTER_MESSAGE(DeviceNumber, "device", field<&T::major>("major"), field<&T::minor>("minor"))
 MUSTER_MESSAGE(Provisions, "provisions", field<&T::forbidden>("forbidden"), field<&T::tmp>("tmp"),
-               field<&T::images>("images"), field<&T::driver>("driver"))
+               field<&T::images>("images"), field<&T::driver>("driver"), field<&T::staging>("staging"))
 MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user").as_required(),
                field<&T::command>("command"), field<&T::script>("script"), field<&T::arguments>("arguments"),
                field<&T::directory>("directory"), field<&T::env>("env"), field<&T::umask>("umask"),
@@ -77,9 +77,14 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::waived_checks>("waived_checks"), field<&T::secret_env>("secret_env"),
                field<&T::secret_files>("secret_files"), field<&T::isolation>("isolation"),
                field<&T::container>("container"), field<&T::containers>("containers"),
-               field<&T::allowed_images>("allowed_images"), field<&T::provisions>("provisions"))
+               field<&T::staging>("staging"), field<&T::staging_rules>("staging_rules"),
+               field<&T::stamp>("stamp"), field<&T::allowed_images>("allowed_images"),
+               field<&T::provisions>("provisions"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
                field<&T::notice>("notice"), field<&T::saves_first>("saves_first"))
+MUSTER_MESSAGE(OpenPort, "open_port", field<&T::tunnel>("tunnel"), field<&T::port>("port"))
+MUSTER_MESSAGE(PortOpened, "port_opened", field<&T::tunnel>("tunnel"), field<&T::error>("error"))
+MUSTER_MESSAGE(Cached, "cached", field<&T::keys>("keys"))
 MUSTER_MESSAGE(Forget, "forget", field<&T::task>("task"))
 MUSTER_MESSAGE(ReadOutput, "read_output", field<&T::request>("request"), field<&T::task>("task"),
                field<&T::stream>("stream"), field<&T::path>("path"), field<&T::user>("user").as_required(),

@@ -108,6 +108,7 @@ struct Provisions {
   std::string tmp;                      // That is to be its /tmp.
   std::string images;                   // Its user's cache.
   std::string driver;                   // The folder of the GPU driver's libraries.
+  std::string staging;                  // Its user's folder for inputs, outputs and code.
 };
 
 // All that it takes to run a task. The agent passes it on to a supervisor.
@@ -151,6 +152,10 @@ struct Launch {
   Isolation isolation;
   Container container;
   ContainerRules containers;
+  Staging staging;
+  StagingRules staging_rules;
+  std::string stamp;          // Tells its job or array from those of other clusters.
+  bool only_uploads = false;  // The supervisor's own, for the process that follows the program.
   std::vector<ImagePatterns> allowed_images;  // For its steps.
   Provisions provisions;
 
@@ -185,6 +190,22 @@ struct OpenStep {
   std::int64_t tunnel = 0;
   TaskId task;
   int step = 0;
+};
+
+// Likewise, to a port of the node's loopback. It is answered with PortOpened.
+struct OpenPort {
+  std::int64_t tunnel = 0;
+  int port = 0;
+};
+
+struct PortOpened {
+  std::int64_t tunnel = 0;
+  std::optional<Error> error;
+};
+
+// The inputs that the node holds, as UID/KEY. It follows the welcome, and each fetch.
+struct Cached {
+  std::vector<std::string> keys;
 };
 
 struct Forget {
@@ -246,11 +267,12 @@ struct GpuProcesses {
 
 struct Unknown {};
 
-using Message = std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget,
-                             ReadOutput, OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady,
-                             Supervising, GpuProcesses, SendSignal, Retime, OpenStep, RunStep, StepInput,
-                             InputTaken, StepSignal, TerminalSize, StepOutput, ProgramEnded, Fence, StepAbort,
-                             StepOver, StepAck, Care, Health, Activity, IdleGpus>;
+using Message =
+    std::variant<Unknown, Hello, Welcome, Refusal, Heartbeat, Launch, Halt, Ended, Forget, ReadOutput,
+                 OutputChunk, CancelRead, TunnelOpen, TunnelData, TunnelReady, Supervising, GpuProcesses,
+                 SendSignal, Retime, OpenStep, RunStep, StepInput, InputTaken, StepSignal, TerminalSize,
+                 StepOutput, ProgramEnded, Fence, StepAbort, StepOver, StepAck, Care, Health, Activity,
+                 IdleGpus, OpenPort, PortOpened, Cached>;
 
 // A frame is its length, in four bytes with the highest first, and then {"NAME": {FIELDS}}.
 [[nodiscard]] std::string frame(const Message& message);

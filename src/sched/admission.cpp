@@ -160,6 +160,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
     if (!group.nodes) group.nodes = fewest_nodes(board, spec, group, owner);
     MUSTER_TRY(validate(group.placing, group.nodes));
   }
+  MUSTER_TRY(validate_elasticity(spec));
   MUSTER_TRY(check_level(board, "affinity_level", spec.affinity_level));
   MUSTER_TRY(check_caps(*board.policy, spec, owner, **queue));
 

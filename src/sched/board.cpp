@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sched/affinity.h"
+#include "sched/inputs.h"
 
 namespace muster::sched {
 namespace {
@@ -77,7 +78,9 @@ Waiter make_waiter(Board& board, const Job& job) {
   Shape shape = shape_of(board, spec, job.owner, queue);
   // One that is being admitted has no id yet, and where others run has no bearing on whether it ever can.
   if (job.id != JobId{}) add_affinity(board, job.id, spec, shape);
+  if (job.id != JobId{}) add_inputs(board, job.submission(), spec, shape);
   Waiter waiter{.id = job.id,
+                .submission = job.submission(),
                 .spec = job.spec,
                 .uid = job.owner.uid,
                 .path = &board.accounts.path(queue, job.owner.name, board.now),

@@ -48,6 +48,13 @@ struct Board {
   std::map<JobId, std::set<JobId>> followers;    // Waiting jobs that are to be near it, or apart from it.
   std::map<JobId, std::set<JobId>> shunned_by;   // Running jobs that are to be apart from it.
   std::map<JobId, Landing> landings;
+  std::set<JobId> growable;  // Elastic jobs that run below their full size, and would lose nothing by a stop.
+  std::map<std::pair<std::string, int>, std::set<JobId>> replicas;  // That run, by service and revision.
+
+  bool stages_inputs = true;         // Not in a forecast, where they count as being everywhere.
+  std::map<JobId, Fetches> fetches;  // By submission.
+  std::map<std::string, std::set<std::string>> cached;  // By node: UID/KEY.
+
   std::set<JobId> endangered;  // Running jobs that have an ailing GPU, and could leave it.
   std::set<JobId> moving;      // Those that are stopping for that. After a restart they have no landings.
 

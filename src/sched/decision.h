@@ -26,6 +26,20 @@ struct Evict {
   std::vector<Victim> victims;
 };
 
-using Decision = std::variant<std::monostate, Start, Evict>;
+// The inputs of a job, or of its whole array, are to be fetched to these nodes.
+struct Stage {
+  JobId submission{};
+  std::vector<std::string> nodes;
+};
+
+enum class FetchResult : std::uint8_t { kDone, kFailed, kInterrupted };
+
+// Of the inputs of one job or array.
+struct Whereabouts {
+  std::vector<std::string> done;
+  std::vector<std::string> under_way;
+};
+
+using Decision = std::variant<std::monostate, Start, Evict, Stage>;
 
 }  // namespace muster::sched

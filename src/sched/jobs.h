@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "model/job.h"
@@ -47,6 +48,7 @@ struct Promise {
 
 struct Waiter {
   JobId id{};
+  JobId submission{};
   std::shared_ptr<const JobSpec> spec;
   Uid uid{};
   const Path* path = nullptr;
@@ -66,7 +68,15 @@ struct Waiter {
   std::vector<NodeSlot*> reserved_before;
 };
 
-// Room that is kept for a job that is being moved, until it is in line again.
+// Where the inputs of one job or array are, as far as it is concerned. Each looks at its sources anew.
+struct Fetches {
+  std::set<std::string> done;
+  std::set<std::string> under_way;
+  std::set<std::string> failed;
+  std::vector<NodeSlot*> intended;  // Free room that it means to take. Only other jobs that fetch heed that.
+};
+
+// Room that is kept for a job that is being moved or resized, until it is in line again.
 struct Landing {
   ShapeClass* shape = nullptr;
   std::vector<Spot> spots;
@@ -82,6 +92,7 @@ struct Running {
   int priority = 0;  // With what it had gained by waiting, or those whom it passed would evict it.
   Charge charge;
   std::vector<NodeSlot*> nodes;  // One for each task that holds room.
+  int spare_nodes = 0;           // That it can lose and go on.
   std::uint64_t bookings = 0;
   Instant start;
   Instant end;  // At the latest.

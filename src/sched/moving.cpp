@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sched/elastic.h"
 #include "sched/fit.h"
 #include "sched/placement.h"
 #include "sched/preemption.h"
@@ -88,20 +89,17 @@ std::optional<std::vector<Spot>> room_elsewhere(Board& board, const Waiter& move
   return spots;
 }
 
-// As if it had left already, and came before every reservation.
+// As if it had left already, and came before every reservation. An elastic job may do with fewer nodes.
 std::optional<std::vector<Spot>> room_without(Board& board, const Waiter& mover, const Running& running) {
-  std::vector<Occupant> places;
-  for (NodeSlot* node : running.nodes) {
-    places.push_back(*std::ranges::find(node->occupants, &running, &Occupant::job));
-    board.nodes.vacate(*node, &running);
-  }
+  const Vacated vacated(board, running);
   const Offers offers = offers_for(board, mover, running);
   const Viewpoint view{.job = mover, .now = board.now, .turn = 0};
-  std::optional<std::vector<Spot>> spots;
-  if (find_room(board.nodes, offers, view, mover.length).whole()) spots = best_room(board, offers, view);
-  for (std::size_t rank = 0; rank < places.size(); ++rank)
-    board.nodes.occupy(*running.nodes[rank], places[rank]);
-  return spots;
+  if (!find_room(board.nodes, offers, view, mover.length).whole()) return std::nullopt;
+  if (running.spare_nodes > 0) {
+    if (auto spots = largest_room(board, view, mover.shape->tasks, static_cast<int>(running.nodes.size())))
+      return as_offered_to(mover, std::move(*spots));
+  }
+  return best_room(board, offers, view);
 }
 
 // Returns whether there was room.
@@ -111,11 +109,10 @@ bool land_alone(Board& board, const Running& running) {
   std::optional<std::vector<Spot>> spots =
       (is_rescue ? room_without : room_elsewhere)(board, *mover, running);
   if (!spots) return false;
-  hold_at(*spots, running.id, board.now);
-  ++mover->shape->users;
-  board.landings[running.id] = {.shape = mover->shape,
-                                .spots = std::move(*spots),
-                                .fills = is_rescue ? running.yields_to : std::vector<JobId>()};
+  keep_landing(board, running.id,
+               {.shape = mover->shape,
+                .spots = std::move(*spots),
+                .fills = is_rescue ? running.yields_to : std::vector<JobId>()});
   return true;
 }
 
@@ -131,6 +128,24 @@ std::optional<std::string> danger_to(const Running& running) {
 }
 
 }  // namespace
+
+Vacated::Vacated(Board& board, const Running& job) : board_(board), job_(job) {
+  for (NodeSlot* node : job.nodes) {
+    places_.push_back(*std::ranges::find(node->occupants, &job, &Occupant::job));
+    board.nodes.vacate(*node, &job);
+  }
+}
+
+Vacated::~Vacated() {
+  for (std::size_t rank = 0; rank < places_.size(); ++rank)
+    board_.nodes.occupy(*job_.nodes[rank], places_[rank]);
+}
+
+void keep_landing(Board& board, JobId job, Landing landing) {
+  hold_at(landing.spots, job, board.now);
+  ++landing.shape->users;
+  board.landings[job] = std::move(landing);
+}
 
 void note_endangered(Board& board, const NodeSlot& node) {
   for (const Occupant& occupant : node.occupants) {
@@ -154,7 +169,7 @@ std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise) {
   const Movable movable = [&](const Running& running) {
     // The pods that would follow its own are not yet there, so no landing could be kept for them.
     if (!running.spec->is_resumable() || running.spec->is_of_pods() || running.spec->array ||
-        board.followers.contains(running.id))
+        running.spec->is_elastic() || board.followers.contains(running.id))
       return false;
     const auto [entry, added] = known.try_emplace(running.id);
     if (!added) return entry->second;

@@ -8,6 +8,23 @@
 // Defragmenting: a claim whose victims all save their work, and all have somewhere else to go at once.
 namespace muster::sched {
 
+// While it lives, the job's nodes are as if it had left them.
+class Vacated {
+ public:
+  Vacated(Board& board, const Running& job);
+  Vacated(const Vacated&) = delete;
+  Vacated& operator=(const Vacated&) = delete;
+  ~Vacated();
+
+ private:
+  Board& board_;
+  const Running& job_;
+  std::vector<Occupant> places_;
+};
+
+// Holds that room for the job until it is in line again.
+void keep_landing(Board& board, JobId job, Landing landing);
+
 // If that lets the job start before `otherwise`, gives it its claim and keeps the room for those that move.
 // Requires: no limit stops it.
 [[nodiscard]] std::optional<Evict> try_moves(Board& board, Waiter& job, Instant otherwise);

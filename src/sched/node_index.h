@@ -41,7 +41,8 @@ struct Occupant {
 struct Hold {
   static constexpr int kBookingsTurn = -2;
   static constexpr int kClaimsTurn = -1;
-  static constexpr int kLastTurn = INT_MAX;
+  static constexpr int kLastTurn =
+      INT_MAX;  // Such a hold is only an intention, of a job that fetches its inputs.
 
   int turn = 0;
   JobId job{};

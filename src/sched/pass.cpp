@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "sched/elastic.h"
 #include "sched/filling.h"
 #include "sched/fit.h"
+#include "sched/inputs.h"
 #include "sched/layout.h"
 #include "sched/moving.h"
 #include "sched/placement.h"
 #include "sched/preemption.h"
 #include "sched/reservation.h"
 #include "sched/rights.h"
+#include "sched/spreading.h"
 
 namespace muster::sched {
 namespace {
@@ -20,6 +23,18 @@ constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as th
 
 bool is_available(Board& board, const Waiter& job) {
   return enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kExpected);
+}
+
+// For a job that does better than its shape alone says. Requires: it fits.
+std::optional<std::vector<Spot>> special_room(Board& board, const Viewpoint& view) {
+  const Waiter& job = view.job;
+  if (job.spec->is_elastic()) {
+    // A claim comes before every reservation, so it has no right to more than was claimed.
+    const bool is_claim = job.promise && job.promise->kind == Promise::Kind::kClaim;
+    const int most = is_claim ? static_cast<int>(job.promise->spots.size()) : *job.spec->groups[0].nodes;
+    if (auto spots = largest_room(board, view, job.shape->tasks, most)) return spots;
+  }
+  return job.spec->part_of.service.empty() ? std::nullopt : room_away_from_siblings(board, view);
 }
 
 // The longest that one task of that shape could stay on any of the freed nodes.
@@ -68,29 +83,34 @@ std::optional<Decision> Pass::step() {
     endangered_.pop_front();
     return rescue ? Decision(std::move(*rescue)) : Decision();
   }
-  Waiter* job = next_job();
-  if (job == nullptr) {
+  if (Waiter* job = last_grown_ ? nullptr : next_job())
+    return job->promise ? keep_promise(*job) : serve(*job);
+
+  // What is idle even now is for elastic jobs.
+  const auto next = board_.growable.upper_bound(last_grown_.value_or(JobId{}));
+  if (!plans_ || next == board_.growable.end()) {
     finish();
     return std::nullopt;
   }
-  return job->promise ? keep_promise(*job) : serve(*job);
+  last_grown_ = *next;
+  return try_growth(board_, *next);
 }
 
 Waiter* Pass::next_job() {
-  for (; stage_ == Stage::kPromised && !promised_.empty(); promised_.pop_front()) {
+  for (; phase_ == Phase::kPromised && !promised_.empty(); promised_.pop_front()) {
     const auto job = board_.waiting.find(promised_.front());
     if (job == board_.waiting.end() || !job->second.promise) continue;
     promised_.pop_front();
     return &job->second;
   }
-  if (stage_ == Stage::kPromised) stage_ = plans_ ? Stage::kDisplacers : Stage::kInOrder;
+  if (phase_ == Phase::kPromised) phase_ = plans_ ? Phase::kDisplacers : Phase::kInOrder;
 
-  if (stage_ == Stage::kDisplacers) {
+  if (phase_ == Phase::kDisplacers) {
     const auto first =
         board_.first_in_line ? board_.waiting.find(*board_.first_in_line) : board_.waiting.end();
     const bool stays_first = first != board_.waiting.end() && first->second.in_line != nullptr;
     if (Waiter* displacer = stays_first ? next_displacer(first->second) : nullptr) return displacer;
-    stage_ = Stage::kInOrder;
+    phase_ = Phase::kInOrder;
     board_.line.begin_walk();
     if (stays_first) return &first->second;
   }
@@ -150,7 +170,8 @@ bool Pass::may_claim_in(const Account& queue) const {
 }
 
 bool Pass::may_claim(const Waiter& job) const {
-  if (!may_claim_in(job.path->leaf()) || !may_have_rights(board_, job)) return false;
+  if (!may_claim_in(job.path->leaf()) || !may_have_rights(board_, job) || has_room_in_view(board_, job))
+    return false;
   const auto cheapest =
       hopeless_.find({job.path->limited ? job.path->user : &job.path->leaf(), job.shape, job.spec->priority});
   return cheapest == hopeless_.end() || job.cost < cheapest->second;
@@ -181,7 +202,30 @@ void Pass::update_reach() {
   reach_is_stale_ = false;
 }
 
+std::optional<Decision> Pass::see_to_inputs(Waiter& job) {
+  const Allowance allowance(board_, {.job = job, .now = board_.now});
+  const bool has_a_place = !awaits_inputs(job) && is_available(board_, job);
+  if (std::optional<Start> start = has_a_place ? try_start(job, allowance, Hold::kLastTurn) : std::nullopt)
+    return std::move(*start);
+  const Prospects prospects{.by_evicting = may_claim(job),
+                            .by_waiting = !has_a_place && reservations_left_ > 0};
+  if (std::optional<Stage> stage = try_stage(board_, job, prospects)) return std::move(*stage);
+  if (!awaits_inputs(job)) return std::nullopt;
+
+  board_.line.pass_over(job);
+  if (allowance.shortage()) {
+    reserve_quota(job, allowance);
+  } else if (!is_fetching(board_, job.submission)) {
+    job.shape->longest = job.shape->reach = 0s;
+  } else if (!has_room_in_view(board_, job) && reservations_left_ > 0) {
+    --reservations_left_;  // Or the inputs of the whole line would be fetched.
+  }
+  return Decision();
+}
+
 Decision Pass::serve(Waiter& job) {
+  if (std::optional<Decision> decision = job.shape->shape->has_inputs ? see_to_inputs(job) : std::nullopt)
+    return std::move(*decision);
   if (!is_available(board_, job)) {
     if (board_.first_in_line == job.id) board_.first_in_line.reset();
     job.shape->longest = job.shape->reach = 0s;
@@ -258,7 +302,7 @@ Decision Pass::keep_promise(Waiter& job) {
 }
 
 std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, int turn) {
-  if (allowance.shortage()) return std::nullopt;
+  if (allowance.shortage() || awaits_inputs(job)) return std::nullopt;
   const Viewpoint strict{.job = job, .now = board_.now, .turn = turn};
   Fit fit = find_room(board_.nodes, allowance.offers(), strict, job.length);
   Viewpoint view = strict;
@@ -273,7 +317,9 @@ std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, in
   const auto is_allowed = [&](const std::vector<Spot>& spots) {
     return job.shape->offers.size() == 1 || !shortage_for(board_, charge_of(job, spots), strict);
   };
-  if (auto best = best_room(board_, allowance.offers(), view); best && is_allowed(*best)) {
+  if (std::optional<std::vector<Spot>> special = special_room(board_, view)) {
+    fit.spots = std::move(*special);
+  } else if (auto best = best_room(board_, allowance.offers(), view); best && is_allowed(*best)) {
     fit.spots = std::move(*best);
   } else if (!is_allowed(fit.spots)) {
     return std::nullopt;
@@ -305,7 +351,9 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
       reservation && reservation->start <= plan->claim.start && !board_.yielding_to.contains(job.id);
   if (waiting_will_do) return std::nullopt;
   give_promise(board_, job, std::move(plan->claim));
-  return Evict{.victims = std::move(plan->victims)};
+  Evict eviction{.victims = std::move(plan->victims)};
+  shrink_where_possible(board_, eviction);
+  return eviction;
 }
 
 void Pass::finish() {

@@ -24,7 +24,7 @@ class Pass {
   [[nodiscard]] bool plans() const { return plans_; }
 
  private:
-  enum class Stage : std::uint8_t { kPromised, kDisplacers, kInOrder };
+  enum class Phase : std::uint8_t { kPromised, kDisplacers, kInOrder };
 
   [[nodiscard]] Waiter* next_job();
   [[nodiscard]] Waiter* next_displacer(const Waiter& first);
@@ -35,6 +35,8 @@ class Pass {
   void update_reach();
 
   [[nodiscard]] Decision serve(Waiter& job);
+  // Nothing if it is to be served as any other job.
+  [[nodiscard]] std::optional<Decision> see_to_inputs(Waiter& job);
   [[nodiscard]] Decision keep_promise(Waiter& job);
   [[nodiscard]] std::optional<Start> try_start(Waiter& job, const Allowance& allowance, int turn);
   [[nodiscard]] std::optional<Evict> try_claim(Waiter& job, const std::optional<Promise>& reservation);
@@ -43,9 +45,10 @@ class Pass {
 
   Board& board_;
   bool plans_;
-  Stage stage_ = Stage::kPromised;
+  Phase phase_ = Phase::kPromised;
   std::deque<JobId> endangered_;
   std::deque<JobId> promised_;
+  std::optional<JobId> last_grown_;  // Set once the line has been served.
   int reservations_left_ = 0;
   bool reach_is_stale_ = true;
   Marks fitting_;  // Of the shapes and lengths that are within reach.

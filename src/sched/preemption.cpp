@@ -104,7 +104,8 @@ class Planner {
     const auto shared_by =
         static_cast<double>(std::min<std::int64_t>(std::ssize(victim.nodes), nodes_wanted));
     return Target{.job = &victim,
-                  .harm = {.interactive = victim.spec->interactive ? 1 : 0,
+                  .harm = {.kills = victim.spare_nodes == 0,
+                           .interactive = victim.spec->interactive ? 1 : 0,
                            .highest_priority = victim.priority,
                            .unsaved = unsaved_work(victim, board_.now) / shared_by,
                            .victims = 1},
@@ -240,14 +241,31 @@ class Planner {
       chosen[at] = true;
       spots_.push_back(open[at]);
       for (const Target& target : plan->targets) trial_.take(target);
+      for (const Occupant& occupant : open[at].node->occupants) {
+        if (occupant.job->taken && occupant.job->spare_nodes > 0) ++given_up_[occupant.job];
+      }
       if (--wanted > 0) std::ranges::for_each(touched_by(plan->targets, open), assess);
     }
     return wanted == 0;
   }
 
+  // An elastic victim is taken whole, and then gets back the nodes that are left. But those may be too few.
+  [[nodiscard]] Harm harm_to_the_shrunk(const Spot& spot) const {
+    for (const Occupant& occupant : given_up_.empty() ? std::span<const Occupant>() : spot.node->occupants) {
+      Running& job = *occupant.job;
+      const auto lost = given_up_.find(&job);
+      if (lost == given_up_.end() || lost->second != job.spare_nodes) continue;
+      job.taken = false;
+      const bool is_in_the_way = !has_room(spot);
+      job.taken = true;
+      if (is_in_the_way) return {.kills = true, .highest_priority = job.priority};
+    }
+    return {};
+  }
+
   // Supposes all gone that may be evicted there, and searches for the most harm that can be spared.
   std::optional<NodePlan> plan_on(const Spot& spot, int nodes_wanted) {
-    if (has_room(spot)) return NodePlan{};
+    if (has_room(spot)) return NodePlan{.harm = harm_to_the_shrunk(spot)};
     search_ = {.spot = &spot, .targets = std::move(search_.targets)};
     std::vector<Target>& targets = search_.targets;
     targets.clear();
@@ -345,6 +363,7 @@ class Planner {
   Trial trial_;
   std::vector<Running*> eligible_;
   std::vector<Spot> spots_;
+  std::map<const Running*, int> given_up_;  // Nodes, by elastic victims.
   struct {
     const Spot* spot = nullptr;
     std::vector<Target> targets;

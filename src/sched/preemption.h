@@ -16,9 +16,10 @@ struct Eviction {
 
 // A whole plan by which the job could start, or nothing. Changes nothing either way.
 //
-// No victim of a plan could be spared. Among such plans it seeks the one without interactive jobs, then with
-// the lowest priorities, the least unsaved work and the fewest victims: exactly on each node, and greedily
-// across them. With `movable`, its victims are those that pass that test, whatever the job's rights.
+// No victim of a plan could be spared. Among such plans it seeks one that only shrinks elastic jobs, then the
+// one without interactive jobs, then with the lowest priorities, the least unsaved work and the fewest
+// victims: exactly on each node, and greedily across them. With `movable`, its victims are those that pass
+// that test, whatever the job's rights.
 [[nodiscard]] std::optional<Eviction> plan_eviction(Board& board, const Waiter& job,
                                                     const Movable& movable = {});
 

@@ -40,6 +40,16 @@ bool falls_below_guarantee(const Account& queue, const Charge& taken) {
   });
 }
 
+// All that the victim has, unless it is elastic and can spare a node for each of the job's tasks.
+Charge at_stake(const Running& victim, const Waiter& job) {
+  if (victim.spare_nodes < job.shape->tasks) return victim.charge;
+  const auto nodes = static_cast<int>(victim.nodes.size());
+  const int lost = nodes - victim.spec->size_at_most(nodes - job.shape->tasks);
+  Charge part;
+  for (const auto& [dimension, count] : victim.charge) part.add(dimension, count / nodes * lost);
+  return part;
+}
+
 bool preempts_by_priority(const Waiter& job) {
   const Account& leaf = job.path->leaf();
   return leaf.queue->rules.priority_preemption.value_or(false) && !leaf.evictable.empty() &&
@@ -255,9 +265,9 @@ std::optional<Claim> Rights::across_branches(const Running& victim) const {
   if (guaranteed_[depth]) return Claim::kReclaim;
 
   // Either would let the victim's side evict in return.
-  if (victim.id == job_.displaced_by || falls_below_guarantee(*theirs, victim.charge)) return std::nullopt;
-  const bool keeps_order =
-      share_of(*theirs, victim.charge, -1) >= share_of(*job_.path->queues[depth], charge_, +1);
+  const Charge lost = at_stake(victim, job_);
+  if (victim.id == job_.displaced_by || falls_below_guarantee(*theirs, lost)) return std::nullopt;
+  const bool keeps_order = share_of(*theirs, lost, -1) >= share_of(*job_.path->queues[depth], charge_, +1);
   return keeps_order && share_of(*theirs, {}, 0) > even_shares_[depth] ? std::optional(Claim::kRebalance)
                                                                        : std::nullopt;
 }

@@ -40,6 +40,30 @@ Use use_of(const Board& board, const Task& task, const TaskGroup& group) {
                     .slices = slices_from(task.mig_start.value_or(0), task.mig_slices())}};
 }
 
+// Among those that may grow, that are a service's, or that have inputs.
+void enrol(Board& board, Running& running, const Job& job) {
+  const JobSpec& spec = *job.spec;
+  if (spec.is_elastic() && spec.may_run_again()) {
+    const auto nodes = static_cast<int>(running.nodes.size());
+    running.spare_nodes = nodes - *spec.groups[0].min_nodes;
+    if (spec.is_resumable() && nodes < spec.groups[0].nodes && !job.attempts.back().suspended)
+      board.growable.insert(job.id);
+  }
+  if (!spec.part_of.service.empty())
+    board.replicas[{spec.part_of.service, spec.part_of.revision}].insert(job.id);
+  if (spec.staging.inputs.empty()) return;
+  for (const NodeSlot* node : running.nodes) board.fetches[job.submission()].done.insert(node->name);
+}
+
+void strike_off(Board& board, const Running& running) {
+  board.growable.erase(running.id);
+  const PartOf& part_of = running.spec->part_of;
+  if (part_of.service.empty()) return;
+  const auto siblings = board.replicas.find({part_of.service, part_of.revision});
+  siblings->second.erase(running.id);
+  if (siblings->second.empty()) board.replicas.erase(siblings);
+}
+
 }  // namespace
 
 void add_running(Board& board, const Job& job) {
@@ -76,6 +100,7 @@ void add_running(Board& board, const Job& job) {
     running.charge.add(board.shapes.charge_on(*node.traits, use.amounts, use.piece.share));
     if (node.kind != node.sound_kind) note_endangered(board, node);
   }
+  enrol(board, running, job);
   charge(board, running, +1);
   file_by_end(running);
   if (spec.is_preemptible()) running.path->leaf().evictable.emplace(eviction_key(running), &running);
@@ -111,6 +136,7 @@ void remove_running(Board& board, JobId id) {
   charge(board, running, -1);
   unfile_by_end(running);
   running.path->leaf().evictable.erase(eviction_key(running));
+  strike_off(board, running);
   board.moving.erase(id);
   board.endangered.erase(id);
   if (board.stopping.erase(id) > 0) {

@@ -4,8 +4,10 @@
 
 #include "sched/admission.h"
 #include "sched/affinity.h"
+#include "sched/elastic.h"
 #include "sched/explain.h"
 #include "sched/fit.h"
+#include "sched/inputs.h"
 #include "sched/moving.h"
 #include "sched/pass.h"
 #include "sched/queue_report.h"
@@ -50,6 +52,13 @@ struct Scheduler::Parts {
     pass.reset();
     stirred = true;
     reasons.clear();
+  }
+
+  void follow_inputs_of(JobId job) {
+    start_over();
+    must_plan = true;
+    if (const auto waiter = board.waiting.find(job); waiter != board.waiting.end())
+      follow_inputs(board, waiter->second);
   }
 
   // Before anything is decided or explained.
@@ -228,6 +237,7 @@ void Scheduler::hold(const Job& job) {
   Board& board = parts_->current();
   add_running(board, job);
   unfollow(board, job.id, *job.spec);
+  parts_->stirred |= board.growable.contains(job.id);
   if (tell_followers(board, job.id, *job.spec)) parts_->start_over();
 }
 
@@ -239,6 +249,8 @@ void Scheduler::note_stop(const Job& job) {
 void Scheduler::note_save(const Job& job) {
   parts_->board.running.at(job.id).saved = job.attempts.back().saved;
 }
+
+void Scheduler::keep_what_is_left(JobId job) { sched::keep_what_is_left(parts_->board, job); }
 
 void Scheduler::release(JobId job) {
   parts_->start_over();
@@ -255,13 +267,38 @@ void Scheduler::learn_from(const Job& job) {
       job.spec->checkpoint ? job.time_run() : last.end.value_or(last.start) - last.start);
 }
 
+void Scheduler::ignore_inputs() { parts_->board.stages_inputs = false; }
+
+void Scheduler::set_cached(const std::string& node, const std::vector<std::string>& keys) {
+  parts_->board.cached.erase(node);
+  if (!keys.empty()) parts_->board.cached[node].insert(keys.begin(), keys.end());
+}
+
+void Scheduler::end_fetch(JobId submission, const std::string& node, FetchResult result, JobId in_line) {
+  sched::end_fetch(parts_->board, submission, node, result);
+  parts_->follow_inputs_of(in_line);
+}
+
+void Scheduler::forget_fetches(JobId submission, JobId in_line) {
+  sched::forget_fetches(parts_->board, submission);
+  parts_->follow_inputs_of(in_line);
+}
+
+Whereabouts Scheduler::inputs_of(JobId submission) const {
+  const auto found = parts_->board.fetches.find(submission);
+  if (found == parts_->board.fetches.end()) return {};
+  const Fetches& fetches = found->second;
+  return {.done = {fetches.done.begin(), fetches.done.end()},
+          .under_way = {fetches.under_way.begin(), fetches.under_way.end()}};
+}
+
 bool Scheduler::awake() const {
   return parts_->pass || parts_->stirred || parts_->board.wake_at <= parts_->board.now;
 }
 
 std::optional<Instant> Scheduler::next_wake() const {
   const Board& board = parts_->board;
-  const bool has_work = !board.waiting.empty() || !board.endangered.empty();
+  const bool has_work = !board.waiting.empty() || !board.endangered.empty() || !board.growable.empty();
   return board.wake_at == kSomeDay || !has_work ? std::nullopt : std::optional(board.wake_at);
 }
 

@@ -53,9 +53,20 @@ class Scheduler {
   void hold(const Job& job);
   void note_stop(const Job& job);
   void note_save(const Job& job);
+  // Before `release`, if it has lost a node and is to go on. An elastic job then keeps the others.
+  void keep_what_is_left(JobId job);
   void release(JobId job);
   // Requires: it has ended, and has run.
   void learn_from(const Job& job);
+
+  // From now on, inputs count as being on every node. Requires: no job is known yet.
+  void ignore_inputs();
+  // What that node's cache holds, as UID/KEY.
+  void set_cached(const std::string& node, const std::vector<std::string>& keys);
+  // `in_line` is the job that waits for that submission, if any does.
+  void end_fetch(JobId submission, const std::string& node, FetchResult result, JobId in_line);
+  void forget_fetches(JobId submission, JobId in_line);
+  [[nodiscard]] Whereabouts inputs_of(JobId submission) const;
 
   // Whether something has changed that `try_next` has yet to look at.
   [[nodiscard]] bool awake() const;

@@ -106,16 +106,22 @@ std::vector<std::string> sorted(std::vector<std::string> names) {
   return names;
 }
 
-NodeFilter filter_for(const GroupShape& group, const NodeFilter& affinity) {
+// Both lists are in order.
+void narrow_to(NodeFilter& filter, const std::vector<std::string>& names) {
+  const std::vector<std::string> before = filter.only.value_or(names);
+  std::ranges::set_intersection(names, before, std::back_inserter(filter.only.emplace()));
+}
+
+NodeFilter filter_for(const GroupShape& group, const Shape& shape) {
   const Placing& placing = group.placing;
-  NodeFilter filter{
-      .labels = placing.require, .only = affinity.only, .selectors = group.selectors, .bonds = group.bonds};
-  std::ranges::set_union(sorted(placing.exclude_nodes.names), affinity.except,
+  NodeFilter filter{.labels = placing.require,
+                    .only = shape.affinity.only,
+                    .selectors = group.selectors,
+                    .bonds = group.bonds};
+  std::ranges::set_union(sorted(placing.exclude_nodes.names), shape.affinity.except,
                          std::back_inserter(filter.except));
-  if (placing.on_nodes.empty()) return filter;
-  const std::vector<std::string> named = sorted(placing.on_nodes.names);
-  std::ranges::set_intersection(named, affinity.only.value_or(named),
-                                std::back_inserter(filter.only.emplace()));
+  if (!placing.on_nodes.empty()) narrow_to(filter, sorted(placing.on_nodes.names));
+  if (shape.only_on) narrow_to(filter, *shape.only_on);
   return filter;
 }
 
@@ -147,7 +153,10 @@ GroupShape shape_of(const TaskGroup& group, int nodes) {
 std::vector<GroupShape> group_shapes(const JobSpec& spec) {
   std::vector<GroupShape> groups;
   groups.reserve(spec.groups.size());
-  for (const TaskGroup& group : spec.groups) groups.push_back(shape_of(group, group.nodes.value_or(1)));
+  for (const TaskGroup& group : spec.groups) {
+    GroupShape& shape = groups.emplace_back(shape_of(group, group.nodes.value_or(1)));
+    shape.nodes = group.min_nodes.value_or(shape.nodes);
+  }
   return groups;
 }
 
@@ -175,8 +184,8 @@ ShapeClass& Shapes::acquire(Shape shape) {
     found.tasks += group.nodes;
     found.gpus += group.gpus_per_node.count * group.nodes;
     const GangRules& rules = found.rules.emplace_back(rules_for(group, nodes_.topology()));
-    found.is_particular |= rules.within || rules.spread ||
-                           !filter_for(group, found.shape->affinity).empty() || found.shape->in_one_domain;
+    found.is_particular |= rules.within || rules.spread || !filter_for(group, *found.shape).empty() ||
+                           found.shape->in_one_domain;
     found.doubles_up |= rules.stacks || (found.shape->shares_nodes && groups.size() > 1);
   }
   update_offers(found);
@@ -235,7 +244,7 @@ std::optional<Offer> Shapes::offer_on(KindIndex index, const Shape& shape, const
   if (!kind.capacity.covers(offer.demand)) return std::nullopt;
   if (group.placing.exclusive) offer.demand = with_named(kind.capacity.basic(), group.resources);
 
-  offer.selection = nodes_.select(filter_for(group, shape.affinity));
+  offer.selection = nodes_.select(filter_for(group, shape));
   if (group.nodes > 1 && group.has_gpus() && !group.placing.mix_gpu_types)
     offer.model = static_cast<int>(dimensions_.number("gpus." + kind.gpu_type));
   offer.charge = charge_on(kind, offer.demand, offer.pieces.empty() ? GpuShare{} : offer.gpus());

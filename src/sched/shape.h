@@ -43,6 +43,9 @@ struct Shape {
   Duration safe_for{};         // but can't be told to leave before this,
   Duration grace{};            // and takes this long to. Only where there are bookings.
   NodeFilter affinity;         // From where the jobs run that it is to be near, or apart from.
+  std::optional<std::vector<std::string>>
+      only_on;              // In order. For a job in line, the nodes that have its inputs.
+  bool has_inputs = false;  // They are to be there before it starts.
   bool is_of_pods = false;
   bool shares_nodes = false;
   bool in_one_domain = false;
@@ -51,7 +54,7 @@ struct Shape {
 };
 
 [[nodiscard]] GroupShape shape_of(const TaskGroup& group, int nodes);
-// A group that names no number of nodes counts as one node.
+// A group that names no number of nodes counts as one node, and an elastic one has its fewest.
 [[nodiscard]] std::vector<GroupShape> group_shapes(const JobSpec& spec);
 // "2 nodes with 8 h100 GPUs and 64 CPUs each".
 [[nodiscard]] std::string to_text(const Shape& shape);

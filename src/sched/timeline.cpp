@@ -116,6 +116,7 @@ bool Viewpoint::heeds(const Hold& hold) const {
     const bool has_time_to_leave = filling && now + shape.safe_for + shape.grace < hold.from;
     return (hold.booking & shape.bookings) == 0 && now < hold.until && !has_time_to_leave;
   }
+  if (hold.turn == Hold::kLastTurn) return fetching;
   if (hold.job == job.id) return false;
   if (hold.turn == Hold::kClaimsTurn) return true;
   if (hold.turn >= turn || (hold.gives_way_to & shape.bookings) != 0) return false;

@@ -20,6 +20,7 @@ struct Viewpoint {
   Absent absent = Absent::kNobody;
   bool filling = false;   // It may disregard the reservations and bookings that it could leave in time.
   bool swapping = false;  // It may disregard reservations for some day.
+  bool fetching = false;  // It seeks a place for its inputs, and so heeds what others that do intend.
 
   [[nodiscard]] bool heeds(const Hold& hold) const;
   [[nodiscard]] bool disregards(const Running& occupant) const;

@@ -9,6 +9,7 @@ namespace muster::sched {
 
 // Adding a victim never makes it smaller.
 struct Harm {
+  bool kills = false;  // Rather than only taking nodes that an elastic job can spare.
   int interactive = 0;
   int highest_priority = INT_MIN;
   double unsaved = 0;
@@ -16,7 +17,8 @@ struct Harm {
 
   friend auto operator<=>(const Harm&, const Harm&) = default;
   friend Harm operator+(const Harm& a, const Harm& b) {
-    return {.interactive = a.interactive + b.interactive,
+    return {.kills = a.kills || b.kills,
+            .interactive = a.interactive + b.interactive,
             .highest_priority = std::max(a.highest_priority, b.highest_priority),
             .unsaved = a.unsaved + b.unsaved,
             .victims = a.victims + b.victims};

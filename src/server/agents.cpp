@@ -39,7 +39,8 @@ struct Agents::Session {
   std::vector<GpuReading> readings;
   Instant read_at = os::now();
   std::map<std::int64_t, OnChunk> reads;
-  std::set<TaskId> preparing;  // Their secrets are being fetched.
+  std::map<std::int64_t, OnPort> ports;  // That are being opened.
+  std::set<TaskId> preparing;            // Their secrets are being fetched.
 };
 
 Agents::Agents(net::Loop& loop, const Neighbours& with, ServeTunnel serve)
@@ -88,6 +89,11 @@ void Agents::receive(Session& session, protocol::Message message) {
                    if (auto read = session.reads.extract(chunk.request)) read.mapped()(std::move(chunk));
                  },
                  [&](protocol::TunnelOpen& open) { open_tunnel(session, open); },
+                 [&](protocol::PortOpened& opened) { take_port(session, opened); },
+                 [&](protocol::Cached& cached) {
+                   cached.keys.resize(std::min(cached.keys.size(), limits::kCachedInputs));
+                   engine_.change().note_cached(session.node, std::move(cached.keys));
+                 },
                  [&](protocol::TunnelData& data) { session.tunnels.receive(data); },
                  [&](protocol::TunnelReady& ready) { session.tunnels.receive(ready); }, [](auto&) {}},
              message);
@@ -226,7 +232,8 @@ void Agents::launch(Session& session, const TaskId& task) {
     const auto found = sessions_.find(number);
     if (found == sessions_.end() || found->second->preparing.erase(task) == 0) return;
     launch_with(*found->second, task, secrets);
-    if (const Job* now = engine_.cluster().find(task.job); now != nullptr && now->attempts.back().retimed)
+    if (const Job* now = engine_.cluster().find(task.job);
+        now != nullptr && !task.is_fetch() && now->attempts.back().retimed)
       retime(*found->second, task);
   });
 }
@@ -234,17 +241,12 @@ void Agents::launch(Session& session, const TaskId& task) {
 void Agents::launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets) {
   const control::Cluster& cluster = engine_.cluster();
   const Job* job = cluster.find(task.job);
+  if (job == nullptr) return;
   // During the commit, the node may have come back from a restart and had the task written off.
-  if (job == nullptr || job->find_task(task) == nullptr || job->find_task(task)->end) return;
+  if (task.is_fetch() ? job->ended() : job->find_task(task) == nullptr || job->find_task(task)->end) return;
   const Node& node = *cluster.find_node(session.node);
-  const Attempt& attempt = job->attempts.back();
-  const LaunchSite site{.config = cluster.config(),
-                        .master_address = reachable(attempt.master_address, attempt),
-                        .job_token = identity_.job_token(task.job, task.attempt),
-                        .address_of = [&](const std::string& name) {
-                          return reachable(cluster.find_node(name)->address, attempt);
-                        }};
-  protocol::Launch order = launch_of(*job, task, node, site);
+  protocol::Launch order =
+      task.is_fetch() ? fetch_of(*job, cluster.config()) : launch_of(*job, task, node, site_for(*job));
   const Result<> ready = secrets ? add_confinement(order, *job, node, cluster.policy(), *secrets)
                                  : std::unexpected(secrets.error());
   if (ready) {
@@ -253,6 +255,16 @@ void Agents::launch_with(Session& session, const TaskId& task, const Result<Secr
   }
   const TaskEnd end{.cause = Ending::kUnprepared, .at = os::now(), .message = to_text(ready.error())};
   engine_.change().task_ended(session.node, task, end, os::now());
+}
+
+LaunchSite Agents::site_for(const Job& job) const {
+  const Attempt& attempt = job.attempts.back();
+  return {.config = engine_.cluster().config(),
+          .master_address = reachable(attempt.master_address, attempt),
+          .job_token = identity_.job_token(job.id, static_cast<int>(job.attempts.size())),
+          .address_of = [this, &attempt](const std::string& name) {
+            return reachable(engine_.cluster().find_node(name)->address, attempt);
+          }};
 }
 
 void Agents::halt(Session& session, const TaskId& task, const control::StopTask& stop) {
@@ -286,6 +298,30 @@ void Agents::open_step(const std::string& node, const TaskId& task, int step, ne
   Session& session = *by_node_.at(node);
   session.channel.send(protocol::OpenStep{.tunnel = --last_tunnel_, .task = task, .step = step});
   session.tunnels.attach(last_tunnel_, std::move(stream));
+}
+
+void Agents::open_port(const std::string& node, int port, OnPort on_port) {
+  const auto session = by_node_.find(node);
+  if (session == by_node_.end()) {
+    on_port(fail(ErrorCode::kUnavailable, fmt::format("node {} is not connected", node)));
+  } else if (engine_.cluster().find_node(node)->report.is_before(NodeReport::kStaging)) {
+    on_port(fail(ErrorCode::kConflict, fmt::format("the agent of {} is too old to relay a port", node)));
+  } else {
+    session->second->ports.emplace(--last_tunnel_, std::move(on_port));
+    session->second->channel.send(protocol::OpenPort{.tunnel = last_tunnel_, .port = port});
+  }
+}
+
+void Agents::take_port(Session& session, const protocol::PortOpened& opened) {
+  auto waiting = session.ports.extract(opened.tunnel);
+  if (!waiting) return;
+  if (opened.error) {
+    waiting.mapped()(std::unexpected(*opened.error));
+  } else if (net::StreamPtr stream = waiting.mapped()({})) {
+    session.tunnels.attach(opened.tunnel, std::move(stream));
+  } else {
+    session.channel.send(protocol::TunnelData{.tunnel = opened.tunnel});
+  }
 }
 
 // A node on the server's own machine may know itself only as 127.0.0.1. Other machines reach it where they
@@ -327,6 +363,8 @@ void Agents::close(Session& session) {
   by_node_.erase(session.node);
   engine_.change().node_disconnected(session.node, os::now());
   for (auto& [request, on_chunk] : session.reads) on_chunk(std::nullopt);
+  for (auto& [tunnel, on_port] : session.ports)
+    on_port(fail(ErrorCode::kUnavailable, fmt::format("node {} has gone", session.node)));
 }
 
 std::span<const GpuReading> Agents::readings(const std::string& node) const {

@@ -20,6 +20,7 @@
 namespace muster::server {
 
 class Meter;
+struct LaunchSite;
 
 // The connected agents. Their news become commands for the cluster, and its effects become their orders.
 // Heartbeats end here.
@@ -29,6 +30,9 @@ class Agents {
   using ServeTunnel = std::function<void(net::StreamPtr, Origin)>;
   // Is given nothing if the agent goes away first.
   using OnChunk = std::move_only_function<void(std::optional<protocol::OutputChunk>)>;
+
+  // If the port is open, it returns the stream that is to be joined to it, or null if it has lost interest.
+  using OnPort = std::move_only_function<net::StreamPtr(const Result<>&)>;
 
   struct Neighbours {
     Engine& engine;
@@ -64,6 +68,8 @@ class Agents {
   // Joins the stream to that step's runner. Requires: the node is connected.
   void open_step(const std::string& node, const TaskId& task, int step, net::StreamPtr stream);
   void cancel_read(const std::string& node, std::int64_t request);
+  // One of the node's loopback. It may call back at once.
+  void open_port(const std::string& node, int port, OnPort on_port);
 
  private:
   struct Session;
@@ -76,6 +82,8 @@ class Agents {
   void take_activity(const Session& session, const protocol::Activity& activity);
   static void send_care(Session& session, const protocol::Care& care);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
+  static void take_port(Session& session, const protocol::PortOpened& opened);
+  [[nodiscard]] LaunchSite site_for(const Job& job) const;
   void launch(Session& session, const TaskId& task);
   void launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets);
   void halt(Session& session, const TaskId& task, const control::StopTask& stop);

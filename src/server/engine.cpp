@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "protocol/audit_chain.h"
@@ -145,6 +146,9 @@ void Engine::finish_commit(Commit& commit) {
   for (const JobPtr& job : commit.batch.changes.jobs) {
     if (job->ended()) cluster_.retire(job->id);
   }
+  for (const PipelinePtr& pipeline : commit.batch.changes.workflows.pipelines) {
+    if (pipeline->end) cluster_.retire_pipeline(pipeline->id);
+  }
   for (Waiter& waiter : commit.waiters) waiter({});
 }
 
@@ -208,6 +212,7 @@ void Engine::prune() {
     committer_->run(
         [this, now = os::now(), keep, keep_audit = cluster_.config().security.keep_audit,
          keep_usage = cluster_.config().keep_usage] {
+          std::ignore = store_.prune_workflows(now - keep, now);
           return std::max({store_.prune(now - keep, kStep).value_or(0),
                            store_.prune_audit(now - keep_audit, kStep).value_or(0),
                            store_.prune_usage(now - keep_usage, now - keep).value_or(false) ? kStep : 0});

@@ -50,21 +50,12 @@ Environment gpu_facts_of(const Task& task, const TaskGroup& group, const Hardwar
   return facts;
 }
 
-// "rollout-servers" is ROLLOUT_SERVERS.
-std::string as_variable(std::string name) {
-  for (char& letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    letter = std::isalnum(code) != 0 ? static_cast<char>(std::toupper(code)) : '_';
-  }
-  return name;
-}
-
 // Its place in its group, and where each group with a name is.
 Environment group_facts_of(const JobSpec& spec, const Attempt& attempt, int rank, const LaunchSite& site) {
   constexpr int kMostListed = 1024;  // Linux bounds a variable, and each task gets them all.
   Environment facts;
   for (int first = 0; const TaskGroup& group : spec.groups) {
-    const int size = group.nodes.value_or(1);
+    const int size = spec.is_elastic() ? static_cast<int>(attempt.tasks.size()) : group.nodes.value_or(1);
     const std::span<const Task> tasks = std::span(attempt.tasks).subspan(first, size);
     if (const int own = rank - std::exchange(first, first + size); own >= 0 && own < size)
       facts.insert({{"MUSTER_GROUP", group.name},
@@ -77,6 +68,21 @@ Environment group_facts_of(const JobSpec& spec, const Attempt& attempt, int rank
     facts.emplace("MUSTER_ADDR_" + as_variable(group.name), addresses.front());
     if (size <= kMostListed) facts.emplace("MUSTER_ADDRS_" + as_variable(group.name), joined(addresses, ","));
   }
+  return facts;
+}
+
+// Those that follow from its ports, and from what has made it.
+Environment workflow_facts_of(const JobSpec& spec, const Attempt& attempt) {
+  Environment facts;
+  if (!attempt.ports.empty()) {
+    std::vector<std::string> ports(attempt.ports.size());
+    std::ranges::transform(attempt.ports, ports.begin(), [](int port) { return std::to_string(port); });
+    facts = {{"MUSTER_PORT", ports.front()}, {"MUSTER_PORTS", joined(ports, ",")}};
+  }
+  if (spec.part_of.pipeline) facts.emplace("MUSTER_PIPELINE_ID", to_text(*spec.part_of.pipeline));
+  if (!spec.part_of.service.empty())
+    facts.insert({{"MUSTER_SERVICE", spec.part_of.service},
+                  {"MUSTER_REVISION", std::to_string(spec.part_of.revision)}});
   return facts;
 }
 
@@ -105,6 +111,7 @@ Environment facts_of(const Job& job, const TaskId& id, const Node& node, const L
   facts.merge(gpu_facts_of(task, job.spec->groups[task.group], node.hardware));
   if (!job.spec->groups[task.group].name.empty())
     facts.merge(group_facts_of(*job.spec, attempt, id.rank, site));
+  facts.merge(workflow_facts_of(*job.spec, attempt));
   if (job.element) {
     facts.emplace("MUSTER_ARRAY_ID", to_text(job.element->array));
     facts.emplace("MUSTER_ARRAY_INDEX", std::to_string(job.element->index));
@@ -121,16 +128,30 @@ Environment torchrun_defaults(const Environment& facts, const Task& task) {
           {"PET_MASTER_PORT", facts.at("MASTER_PORT")}};
 }
 
+std::string expanded(const Job& job, const TaskId& task, const std::string& pattern) {
+  return expand_output_path(pattern, {.task = task,
+                                      .array = job.submission(),
+                                      .index = job.ref().index.value_or(0),
+                                      .name = job.spec->name,
+                                      .node = job.find_task(task)->node})
+      .value_or(pattern);
+}
+
 std::string path_for(const Job& job, const TaskId& task, const std::string& pattern) {
   const JobSpec& spec = *job.spec;
   if (pattern.empty() || !spec.has_program_on(task.rank)) return {};
-  const std::string path = expand_output_path(pattern, {.task = task,
-                                                        .array = job.submission(),
-                                                        .index = job.ref().index.value_or(0),
-                                                        .name = spec.name,
-                                                        .node = job.find_task(task)->node})
-                               .value_or(pattern);
+  const std::string path = expanded(job, task, pattern);
   return path.starts_with('/') || spec.directory.empty() ? path : spec.directory + "/" + path;
+}
+
+Staging staging_of(const Job& job, const TaskId& task) {
+  Staging staging = job.spec->staging;
+  for (auto& [name, place] : staging.outputs) place = expanded(job, task, place);
+  return staging;
+}
+
+std::string stamp_of(const Job& job) {
+  return fmt::format("{}-{}", to_text(job.submission()), job.submit.time_since_epoch().count());
 }
 
 // The same for all its attempts and ranks. Ids begin again in another cluster, so the default name has the
@@ -204,17 +225,38 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
           .checkpoint_dir = checkpoints,
           .needs_checkpoint_dir = !spec.checkpoint_dir.empty() || !site.config.checkpoint_root.empty(),
           .watch_every = watch_interval(spec),
-          .waived_checks = waived_on(node)};
+          .waived_checks = waived_on(node),
+          .staging = staging_of(job, task),
+          .staging_rules = site.config.staging,
+          .stamp = stamp_of(job)};
+}
+
+protocol::Launch fetch_of(const Job& job, const Config& config) {
+  Environment env = job.spec->env.get();
+  env.insert(config.env.begin(), config.env.end());
+  return {.task = {.job = job.id},
+          .user = job.owner,
+          .command = {{"fetch"}},
+          .directory = "/",
+          .env = std::move(env),
+          .cpus = kOneCpu,
+          .memory = kGibibyte * 2,
+          .staging = {.inputs = job.spec->staging.inputs},
+          .staging_rules = config.staging,
+          .stamp = stamp_of(job)};
 }
 
 Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& node, const Policy& policy,
                          const std::map<std::string, std::string>& secrets) {
   const JobSpec& spec = *job.spec;
-  if (node.report.is_outdated() && (!secrets.empty() || !spec.container.image.empty()))
+  if (node.report.is_before(NodeReport::kConfining) && (!secrets.empty() || !spec.container.image.empty()))
     return fail(ErrorCode::kConflict,
                 fmt::format("the agent of {} is too old for images and secrets", node.name));
+  if (node.report.is_before(NodeReport::kStaging) && !spec.staging.empty())
+    return fail(ErrorCode::kConflict,
+                fmt::format("the agent of {} is too old for inputs, outputs and code", node.name));
   launch.isolation = policy.config().security.isolation;
-  launch.container = spec.container;
+  if (!launch.task.is_fetch()) launch.container = spec.container;
   launch.containers = policy.config().security.containers;
   if (const Queue* leaf = policy.find_queue(spec.queue))
     launch.allowed_images = allowed_images(policy, job.owner, *leaf);

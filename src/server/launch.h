@@ -22,6 +22,8 @@ struct LaunchSite {
 // Both require: the job has that task.
 [[nodiscard]] protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
                                          const LaunchSite& site);
+// A task that only brings the inputs of that job or array into its node's cache.
+[[nodiscard]] protocol::Launch fetch_of(const Job& job, const Config& config);
 // Adds its isolation, its container and its secrets, which are given by name.
 [[nodiscard]] Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& node,
                                        const Policy& policy,

@@ -53,6 +53,10 @@ void write_operation(SchemaWriter& out, const Route& route) {
   out.json.key("operationId").string(route.name).key("summary").string(route.summary);
   if (route.access == Access::kAnyone) out.json.key("security").literal("[]");
   write_parameters(out, route);
+  if (!route.input_type.empty()) {
+    out.json.key("requestBody").begin_map().key("content").begin_map();
+    out.json.key(route.input_type).literal("{}").end_map().end_map();
+  }
   if (route.method != "GET" && route.input != nullptr) {
     out.json.key("requestBody").begin_map();
     write_json_content(out, *route.input);

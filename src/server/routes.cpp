@@ -99,7 +99,8 @@ std::span<const Route> routes() {
     std::vector<Route> all;
     for (const auto& part : {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(),
                              node_routes(), site_routes(), token_routes(), secret_routes(), watch_routes(),
-                             planning_routes(), usage_routes(), view_routes(), session_routes()}) {
+                             planning_routes(), usage_routes(), view_routes(), session_routes(),
+                             service_routes(), pipeline_routes(), schedule_routes(), relay_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

@@ -107,6 +107,7 @@ struct Route {
   const format::Record* input = nullptr;   // The query of a GET, else the body.
   const format::Record* output = nullptr;  // If the answer is JSON of a known form,
   std::string_view media_type;             // and if it is not.
+  std::string_view input_type;             // Of a body that is not JSON.
   int status = 200;
   // An error is sent as the answer. Otherwise the handler answers, now or later.
   Result<> (*handle)(Services& services, const Call& call) = nullptr;
@@ -131,6 +132,10 @@ template <class T>
 [[nodiscard]] std::vector<Route> usage_routes();
 [[nodiscard]] std::vector<Route> view_routes();
 [[nodiscard]] std::vector<Route> session_routes();
+[[nodiscard]] std::vector<Route> service_routes();
+[[nodiscard]] std::vector<Route> pipeline_routes();
+[[nodiscard]] std::vector<Route> schedule_routes();
+[[nodiscard]] std::vector<Route> relay_routes();
 [[nodiscard]] std::span<const Route> routes();
 
 // Both go on once the change is durable. Revoking a token takes those with it that it has made.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "control/workflows.h"
 #include "format/config_file.h"
 #include "format/slurm_topology.h"
 #include "kube/driver.h"
@@ -17,10 +18,12 @@
 #include "server/chronicle.h"
 #include "server/lease.h"
 #include "server/meter.h"
+#include "server/prober.h"
 #include "server/reports.h"
 #include "server/routes.h"
 #include "server/standby.h"
 #include "server/surveyor.h"
+#include "server/timetable.h"
 
 namespace muster::server {
 namespace {
@@ -156,6 +159,8 @@ class Server::Parts {
                  .secrets = secrets_,
                  .meter = meter_},
                 std::bind_front(&Parts::serve, this)),
+        prober_(loop, engine_, agents_),
+        timetable_(loop, engine_),
         events_(loop, engine_, jobs_),
         alerts_(loop, engine_.cluster()),
         forecasts_(loop),
@@ -320,6 +325,8 @@ class Server::Parts {
 
   void on_reloaded() {
     agents_.hang_up_on_all();
+    prober_.start_over();
+    timetable_.start_over();
     if (kubernetes_) kubernetes_->start_over();
   }
 
@@ -329,6 +336,8 @@ class Server::Parts {
     meter_.follow(changes);
     for (const control::Effect& effect : effects) agents_.carry_out(effect);
     if (kubernetes_) kubernetes_->follow(changes);
+    prober_.follow(changes);
+    timetable_.follow(changes);
     events_.publish(changes);
     alerts_.publish(changes, before);
     services_.tallies.add(changes, before);
@@ -351,6 +360,8 @@ class Server::Parts {
   Gatekeeper gatekeeper_;
   Meter meter_;
   Agents agents_;
+  Prober prober_;
+  Timetable timetable_;
   Events events_;
   Alerts alerts_;
   net::Worker forecasts_;
@@ -434,6 +445,10 @@ Result<api::Reloaded> Server::reload(kube::Files files) {
 bool Server::cancel_all(Duration grace) {
   Engine& engine = parts_->services().engine;
   const control::Actor muster{.user = {.name = "muster, which is stopping"}, .admin = true};
+  // Or they would make more jobs.
+  for (const auto& [name, service] : std::map(engine.cluster().workflows().services)) {
+    if (!service.is_deleted) std::ignore = engine.change().delete_service(name, os::now());
+  }
   const control::JobTable::Snapshot stored = engine.durable();
   bool none_left = true;
   for (JobPtr job = stored.next({}); job; job = stored.next(job->id)) {

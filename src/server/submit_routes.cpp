@@ -6,30 +6,12 @@
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/clock.h"
+#include "server/admitting.h"
 #include "server/job_access.h"
 #include "sim/forecast.h"
 
 namespace muster::server {
 namespace {
-
-Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, const std::string& key) {
-  if (key.empty()) return std::nullopt;
-  if (key.size() > limits::kNameBytes) {
-    return fail(ErrorCode::kTooLarge,
-                fmt::format("Idempotency-Key may have up to {} bytes", limits::kNameBytes));
-  }
-  const auto in_flight = services.keys_in_flight.find({owner, key});
-  if (in_flight != services.keys_in_flight.end()) return in_flight->second;
-  return services.jobs.store().find_retry_key(owner, key);
-}
-
-void remember_key(Services& services, Uid owner, const std::string& key, JobId id) {
-  if (key.empty()) return;
-  services.engine.batch().retry_keys.emplace(id, key);
-  services.keys_in_flight.emplace(std::pair(owner, key), id);
-  services.engine.when_durable(
-      [&services, entry = std::pair(owner, key)](const Result<>&) { services.keys_in_flight.erase(entry); });
-}
 
 // The cluster holds only live jobs, so it is told how the others that this one waits for have ended.
 control::History history_for(Services& services, const JobSpec& spec) {
@@ -51,46 +33,11 @@ control::History history_for(Services& services, const JobSpec& spec) {
   return history;
 }
 
-// Settles its queue. The site's rules are the core's to enforce.
 Result<JobSpec> permitted_spec(Services& services, const Call& call) {
   Result<JobSpec> spec = call.input<JobSpec>();
   MUSTER_TRY(spec);
-  const Standing standing = services.standing(call);
-  const Result<const Queue*> leaf = standing.leaf_for(spec->queue);
-  MUSTER_TRY(leaf);
-  MUSTER_TRY(standing.check_may_submit(**leaf, spec->priority));
-  spec->queue = (*leaf)->name();
+  MUSTER_TRY(permit(services, call, *spec));
   return spec;
-}
-
-// Goes on with the spec, now or later, if its secrets are there and the site's policy engine agrees.
-template <class Then>
-Result<> once_admitted(Services& services, const Call& call, JobSpec spec, const User& owner,
-                       const Then& then) {
-  if (!spec.secrets.empty() || !spec.secret_files.empty()) {
-    MUSTER_TRY(validate(spec));
-    MUSTER_TRY(services.secrets.check_are_there(spec, owner));
-  }
-  if (!services.security().admission.webhook) return then(std::move(spec));
-
-  // The engine sees what would run.
-  const Policy& policy = services.engine.cluster().policy();
-  const Result<const Queue*> leaf = policy.leaf_for(spec.queue, owner);
-  MUSTER_TRY(leaf);
-  PolicyQuestion question{.action = std::string(call.action),
-                          .by = call.caller.actor.user.name,
-                          .user = owner.name,
-                          .groups = owner.groups,
-                          .job = spec};
-  MUSTER_TRY(validate(spec));
-  MUSTER_TRY(apply_rules(policy, question.job, owner, **leaf));
-  question.job.env = {};
-  return services.gatekeeper.ask(question,
-                                 [&services, call, spec = std::move(spec), then](Result<> verdict) mutable {
-                                   if (verdict) verdict = services.engine.writable();
-                                   if (verdict) verdict = then(std::move(spec));
-                                   if (!verdict) call.refuse(verdict.error());
-                                 });
 }
 
 control::Submission submission_of(Services& services, const Call& call, JobSpec spec) {

@@ -20,6 +20,11 @@ const control::Actor& administrator() {
   return kActor;
 }
 
+// An elastic job's speed is proportional to its nodes.
+std::int64_t full_size(const Job& job, const Attempt& attempt) {
+  return job.spec->is_elastic() ? *job.spec->groups[0].nodes : std::ssize(attempt.tasks);
+}
+
 // A checkpoint keeps all when the job is told to stop, and whole intervals when its node fails.
 Duration progress_of(const Job& job) {
   Duration done{};
@@ -29,8 +34,12 @@ Duration progress_of(const Job& job) {
     const Duration worked = std::max<Duration>(
         *attempt.end - attempt.start - (attempt.displaced ? job.spec->stop_grace() : 0s), 0s);
     if (attempt.outcome == Outcome::kFailed) done = 0s;
-    if (is_displacement(attempt.outcome)) done += worked;
-    if (attempt.outcome == Outcome::kNodeFailed) done += worked - (worked % *job.spec->checkpoint);
+    const auto at_full_size = [&](Duration time) {
+      return time * std::ssize(attempt.tasks) / full_size(job, attempt);
+    };
+    if (is_displacement(attempt.outcome)) done += at_full_size(worked);
+    if (attempt.outcome == Outcome::kNodeFailed)
+      done += at_full_size(worked - (worked % *job.spec->checkpoint));
   }
   return done;
 }
@@ -128,8 +137,11 @@ class Simulator {
 
   [[nodiscard]] std::optional<VirtualCluster::Fate> fate_of(const Job& job) const {
     const ScenarioJob& truth = listed(job.id);
-    return VirtualCluster::Fate{.at = job.attempts.back().start + truth.runtime - progress_of(job),
-                                .exit_code = truth.exit_code};
+    const Attempt& attempt = job.attempts.back();
+    const std::int64_t nodes = std::ssize(attempt.tasks);
+    const Duration left =
+        (((truth.runtime - progress_of(job)) * full_size(job, attempt)) + Duration(nodes - 1)) / nodes;
+    return VirtualCluster::Fate{.at = attempt.start + left, .exit_code = truth.exit_code};
   }
 
   void note(const JobPtr& job) {
@@ -190,6 +202,7 @@ class Simulator {
     control::Submission submission{.spec = job.spec,
                                    .owner = {.uid = uid, .name = job.user, .groups = job.groups},
                                    .is_simulated = true};
+    submission.spec.staging = {};  // Starting costs nothing.
     for (TaskGroup& group : submission.spec.groups) {
       if (group.script.empty() && group.command.words.empty() && !job.spec.is_of_pods())
         group.command.words = {"job"};

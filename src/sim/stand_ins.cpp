@@ -52,8 +52,9 @@ Duration work_of(const Job& job, Instant since) {
     const bool was_cut_short = is_displacement(attempt.outcome) || attempt.outcome == Outcome::kNodeFailed;
     if (!attempt.end || (was_cut_short && !job.spec->checkpoint && job.spec->may_run_again())) continue;
     const Period ever_after{.since = since, .until = Instant::max()};
-    work += ever_after.overlap(attempt.start,
-                               was_cut_short ? attempt.halted.value_or(*attempt.end) : attempt.end);
+    const Duration worked = ever_after.overlap(
+        attempt.start, was_cut_short ? attempt.halted.value_or(*attempt.end) : attempt.end);
+    work += job.spec->is_elastic() ? worked * std::ssize(attempt.tasks) / *job.spec->groups[0].nodes : worked;
   }
   return work;
 }

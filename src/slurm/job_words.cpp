@@ -52,6 +52,7 @@ Word word_for(const JobRow& row) {
     case Outcome::kNodeFailed: return Word::kNodeFail;
     case Outcome::kPreempted:
     case Outcome::kMoved: return Word::kPreempted;
+    case Outcome::kResized:
     case Outcome::kRequeued: return Word::kRequeued;
     case Outcome::kFailed: return is(row.ending, Ending::kOutOfMemory) ? Word::kOutOfMemory : Word::kFailed;
     default: return static_cast<Word>(row.state);

@@ -12,7 +12,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 4> kSqliteSteps{
+constexpr std::array<std::string_view, 5> kSqliteSteps{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -114,10 +114,24 @@ CREATE INDEX charts_by_job ON charts (job);
 CREATE TABLE samples (queue TEXT NOT NULL, time_ms INTEGER NOT NULL, record TEXT NOT NULL);
 CREATE INDEX samples_by_queue ON samples (queue, time_ms);
 CREATE INDEX samples_by_time ON samples (time_ms);
+)sql",
+    R"sql(
+  CREATE TABLE services (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+  CREATE TABLE schedules (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+  CREATE TABLE pipelines (id INTEGER PRIMARY KEY, ended_ms INTEGER, record TEXT NOT NULL);
+  CREATE INDEX pipelines_by_end ON pipelines (ended_ms);
+  CREATE TABLE pipeline_specs (id INTEGER PRIMARY KEY, spec TEXT NOT NULL);
+
+  -- Folders that users have shipped, as .tar.gz.
+  CREATE TABLE code (
+    number INTEGER PRIMARY KEY, uid INTEGER NOT NULL, digest TEXT NOT NULL, used_ms INTEGER NOT NULL,
+    size INTEGER NOT NULL, archive BLOB NOT NULL
+  );
+  CREATE UNIQUE INDEX code_by_digest ON code (uid, digest);
 )sql"};
 
 // Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
-constexpr std::array<std::string_view, 4> kPostgresSteps{"", "", R"sql(
+constexpr std::array<std::string_view, 5> kPostgresSteps{"", "", R"sql(
 CREATE SCHEMA IF NOT EXISTS muster;
 CREATE TABLE format (version bigint NOT NULL);
 INSERT INTO format VALUES (0);
@@ -178,6 +192,18 @@ CREATE INDEX charts_by_job ON charts (job);
 CREATE TABLE samples (queue bytea NOT NULL, time_ms bigint NOT NULL, record bytea NOT NULL);
 CREATE INDEX samples_by_queue ON samples (queue, time_ms);
 CREATE INDEX samples_by_time ON samples (time_ms);
+)sql",
+                                                         R"sql(
+  CREATE TABLE services (name bytea PRIMARY KEY, record bytea NOT NULL);
+  CREATE TABLE schedules (name bytea PRIMARY KEY, record bytea NOT NULL);
+  CREATE TABLE pipelines (id bigint PRIMARY KEY, ended_ms bigint, record bytea NOT NULL);
+  CREATE INDEX pipelines_by_end ON pipelines (ended_ms);
+  CREATE TABLE pipeline_specs (id bigint PRIMARY KEY, spec bytea NOT NULL);
+  CREATE TABLE code (
+    number bigint PRIMARY KEY, uid bigint NOT NULL, digest bytea NOT NULL, used_ms bigint NOT NULL,
+    size bigint NOT NULL, archive bytea NOT NULL
+  );
+  CREATE UNIQUE INDEX code_by_digest ON code (uid, digest);
 )sql"};
 
 Result<std::int64_t> postgres_version(Database& database) {

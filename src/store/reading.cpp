@@ -12,16 +12,6 @@
 namespace muster::store {
 namespace {
 
-template <class T>
-Result<T> restored(const Row& row, int column, std::string_view what) {
-  Result<T> value = format::from_json<T>(row.text(column));
-  if (value) return value;
-  return fail(
-      ErrorCode::kStorage,
-      fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), value.error().message),
-      kLeftDamaged);
-}
-
 // 0 if it is not set.
 Result<JobId> job_id_in(const Settings& settings, const std::string& name) {
   const auto found = settings.find(name);
@@ -115,6 +105,7 @@ Result<SavedCluster> Store::load() {
                             into(saved.learned.histories, "the run times of")));
   MUSTER_TRY(
       database_->run(R"(SELECT "user", record FROM spending)", {}, into(saved.spending, "the spending of")));
+  MUSTER_TRY(load_workflows(saved.workflows));
   if (*first != JobId{0}) saved.learned.first_in_line = *first;
   return saved;
 }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 
+#include "format/codec.h"
 #include "model/time.h"
 #include "store/database.h"
 
-// What the store's files write alike.
+// What the store's files read and write alike.
 namespace muster::store {
 
 template <class Id>
@@ -23,6 +26,22 @@ template <class Id>
   return database.run(
       "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
       {name, value});
+}
+
+template <class T>
+std::string stored(const T& value) {
+  return format::to_json(value, format::JsonWriter::Style::kExact);
+}
+
+// Requires: the row's first column names the record.
+template <class T>
+Result<T> restored(const Row& row, int column, std::string_view what) {
+  Result<T> value = format::from_json<T>(row.text(column));
+  if (value) return value;
+  return fail(
+      ErrorCode::kStorage,
+      fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), value.error().message),
+      kLeftDamaged);
 }
 
 }  // namespace muster::store

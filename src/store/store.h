@@ -31,6 +31,14 @@ struct QueueSample {
   std::string json;
 };
 
+// A folder that a user has shipped.
+struct Archive {
+  Uid owner{};
+  std::string digest;
+  Instant sent;
+  std::string bytes;
+};
+
 // All that one commit writes.
 struct Batch {
   Changes changes;
@@ -46,11 +54,12 @@ struct Batch {
   std::vector<LedgerEntry> measured;  // The other kinds follow from those ends.
   std::vector<Chart> charts;
   std::vector<QueueSample> samples;
+  std::vector<Archive> archives;
 
   [[nodiscard]] bool empty() const {
     return changes.empty() && tails.empty() && new_tokens.empty() && revoked_tokens.empty() &&
            secrets.empty() && settings.empty() && audit.empty() && measured.empty() && charts.empty() &&
-           samples.empty();
+           samples.empty() && archives.empty();
   }
 };
 
@@ -115,6 +124,8 @@ class Store {
   // any.
   [[nodiscard]] Result<bool> prune_usage(Instant ledger_cutoff, Instant sample_cutoff);
 
+  // Likewise a few pipelines, and one archive that nothing names any more.
+  [[nodiscard]] Result<> prune_workflows(Instant cutoff, Instant now);
   // Whether there is room to write again, after a commit has failed.
   [[nodiscard]] Result<> probe();
 
@@ -143,6 +154,14 @@ class Store {
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);
 
+  // With its spec. Null if there is none.
+  [[nodiscard]] Result<PipelinePtr> find_pipeline(JobId id);
+  // Without their specs, the newest first.
+  [[nodiscard]] Result<std::vector<PipelinePtr>> pipelines_before(JobId id, bool only_live, int most);
+  [[nodiscard]] Result<std::optional<std::string>> find_archive(Uid owner, const std::string& digest);
+  [[nodiscard]] Result<bool> has_archive(Uid owner, const std::string& digest);
+  [[nodiscard]] Result<std::int64_t> size_of_archives(Uid owner);
+
   // Each entry that overlaps the period, all as of one instant. It holds few in memory at a time.
   using OnEntry = std::function<Result<>(const LedgerEntry&)>;
   [[nodiscard]] Result<> read_ledger(Instant since, Instant until, const OnEntry& on_entry);
@@ -160,6 +179,8 @@ class Store {
   [[nodiscard]] Result<> write(const Database::Body& body);
   [[nodiscard]] Result<> append_audit(const std::vector<AuditLink>& links);
   [[nodiscard]] Result<> append_usage(const Batch& batch);
+  [[nodiscard]] Result<> write_workflows(const Batch& batch);
+  [[nodiscard]] Result<> load_workflows(Workflows& workflows);
   // For jobs from before there was a ledger.
   [[nodiscard]] Result<> catch_ledger_up();
   [[nodiscard]] Result<std::int64_t> stored_epoch();

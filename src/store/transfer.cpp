@@ -57,6 +57,15 @@ constexpr std::array kTables{
     Table{"samples", "tit", "SELECT * FROM samples WHERE time_ms >= ? AND time_ms < ?",
           "INSERT INTO samples VALUES (?, ?, ?)", "SELECT min(time_ms) FROM samples WHERE time_ms >= ?",
           kAnHour},
+    Table{"services", "tt", "SELECT * FROM services", "INSERT INTO services VALUES (?, ?)"},
+    Table{"schedules", "tt", "SELECT * FROM schedules", "INSERT INTO schedules VALUES (?, ?)"},
+    Table{"pipelines", "iit", "SELECT * FROM pipelines WHERE id >= ? AND id < ?",
+          "INSERT INTO pipelines VALUES (?, ?, ?)", "SELECT min(id) FROM pipelines WHERE id >= ?"},
+    Table{"pipeline_specs", "it", "SELECT * FROM pipeline_specs WHERE id >= ? AND id < ?",
+          "INSERT INTO pipeline_specs VALUES (?, ?)", "SELECT min(id) FROM pipeline_specs WHERE id >= ?"},
+    Table{"code", "iitiit", "SELECT * FROM code WHERE number >= ? AND number < ?",
+          "INSERT INTO code VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
+          "SELECT min(number) FROM code WHERE number >= ?", 1},
     Table{"audit", "iittt", "SELECT * FROM audit WHERE number >= ? AND number < ?",
           "INSERT INTO audit VALUES (?, ?, ?, ?, ?)", "SELECT min(number) FROM audit WHERE number >= ?"}};
 

@@ -12,11 +12,6 @@
 namespace muster::store {
 namespace {
 
-template <class T>
-std::string stored(const T& value) {
-  return format::to_json(value, format::JsonWriter::Style::kExact);
-}
-
 // Most readers need only the outline, which is small whatever the job.
 Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
   JobSpec spec = *job.spec;
@@ -135,6 +130,7 @@ Result<> Store::commit(const Batch& batch) {
     }
     MUSTER_TRY(write_credentials(*database_, batch));
     for (const auto& [name, value] : batch.settings) MUSTER_TRY(write_setting(*database_, name, value));
+    MUSTER_TRY(write_workflows(batch));
     MUSTER_TRY(append_usage(batch));
     return append_audit(batch.audit);
   });

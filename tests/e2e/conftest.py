@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Site
+from harness import ROOT, Site, eventually, programs
 from kube import PROGRAMS, ApiServer, Cluster
 
 BUILD = Path(os.environ.get("MUSTER_BUILD", ROOT / "build/check")).resolve()
@@ -34,6 +34,22 @@ def binary():
         copy = Path(shutil.copy(BUILD / "muster", folder))
         subprocess.run([copy, "link-slurm", folder], check=True)
         yield copy
+
+
+@pytest.fixture(scope="session")
+def conda():
+    return lambda name: programs(name) or pytest.skip(f"needs micromamba, to install {name}")
+
+
+@pytest.fixture
+def offline():
+    """A prefix for commands that may seek a cloud's metadata: they get a network with only loopback."""
+    with subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE) as holder:
+        network = f"/proc/{holder.pid}/ns/net"
+        eventually(lambda: os.readlink(network) != os.readlink("/proc/self/ns/net"))
+        prefix = ["nsenter", f"--net={network}"]
+        subprocess.run([*prefix, "ip", "link", "set", "lo", "up"], check=True)
+        yield prefix
 
 
 @pytest.fixture
@@ -71,7 +87,7 @@ def limits_enforced(cluster):
 @pytest.fixture(scope="module")
 def api_server():
     if not (PROGRAMS / "kube-apiserver").exists():
-        pytest.skip("needs Kubernetes, which scripts/install-kubernetes fetches")
+        pytest.skip("needs Kubernetes, which scripts/install-programs fetches")
     server = ApiServer()
     try:
         server.start()

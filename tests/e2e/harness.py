@@ -25,6 +25,13 @@ def eventually(condition, what="the condition"):
     return value
 
 
+def programs(name):
+    """The folder of a set of conda-forge's programs, or None if that can't be had."""
+    subprocess.run([ROOT / "scripts/install-programs", name], check=True)
+    home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "muster" / name
+    return home / "bin" if (home / "installed").exists() else None
+
+
 def as_user(name):
     account = pwd.getpwnam(name)
     return ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]

@@ -350,7 +350,7 @@ class Cluster:
 
 
 class Proxy(ThreadingHTTPServer):
-    """Passes muster's requests on, unless `meddle(method, path)` gives a status and a body, or False to hang up."""
+    """Passes requests on, unless `meddle(method, path)` gives a status and a body, or False to hang up."""
 
     def __init__(self, api):
         super().__init__(("127.0.0.1", 0), Relay)

@@ -1,5 +1,6 @@
 """The REST API, and the OpenAPI document that describes it."""
 
+import gzip
 import json
 import re
 import socket
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from harness import eventually
 
 OPENAPI_SCHEMA = Path("/usr/share/openapi-specification/schemas/v3.0/schema.json")
 
@@ -41,6 +43,34 @@ def test_the_document_is_valid_openapi(site):
         jsonschema.Draft202012Validator.check_schema(schema)
 
 
+def call_workflow_routes(call, cluster):
+    serving = {"name": "s", "command": "exec python3 -m http.server $MUSTER_PORT", "drain": "0s"}
+    call("POST", "/v1/services", body={**serving, "ready": {"every": "0.1s"}})
+    replica = cluster.json("service", "show", "s", "--wait")["replicas"][0]["job"]
+    call("GET", "/v1/jobs/{job}/port", replica, headers={"Upgrade": "muster-port/1"})
+    call("POST", "/v1/services", body=serving)
+    call("POST", "/v1/services/{service}/rollback", "s")
+    call("POST", "/v1/services/{service}/scale", "s", {"replicas": 2})
+    for path in ("/v1/services", "/v1/services/{service}", "/v1/traefik"):
+        call("GET", path, "s")
+    call("DELETE", "/v1/services/{service}", "s")
+
+    code = call("POST", "/v1/code", body=gzip.compress(b""))["digest"]
+    pipeline = {"name": "p", "jobs": [{"name": "a", "command": "true", "hold": True, "code": code}]}
+    submitted = call("POST", "/v1/pipelines", body=pipeline)
+    call("GET", "/v1/jobs/{job}/code", submitted["jobs"][0]["job"])
+    for action in ("cancel", "rerun", "cancel"):
+        call("POST", "/v1/pipelines/{pipeline}/" + action, submitted["id"])
+    call("GET", "/v1/pipelines/{pipeline}", submitted["id"])
+    assert call("GET", "/v1/pipelines", query="?all=true")["pipelines"]
+    call("POST", "/v1/schedules", body={**pipeline, "schedule": {"cron": "@yearly"}})
+    for action in ("pause", "resume"):
+        call("POST", "/v1/schedules/{schedule}/" + action, "p")
+    call("GET", "/v1/schedules")
+    call("DELETE", "/v1/schedules/{schedule}", "p")
+    eventually(lambda: not cluster.json("jobs"))
+
+
 def test_every_route_answers_as_the_document_says(cluster):
     document = cluster.api("GET", "/openapi.json")[1]
     operations = operations_of(document)
@@ -56,7 +86,7 @@ def test_every_route_answers_as_the_document_says(cluster):
     def call(method, path, subject="", body=None, query="", headers=None):
         operation = operations[method, path]
         untried.discard((method, path))
-        if body:
+        if isinstance(body, dict):
             conforms(body, operation["requestBody"]["content"])
         target = re.sub(r"{\w+}", str(subject), path)
         with cluster.request(method, target + query, body, headers) as response:
@@ -113,6 +143,7 @@ def test_every_route_answers_as_the_document_says(cluster):
     call("DELETE", "/v1/reservations/{reservation}", "r")
     cluster.open_gate()
     cluster.run("wait", running, waiting)
+    call_workflow_routes(call, cluster)
     call("POST", "/v1/nodes/{node}/drain", "n1", {"reason": "test"})
     for path in ("/v1/nodes", "/v1/nodes/{node}", "/v1/events", "/v1/join", "/v1/status", "/openapi.json"):
         call("GET", path, "n1")

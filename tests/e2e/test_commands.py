@@ -50,6 +50,7 @@ def test_up_takes_its_jobs_over_after_kill_9_and_follows_its_configuration(site)
         ],
     )
     site.await_server()
+    site.await_node("a", "idle")
     job = site.submit(f"echo >> ran; {site.gate()}; exit 4")
     site.await_lines("ran")
     up.kill()

@@ -18,6 +18,8 @@ VIEWS = {
     "": "Overview",
     "jobs": "Jobs",
     "jobs/new": "Submit a job",
+    "pipelines": "Pipelines",
+    "services": "Services",
     "map": "Map",
     "queues": "Queues",
     "timeline": "Timeline",
@@ -177,6 +179,27 @@ def test_a_what_if_shows_who_gains(site, console):
     console.press("Replay the period")
     console.see("GPUs 8 8 16")
     console.see("Gains")
+
+
+def test_a_pipeline_is_drawn_rerun_and_cancelled(cluster, console):
+    attack = "<img src=x>"
+    first = {"name": "first", "matrix": {"v": attack}, "command": "[ -e again ] && sleep 99"}
+    jobs = [first, {"name": "second", "after": ["first"], "command": "true"}]
+    cluster.api(
+        "POST",
+        "/v1/pipelines",
+        {"name": "tune", "jobs": [{**job, "directory": str(cluster.folder)} for job in jobs]},
+    )
+    console.sign_in().press("Pipelines")
+    console.press("tune")
+    console.find(f"//*[@class='graph']/a[@class='failed']/strong[.='first[v={attack}]']")
+    assert len(console.driver.find_elements(By.CSS_SELECTOR, ".graph path.after")) == 1
+    cluster.open_gate("again")
+    console.press("Rerun what failed")
+    console.find("//*[@class='graph']/a[@class='running']")
+    console.press("Cancel")
+    console.press("Cancel the pipeline")
+    eventually(lambda: cluster.json("pipeline", "show", "1")["state"] == "cancelled")
 
 
 def test_users_text_stays_text_in_every_view_and_each_fits_a_phone(cluster, console):

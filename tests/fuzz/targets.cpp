@@ -7,11 +7,14 @@
 #include "format/api_cluster.h"
 #include "format/config_file.h"
 #include "format/dates.h"
+#include "format/exposition.h"
 #include "format/job_rows.h"
+#include "format/pipeline_file.h"
 #include "format/ranges.h"
 #include "format/records.h"
 #include "format/slurm_topology.h"
 #include "format/units.h"
+#include "format/workflow_records.h"
 #include "kube/access.h"
 #include "kube/translation.h"
 #include "model/output_path.h"
@@ -155,6 +158,24 @@ void credentials(std::string_view text) {
     invariant(to_text(parse_mount(to_text(*mount)).value()) == to_text(*mount), "a mount can be read back");
 }
 
+void workflow(std::string_view text) {
+  std::ignore = format::sum_of_metric(text, "load");
+  if (const Result<Cron> cron = Cron::parse(text)) {
+    const ZoneOffset jumping = [](Instant at) -> Duration { return at < Instant{30h} ? 1h : 2h; };
+    invariant(cron->next_after(Instant{24h}, jumping) > Instant{24h}, "the next turn is later");
+  }
+  const Result<format::Value> document = format::parse_yaml(text, "fuzz");
+  if (!document) return;
+  control::Cluster cluster({}, {}, Instant{});
+  cluster.node_connected("n1", {.agent_id = "n1", .hardware = {.cpus = kOneCpu * 4, .memory = kGibibyte}}, {},
+                         Instant{});
+  if (Result<format::PipelineFile> file = format::read_pipeline(*document, "fuzz"))
+    std::ignore = cluster.submit_pipeline(std::move(file->pipeline), {}, Instant{});
+  if (ServiceSpec spec; format::decode(format::Reader(format::Reader::From::kPerson), *document, spec))
+    std::ignore = cluster.apply_service(std::move(spec), {}, Instant{});
+  cluster.decide(Instant{}, 20);
+}
+
 void try_as_job(const Result<format::Value>& document) {
   JobSpec spec;
   if (!document || !format::decode(format::Reader(format::Reader::From::kPerson), *document, spec)) return;
@@ -235,6 +256,7 @@ std::span<const Target> targets() {
                                        Target{"job", job},
                                        Target{"config", config},
                                        Target{"kubernetes", kubernetes},
+                                       Target{"workflow", workflow},
                                        Target{"topology", topology}};
   return kTargets;
 }

@@ -60,7 +60,10 @@ void Audit::add(Usage& usage, const Job& job) const {
   }
   for (const TaskGroup& group : job.spec->groups) {
     for (const auto& [name, amount] : group.resources)
-      usage[name] += amount.count * (policy_.config().resources.contains(name) ? 1 : *group.nodes);
+      usage[name] +=
+          amount.count * (policy_.config().resources.contains(name)
+                              ? 1
+                              : (group.min_nodes ? std::ssize(job.attempts.back().tasks) : *group.nodes));
   }
 }
 
@@ -194,7 +197,7 @@ void Audit::check_eviction(const Job& victim) const {
   const Queue& theirs = queue_of(victim);
   EXPECT_TRUE(victim.spec->is_preemptible());
   if (claim == Claim::kFilling || claim == Claim::kBooking || claim == Claim::kTimeSharing ||
-      claim == Claim::kMove) {
+      claim == Claim::kMove || claim == Claim::kGrowth) {
     EXPECT_TRUE(victim.spec->is_resumable());
   }
   if (claim == Claim::kHealth) {
@@ -203,7 +206,7 @@ void Audit::check_eviction(const Job& victim) const {
       return task.gpus.overlaps(cluster_.find_node(task.node)->ailing_gpus);
     }));
   }
-  if (claim == Claim::kBooking || claim == Claim::kHealth) return;
+  if (claim == Claim::kBooking || claim == Claim::kHealth || claim == Claim::kGrowth) return;
   EXPECT_GE(now_ - attempt.start, theirs.rules.min_runtime.value_or(0s));
 
   const Job& claimant = jobs_.at(attempt.displaced->by.value());

@@ -55,6 +55,8 @@ class Chaos {
       std::ignore = world.try_submit(some_job(), pick(std::array{"ada", "bob"}));
     } else if (roll < 36) {
       change_the_rules(node);
+    } else if (roll < 40) {
+      end_fetches(below(5) == 0 ? "it is not there" : "");
     } else if (roll < 60) {
       if (!world.processes().empty()) world.exit(pick(world.processes()), below(4) == 0 ? 1 : 0);
     } else if (roll < 70) {
@@ -90,12 +92,12 @@ class Chaos {
     world.pass(1h);
     int exits = 0;
     do {
-      while (!world.processes().empty()) {
+      while (end_fetches("") || !world.processes().empty()) {
         ASSERT_LT(++exits, 5000) << "jobs are started and stopped without end";
-        world.exit(world.processes()[0]);
+        if (!world.processes().empty()) world.exit(world.processes()[0]);
       }
       world.pass(20min);
-    } while (!world.processes().empty());
+    } while (end_fetches("") || !world.processes().empty());
   }
 
   World world;
@@ -106,6 +108,19 @@ class Chaos {
   template <class List>
   List::value_type pick(const List& list) {
     return list[below(list.size())];
+  }
+
+  // Returns whether there were any.
+  bool end_fetches(const std::string& failure) {
+    bool any = false;
+    for (JobId id{1}; !world.jobs().empty() && id <= world.jobs().rbegin()->first;
+         id = JobId{std::to_underlying(id) + 1}) {
+      if (const std::vector<std::string> nodes = world.fetching(id); !nodes.empty()) {
+        world.end_fetch(id, nodes.front(), failure);
+        any = true;
+      }
+    }
+    return any;
   }
 
   NodeHealth some_health() {
@@ -132,6 +147,10 @@ class Chaos {
                             "gpus: 2, nodes: 2, spread: rack", "gpus: 8, nodes: 4, mix_gpu_types: true",
                             "gpus: 2, require: {rack: r2}", "gpus: 1, exclusive: true, exclude_nodes: h1"});
     }
+    if (below(7) == 0)
+      job = pick(std::array{"gpus: 24, nodes: 3, min_nodes: 1, resize_cooldown: 1m",
+                            "gpus: 6, nodes: 3, min_nodes: 1, node_step: 2"});
+    if (below(8) == 0) job += ", inputs: {data: /data}";
     if (below(8) == 0 && !world.jobs().empty())
       job += pick(std::array{", near: ", ", apart_from: "}) + to_text(some_ref().id);
     job += pick(std::array{", queue: a", ", queue: b", ", queue: c"});
@@ -195,7 +214,7 @@ TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
       }
     }
   }
-  EXPECT_EQ(claims.size(), 8) << "the histories must reach every kind of eviction";
+  EXPECT_EQ(claims.size(), 9) << "the histories must reach every kind of eviction";
 }
 
 TEST(Chaos, TheSameInputGivesTheSameDecisions) {

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "model/cron_schedule.h"
+#include "model/service.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "store/migrations.h"
@@ -214,6 +216,19 @@ Batch everything() {
   batch.measured = {
       {.kind = LedgerEntry::Kind::kMeasured, .end = Instant{9s}, .project = "p", .milliwatts = 6}};
   batch.charts = {{.job = JobId{1}, .attempt = 1, .json = "{}"}};
+  batch.archives = {{.owner = Uid{7}, .digest = "sha256:named", .bytes = std::string("\0\xFF", 2)},
+                    {.owner = Uid{7}, .digest = "sha256:unnamed", .bytes = "x"}};
+  const PipelineSpec pipeline{.name = "p",
+                              .jobs = {{.spec = {.name = "a", .staging = {.code = "sha256:named"}}}}};
+  const auto shared = std::make_shared<const PipelineSpec>(pipeline);
+  batch.changes.new_pipelines = {
+      std::make_shared<const Pipeline>(Pipeline{.id = JobId{8}, .end = Instant{1s}, .spec = shared}),
+      std::make_shared<const Pipeline>(Pipeline{.id = JobId{10}, .spec = shared})};
+  batch.changes.workflows = {
+      .services = {std::make_shared<const Service>(Service{.name = "chat", .wanted = 3})},
+      .pipelines = batch.changes.new_pipelines,
+      .schedules = {std::make_shared<const CronSchedule>(
+          CronSchedule{.timing = {.cron = "@daily"}, .pipeline = pipeline})}};
   batch.samples = {{.at = Instant{1s}, .json = "[]"}};
   batch.audit = {
       {.number = 1, .time = Instant{1s}, .text = R"({"user":"ada"})", .hash = "a"},
@@ -221,9 +236,20 @@ Batch everything() {
   return batch;
 }
 
+void expect_workflows(Store& store, const Workflows& saved) {
+  EXPECT_EQ(saved.services.at(0)->wanted, 3);
+  EXPECT_EQ(saved.schedules.at(0)->name(), "p");
+  EXPECT_EQ(saved.pipelines.at(0)->id, JobId{10});
+  EXPECT_EQ(store.find_pipeline(JobId{8}).value()->spec->jobs.at(0).spec.name, "a");
+  EXPECT_EQ(store.pipelines_before(JobId{99}, false, 5)->at(1)->id, JobId{8});
+  EXPECT_EQ(store.find_archive(Uid{7}, "sha256:named").value(), std::string("\0\xFF", 2));
+  EXPECT_FALSE(store.has_archive(Uid{8}, "sha256:named").value());
+}
+
 void expect_everything(const std::string& location) {
   Store store = Store::open_for_writing(location).value();
   const SavedCluster saved = store.load().value();
+  expect_workflows(store, saved.workflows);
   EXPECT_EQ(saved.nodes.at(0).drain->cause, Drain::Cause::kCheck);
   EXPECT_EQ(saved.bookings.at(0).name + saved.bookings.at(1).name, "za");
   EXPECT_EQ(saved.learned.usage.at(0).bytes, 9);
@@ -261,9 +287,19 @@ TEST_P(StoreTest, KeepsEveryKindOfRecordAndReplacesEach) {
   Batch batch = everything();
   ASSERT_TRUE(store.commit(batch));
   batch.new_tokens.clear();
+  batch.changes.new_pipelines.clear();
   ASSERT_TRUE(store.commit(batch));
   ASSERT_TRUE(store.probe());
   expect_everything(path());
+}
+
+TEST_P(StoreTest, PrunesEndedPipelinesAndCodeThatNothingNames) {
+  Store store = Store::open_for_writing(path()).value();
+  ASSERT_TRUE(store.commit(everything()));
+  EXPECT_EQ(store.size_of_archives(Uid{7}).value(), 3);
+  for (int round = 0; round < 3; ++round) ASSERT_TRUE(store.prune_workflows(Instant{5h}, Instant{9h}));
+  EXPECT_EQ(store.size_of_archives(Uid{7}).value(), 2);
+  EXPECT_EQ(store.pipelines_before(JobId{99}, false, 5)->size(), 1);
 }
 
 TEST_P(StoreTest, PrunesTheAuditTrailFromItsStartButNeverItsHead) {

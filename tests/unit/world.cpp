@@ -6,9 +6,11 @@
 #include <algorithm>
 
 #include "audit.h"
+#include "control/workflows.h"
 #include "format/config_file.h"
 #include "format/records.h"
 #include "format/units.h"
+#include "format/workflow_records.h"
 #include "os/process.h"
 
 namespace muster::testing {
@@ -51,6 +53,8 @@ class Cards {
 };
 
 }  // namespace
+
+User user_named(const std::string& name) { return actor(name).user; }
 
 unsigned seeds(unsigned usual) {
   return usual * format::parse_integer(os::variable("MUSTER_TEST_EFFORT"), 1, 100'000).value_or(1);
@@ -147,6 +151,23 @@ void World::exit_all(JobId job, int code) {
   }
 }
 
+std::vector<std::string> World::fetching(JobId job) const {
+  std::vector<std::string> names;
+  for (const auto& [name, machine] : machines_) {
+    if (machine.fetches.contains(job)) names.push_back(name);
+  }
+  return names;
+}
+
+void World::end_fetch(JobId job, const std::string& node, const std::string& failure) {
+  Machine& machine = machines_.at(node);
+  ASSERT_EQ(machine.fetches.erase(job), 1) << node << " fetches nothing for job " << to_text(job);
+  const TaskEnd end{
+      .cause = failure.empty() ? Ending::kExited : Ending::kUnprepared, .exit_code = 0, .message = failure};
+  if (machine.connected) cluster_.task_ended(node, {.job = job}, end, now_);
+  settle();
+}
+
 void World::pass(Duration time) {
   const Instant until = now_ + time;
   while (now_ < until) {
@@ -201,6 +222,15 @@ void World::restart_server() {
   }
   for (const auto& [name, node] : stored_nodes_) saved.nodes.push_back(through_json(node));
   for (const auto& [key, record] : stored_spending_) saved.spending.push_back(through_json(record));
+  for (const auto& [name, service] : stored_services_)
+    saved.workflows.services.push_back(std::make_shared<const Service>(through_json(*service)));
+  for (const auto& [name, schedule] : stored_schedules_)
+    saved.workflows.schedules.push_back(std::make_shared<const CronSchedule>(through_json(*schedule)));
+  for (const auto& [id, pipeline] : stored_pipelines_) {
+    Pipeline record = through_json(*pipeline);
+    record.spec = std::make_shared<const PipelineSpec>(through_json(*pipeline->spec));
+    if (!record.end) saved.workflows.pipelines.push_back(std::make_shared<const Pipeline>(std::move(record)));
+  }
   cluster_ = control::Cluster(config_, std::move(saved), now_);
   for (auto& [name, machine] : machines_) machine.connected = false;
   settle();
@@ -261,6 +291,15 @@ void World::store(const Changes& changes) {
   for (const NodePtr& node : changes.nodes) stored_nodes_.insert_or_assign(node->name, *node);
   for (const std::string& name : changes.removed_nodes) stored_nodes_.erase(name);
   if (changes.bookings) stored_bookings_ = *changes.bookings;
+  for (const ServicePtr& service : changes.workflows.services) stored_services_[service->name] = service;
+  for (const std::string& name : changes.removed_services) stored_services_.erase(name);
+  for (const CronSchedulePtr& schedule : changes.workflows.schedules)
+    stored_schedules_[schedule->name()] = schedule;
+  for (const std::string& name : changes.removed_schedules) stored_schedules_.erase(name);
+  for (const PipelinePtr& pipeline : changes.workflows.pipelines) {
+    stored_pipelines_[pipeline->id] = pipeline;
+    cluster_.retire_pipeline(pipeline->id);
+  }
   for (const Spending& record : cluster_.take_spending())
     stored_spending_[fmt::format("{} {} {}", record.queue, record.user, record.gpu_type)] = record;
   for (const BudgetStatus& budget : changes.budget_news) budget_news_.push_back(budget.text());
@@ -270,7 +309,10 @@ void World::deliver(const control::Effect& effect) {
   transcript_ += fmt::format("{} {} {}\n", effect.node, to_text(effect.task), effect.order.index());
   Machine& machine = machines_.at(effect.node);
   if (!machine.connected) return;
-  if (const auto* stop = std::get_if<control::StopTask>(&effect.order)) {
+  if (effect.task.is_fetch()) {
+    if (std::holds_alternative<control::StartTask>(effect.order)) machine.fetches.insert(effect.task.job);
+    if (std::holds_alternative<control::StopTask>(effect.order)) machine.fetches.erase(effect.task.job);
+  } else if (const auto* stop = std::get_if<control::StopTask>(&effect.order)) {
     stops_.insert_or_assign(effect.task, *stop);
   } else if (std::holds_alternative<control::ForgetTask>(effect.order)) {
     machine.tasks.erase(effect.task);
@@ -312,6 +354,8 @@ void World::check_jobs() {
       const std::vector<std::string> nodes = nodes_of(id);
       int wanted = 0;
       for (const TaskGroup& group : job.spec->groups) wanted += group.nodes.value_or(0);
+      if (job.spec->is_elastic())
+        wanted = job.spec->size_at_most(std::min(wanted, static_cast<int>(nodes.size())));
       EXPECT_TRUE(job.spec->share_nodes || std::ssize(std::set(nodes.begin(), nodes.end())) == wanted)
           << "a gang is not whole";
       EXPECT_EQ(std::ssize(attempt->tasks), wanted);
@@ -321,7 +365,7 @@ void World::check_jobs() {
     }
     if (job.state == JobState::kPending && !job.array && !job.element) {
       const std::string why = cluster_.reason(job, now_).value_or(Reason{}).text;
-      EXPECT_FALSE(why.empty() || why.contains("next to start"))
+      EXPECT_FALSE(why.empty() || (why.contains("next to start") && !why.contains("being fetched")))
           << "job " << to_text(id) << " waits for nothing";
     }
   }

@@ -54,6 +54,8 @@ class World {
   [[nodiscard]] const Job& job(JobId id) const { return stored_jobs_.at(id); }
   [[nodiscard]] JobState state(JobId id) const { return job(id).state; }
   [[nodiscard]] const std::map<JobId, Job>& jobs() const { return stored_jobs_; }
+  [[nodiscard]] const std::map<std::string, ServicePtr>& services() const { return stored_services_; }
+  [[nodiscard]] const std::map<JobId, PipelinePtr>& pipelines() const { return stored_pipelines_; }
   [[nodiscard]] Reason reason(JobId id);
   [[nodiscard]] std::vector<std::string> nodes_of(JobId id) const;
   [[nodiscard]] control::NodeStatus node(const std::string& name) const {
@@ -61,6 +63,9 @@ class World {
   }
   [[nodiscard]] std::vector<std::string> node_names() const;
   [[nodiscard]] std::vector<TaskId> processes() const;
+  // The nodes that are fetching its inputs.
+  [[nodiscard]] std::vector<std::string> fetching(JobId job) const;
+  void end_fetch(JobId job, const std::string& node, const std::string& failure = {});
   [[nodiscard]] const std::map<TaskId, control::StopTask>& stops() const { return stops_; }
   [[nodiscard]] const std::vector<std::string>& budget_news() const { return budget_news_; }
   // Every record and order so far, for comparing two runs.
@@ -72,6 +77,7 @@ class World {
     int boots = 0;
     NodeHealth health;
     std::map<TaskId, std::optional<TaskEnd>> tasks;
+    std::set<JobId> fetches;
   };
 
   template <class T>
@@ -92,6 +98,9 @@ class World {
   std::map<JobId, Job> stored_jobs_;
   std::map<std::string, Node> stored_nodes_;
   std::vector<Booking> stored_bookings_;
+  std::map<std::string, ServicePtr> stored_services_;
+  std::map<JobId, PipelinePtr> stored_pipelines_;
+  std::map<std::string, CronSchedulePtr> stored_schedules_;
   std::map<std::string, Spending> stored_spending_;
   std::vector<std::string> budget_news_;
   JobId next_job_{1};
@@ -99,6 +108,8 @@ class World {
   std::map<TaskId, control::StopTask> stops_;
   std::string transcript_;
 };
+
+[[nodiscard]] User user_named(const std::string& name);
 
 // How many seeds a random test tries: `usual`, times MUSTER_TEST_EFFORT if that is set.
 [[nodiscard]] unsigned seeds(unsigned usual);

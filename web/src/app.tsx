@@ -19,7 +19,10 @@ import { ClusterMap } from "./views/map";
 import { NodePage } from "./views/node";
 import { Nodes } from "./views/nodes";
 import { Overview } from "./views/overview";
+import { PipelinePage } from "./views/pipeline";
+import { Pipelines } from "./views/pipelines";
 import { Queues } from "./views/queues";
+import { Services } from "./views/services";
 import { SignIn } from "./views/sign_in";
 import { Submit } from "./views/submit";
 import { Timeline } from "./views/timeline";
@@ -43,6 +46,8 @@ const VIEWS: View[] = [
     Whole: Jobs,
     One: ({ name }) => (name === "new" ? <Submit /> : <JobPage name={name} />),
   },
+  { path: "pipelines", title: "Pipelines", Whole: Pipelines, One: PipelinePage },
+  { path: "services", title: "Services", Whole: Services },
   { path: "map", title: "Map", Whole: ClusterMap },
   { path: "queues", title: "Queues", Whole: Queues },
   { path: "timeline", title: "Timeline", Whole: Timeline },

@@ -78,8 +78,8 @@ export function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
 }
 
 const TONES: Record<string, string[]> = {
-  good: ["completed", "idle", "healthy", "open"],
-  live: ["running", "busy"],
+  good: ["completed", "idle", "healthy", "open", "ready"],
+  live: ["running", "busy", "starting", "updating"],
   warn: [
     "waiting",
     "draining",
@@ -90,8 +90,11 @@ const TONES: Record<string, string[]> = {
     "moved",
     "near",
     "stopping",
+    "resized",
+    "degraded",
+    "unready",
   ],
-  bad: ["failed", "timeout", "down", "node_failed", "spent", "refused"],
+  bad: ["failed", "timeout", "down", "node_failed", "spent", "refused", "halted"],
 };
 
 export function Badge({ state }: { state: string }) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "model/error.h"
+#include "model/resources.h"
+
+namespace muster {
+
+// Places by name. A place is s3://BUCKET/PATH, a URL, an absolute path, or REMOTE:PATH of the user's rclone.
+using Transfers = std::map<std::string, std::string>;
+
+// What is brought to a job's nodes, and taken from them.
+struct Staging {
+  Transfers inputs;
+  Transfers outputs;
+  std::string code;  // The digest of an archive that the server keeps.
+
+  [[nodiscard]] bool empty() const { return inputs.empty() && outputs.empty() && code.empty(); }
+};
+
+struct StagingRules {
+  std::string cache;  // If empty, in the agent's state folder.
+  Bytes cache_size = kGibibyte * 100;
+};
+
+enum class PlaceKind : std::uint8_t { kPath, kS3, kWeb, kRemote };
+
+inline constexpr std::string_view kDigestPrefix = "sha256:";
+
+[[nodiscard]] Result<PlaceKind> kind_of_place(std::string_view place);
+// What a node's cache files a source under. It is no secret, and only ever compared within one user's part.
+[[nodiscard]] std::string cache_key(std::string_view source);
+[[nodiscard]] bool is_digest(std::string_view text);
+[[nodiscard]] Result<> validate(const Staging& staging);
+
+}  // namespace muster
