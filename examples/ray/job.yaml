@@ -15,5 +15,8 @@ groups:
     gpus: 4
     cpus: 2
     script: |
-      exec ray start --block --address "$MUSTER_ADDR_HEAD:$MASTER_PORT" --num-cpus 2 --num-gpus 2 \
-        --object-store-memory 200000000 --min-worker-port 0 --max-worker-port 0
+      set -e
+      # Workers that meet on one machine, as under `muster up`, would take the same socket if they began at once.
+      flock --close "/tmp/ray-$UID.lock" ray start --address "$MUSTER_ADDR_HEAD:$MASTER_PORT" --num-cpus 2 \
+        --num-gpus 2 --object-store-memory 200000000 --min-worker-port 0 --max-worker-port 0
+      sleep infinity

@@ -110,7 +110,7 @@ std::vector<DataCache::Entry> DataCache::sweep_user(const std::string& uid,
                          .key = fmt::format("{}/{}", uid, parts[1].substr(0, 16)),
                          .size = size});
     } else if (task ? !is_running(*task) && (name.starts_with(layout::kRun) || age > kKeepOutputs)
-                    : name.starts_with(layout::kDraft) && age > 1s) {
+                    : name.starts_with(layout::kDraft)) {
       discard(path);
     }
   }

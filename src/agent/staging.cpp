@@ -21,6 +21,7 @@
 namespace muster::agent {
 namespace {
 
+constexpr int kTriesToLock = 10;
 constexpr int kFirstLockFd = 150;  // Out of the way of those that scripts open by number.
 
 using Fill = std::function<Result<>(const std::string& folder)>;
@@ -89,8 +90,12 @@ class Shelf {
   [[nodiscard]] Result<std::string> make(const std::string& draft, const std::string& version,
                                          const Fill& fill) const {
     remove_own_tree(draft);
+    // Until it is locked, the agent may take it for one that was left behind.
+    for (int tries = 0; !keep(draft); ++tries) {
+      if (tries == kTriesToLock) return os::cannot("lock", draft);
+      MUSTER_TRY(os::make_folders(draft, 0700));
+    }
     for (const char* part : {"/data", "/jobs"}) MUSTER_TRY(os::make_folders(draft + part, 0700));
-    if (!keep(draft)) return os::cannot("lock", draft);
     MUSTER_TRY(fill(draft + "/data"));
     // Other jobs will have the same files.
     MUSTER_TRY(run_helper({"chmod", "-R", "a-w", "--", draft + "/data"}, {}));

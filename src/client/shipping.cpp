@@ -16,8 +16,8 @@ constexpr const char* kPack = R"sh(
   set -o pipefail; cd -- "$1" || exit
   names() { git ls-files -z --cached --others --exclude-standard 2>/dev/null; }
   [[ $(names | head -c 1) ]] || names() { printf '.\0'; }
-  names | tar --create --null --files-from=- --exclude=.git --exclude=__pycache__ --sort=name --mtime=@315619200 \
-    --owner=0 --group=0 --numeric-owner --ignore-failed-read | gzip --no-name | head -c "$2"
+  names | tar --create --exclude=.git --exclude=__pycache__ --sort=name --mtime=@315619200 --owner=0 \
+    --group=0 --numeric-owner --ignore-failed-read --null --files-from=- | gzip --no-name | head -c "$2"
 )sh";
 
 }  // namespace

@@ -87,6 +87,8 @@ Reason reason_with_inputs(const State& state, const Job& job) {
   Reason reason = state.scheduler.explain(job);
   if (!inputs.under_way.empty()) {
     reason.text += "; " + fetching;
+  } else if (inputs.done.empty() && reason.code == ReasonCode::kPriority && reason.jobs.empty()) {
+    reason.text = "the free room is for jobs ahead, whose inputs are being fetched";
   } else {
     reason.text += inputs.done.empty()
                        ? "; its inputs are fetched when its turn is near"

@@ -72,11 +72,12 @@ std::vector<Spot> what_is_left(const Board& board, const Viewpoint& view, const 
 }
 
 // Returns on how many nodes. Requires: it is stopping, or marked as taken.
-int land_on_what_is_left(Board& board, const Running& running, std::vector<JobId> after) {
+int land_on_what_is_left(Board& board, const Running& running, int turn, std::vector<JobId> after) {
   if (running.spare_nodes == 0 || board.landings.contains(running.id)) return 0;
   const Probe mover(board, running);
   const Viewpoint view{.job = *mover,
                        .now = board.now,
+                       .turn = turn,
                        .absent = Viewpoint::Absent::kVictims,
                        .filling = mover->shape->shape->fills};
   std::vector<Spot> spots = what_is_left(board, view, running);
@@ -87,7 +88,9 @@ int land_on_what_is_left(Board& board, const Running& running, std::vector<JobId
   std::vector<JobId> fills;
   for (const Spot& spot : view.filling ? std::span<const Spot>(spots) : std::span<const Spot>()) {
     for (const Hold& hold : spot.node->holds) {
-      if (hold.turn >= 0 && hold.turn != Hold::kLastTurn && std::ranges::count(fills, hold.job) == 0)
+      const bool comes_first = hold.turn < turn || std::ranges::count(running.yields_to, hold.job) > 0;
+      if (hold.turn >= 0 && hold.turn != Hold::kLastTurn && comes_first &&
+          std::ranges::count(fills, hold.job) == 0)
         fills.push_back(hold.job);
     }
   }
@@ -147,11 +150,15 @@ void shrink_where_possible(Board& board, Evict& eviction) {
   for (const Victim& victim : eviction.victims)
     gone.take({.job = &board.running.at(all.emplace_back(victim.job))});
   for (Victim& victim : eviction.victims) {
-    if (const int nodes = land_on_what_is_left(board, board.running.at(victim.job), all); nodes > 0)
+    if (const int nodes = land_on_what_is_left(board, board.running.at(victim.job), Hold::kLastTurn, all);
+        nodes > 0)
       victim.why.nodes = nodes;
   }
 }
 
-void keep_what_is_left(Board& board, JobId id) { land_on_what_is_left(board, board.running.at(id), {}); }
+// The reservations on its nodes were made behind it, and a failure does not put them ahead.
+void keep_what_is_left(Board& board, JobId id) {
+  land_on_what_is_left(board, board.running.at(id), /*turn=*/0, {});
+}
 
 }  // namespace muster::sched

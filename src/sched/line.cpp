@@ -96,7 +96,9 @@ void Line::add(Waiter& job) {
   // With the shape, the user and the length, all else that bears on whether a job can start.
   const std::int64_t rights =
       (std::int64_t{job.spec->priority} * 4) + (job.spec->is_preemptible() ? 2 : 0) + (job.start_by ? 1 : 0);
-  branch = &child_of(*branch, {job.shape, job.length.count(), path.user, rights});
+  // One with inputs stands in for no other, since each is fetched for by itself.
+  const void* kin = job.shape->shape->has_inputs ? static_cast<const void*>(&*job.spec) : path.user;
+  branch = &child_of(*branch, {job.shape, job.length.count(), kin, rights});
 
   branch->jobs.emplace(std::pair(job.place, job.id), &job);
   branch->stands_for += job.stands_for;

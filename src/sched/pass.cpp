@@ -374,6 +374,10 @@ void Pass::finish() {
     board_.wake_by(booking.start);
     board_.wake_by(booking.end);
   }
+  // A reservation behind a job that is overdue would lapse, with nothing to renew it.
+  for (const Waiter* job : board_.promised) {
+    if (job->promise->kind == Promise::Kind::kNodes) board_.wake_by(later(job->promise->start, job->length));
+  }
   const auto first = std::ranges::find(board_.promised, Promise::Kind::kNodes,
                                        [](const Waiter* job) { return job->promise->kind; });
   if (first != board_.promised.end() && board_.first_in_line != (*first)->id && !(*first)->is_last &&

@@ -62,8 +62,7 @@ def test_a_ray_cluster_is_one_job_of_two_groups(site, conda, offline):
     site.start_cluster(0)
     for name in ("n1", "n2", "n3"):
         site.start_agent(name, "--gpus=h100:2", "--cpus=4", "--memory=16G", prefix=offline)
-    # So that Ray takes the loopback address as it is.
-    env = {**with_programs(site, conda("ray")), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    env = with_programs(site, conda("ray"))
     output = site.run("run", "-f", "job.yaml", cwd=ROOT / "examples/ray", env=env).stdout
     assert "4 actors on 2 nodes have counted to 4950" in output
 

@@ -150,7 +150,7 @@ def test_it_scales_on_the_load_of_its_gpus(site, start):
 
 def test_one_that_is_never_ready_says_why(cluster):
     result = apply(cluster, "--wait", command="sleep 99", ready={"within": "0.5s"}, grace="0s", check=False)
-    assert result.returncode == 1 and "was not ready for 0.5s: nothing listens on port" in result.stdout
+    assert result.returncode == 1 and "was not ready for 500ms: nothing listens on port" in result.stdout
     assert "can't be named" in apply(cluster, name="a`) || Host(`b", check=False).stderr
     cluster.run("service", "delete", "echo")
 

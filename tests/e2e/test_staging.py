@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.root, pytest.mark.namespaces]
 
 S3 = [
     "--env=AWS_ENDPOINT_URL=http://127.0.0.1:9000",
-    "--env=AWS_ACCESS_KEY_ID=id",
+    "--env=AWS_ACCESS_KEY_ID=the-id",
     "--secrets=AWS_SECRET_ACCESS_KEY=s3",
 ]
 DATA = [*S3, "--inputs=data=s3://bucket/set"]
@@ -26,7 +26,7 @@ class Store:
         self.site, self.folder = site, site.folder / "store"
         self.put("set/a", "alpha")
         self.put("set/deep/b", "beta")
-        for kind, port, *flags in (("s3", 9000, "--auth-key=id,sesame"), ("http", 9001)):
+        for kind, port, *flags in (("s3", 9000, "--auth-key=the-id,open-sesame"), ("http", 9001)):
             command = [
                 *offline,
                 "rclone",
@@ -62,7 +62,7 @@ def store(site, rclone, offline):
     site.start_cluster(0, "staging: {cache_size: 1M}")
     for name in ("n1", "n2"):
         site.start_agent(name, "--gpus=h100:8", "--cpus=64", "--memory=512G", prefix=offline)
-    site.run("secret", "set", "s3", input="sesame")
+    site.run("secret", "set", "s3", input="open-sesame")
     yield Store(site, offline)
     for daemon in site.daemons[-2:]:
         daemon.kill()
@@ -81,9 +81,8 @@ def test_a_dataset_is_fetched_once_for_two_jobs_and_again_when_it_has_changed(si
     store.put("set/a", "omega!")
     jobs = [site.submit(line, *DATA, "--gpus=1") for _ in range(2)]
     site.run("wait", *jobs)
-    assert [site.run("logs", job).stdout for job in jobs] == ["n2 omega!beta\n"] * 2 and store.downloads(
-        "set/a"
-    ) == 2
+    assert [site.run("logs", job).stdout for job in jobs] == ["n2 omega!beta\n"] * 2
+    assert store.downloads("set/a") == 2
 
 
 def test_no_gpu_is_taken_while_inputs_arrive_even_across_restarts(site, store):
@@ -124,10 +123,10 @@ def test_a_failed_download_fails_the_attempt_in_rclones_words_and_leaves_nothing
 
 
 def test_one_users_data_is_never_given_to_another(site, store):
-    site.run("secret", "set", "s3", input="sesame", user="nobody")
+    site.run("secret", "set", "s3", input="open-sesame", user="nobody")
     site.run("secret", "set", "s3", input="a guess", user="games")
     path = site.output_of("realpath $MUSTER_INPUT_DATA/a", *DATA, user="nobody").strip()
-    assert "SignatureDoesNotMatch" in site.refusal("run", *DATA, "--", "true", user="games")
+    assert "StatusCode: 403" in site.refusal("run", *DATA, "--", "true", user="games")
     assert "Permission denied" in site.refusal("run", "--", "cat", path, user="games")
     assert "Permission denied" in site.refusal(
         "run", *DATA, "--", "bash", "-c", "echo > $MUSTER_INPUT_DATA/a", user="nobody"

@@ -48,6 +48,7 @@ TEST(Flags, ExistForEveryFieldOfAJob) {
   const std::vector<Flag> flags = submit_commands().front().flags;
   for (const format::Field& field : record_of(format::Tag<JobSpec>{}).fields) {
     if (field.name == "command" || field.name == "arguments" || field.name == "groups") continue;
+    if (field.name == "share_nodes" || field.name == "ends_job") continue;  // Only for groups.
     EXPECT_EQ(std::ranges::count(flags, field.name, &Flag::name), 1) << field.name;
   }
 }

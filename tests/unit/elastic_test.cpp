@@ -85,7 +85,7 @@ TEST(Elastic, GivesUpOnlyItsPartWhenSharesAreEvenedOut) {
 
 TEST(Elastic, GoesOnWithoutAFailedNodeAheadOfThoseThatWait) {
   const Play play(gpu_nodes(4) + "jobs:\n- {name: e, " + kElastic +
-                  "min_nodes: 2, runtime: 60m}\n- {name: w, gpus: 8, priority: 5, submit: 1m, runtime: 5h}\n"
+                  "min_nodes: 2, runtime: 60m}\n- {name: w, gpus: 8, submit: 1m, runtime: 5h}\n"
                   "events: [{at: 35m, node: n2, action: fail}]");
   EXPECT_THAT(sizes(play.job("e")), ElementsAre(4, 3));
   EXPECT_EQ(play.end("e"), 75min);  // Half of its work was saved.

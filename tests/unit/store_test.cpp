@@ -82,7 +82,9 @@ TEST_P(StoreTest, LoadsWhatHasNotEndedByteForByte) {
 
 const std::string kBackToTheFirstFormat =
     "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
-    "DROP TABLE ledger; DROP TABLE spending; DROP TABLE charts; DROP TABLE samples; PRAGMA user_version = 1;";
+    "DROP TABLE ledger; DROP TABLE spending; DROP TABLE charts; DROP TABLE samples; DROP TABLE services;"
+    "DROP TABLE schedules; DROP TABLE pipelines; DROP TABLE pipeline_specs; DROP TABLE code;"
+    "PRAGMA user_version = 1;";
 
 // It had 2 GPUs of node n1 from the first second to the fifth, and was preempted.
 Batch with_an_attempt(Batch batch) {

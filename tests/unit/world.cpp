@@ -366,7 +366,7 @@ void World::check_jobs() {
     if (job.state == JobState::kPending && !job.array && !job.element) {
       const std::string why = cluster_.reason(job, now_).value_or(Reason{}).text;
       EXPECT_FALSE(why.empty() || (why.contains("next to start") && !why.contains("being fetched")))
-          << "job " << to_text(id) << " waits for nothing";
+          << "job " << to_text(id) << " waits for nothing: " << why;
     }
   }
 }

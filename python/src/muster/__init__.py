@@ -5,4 +5,13 @@ from muster.errors import JobFailed, MusterError, Unavailable
 from muster.executor import Executor
 from muster.stopping import StopSignal, checkpointed
 
-__all__ = ["Client", "Executor", "Job", "JobFailed", "MusterError", "StopSignal", "Unavailable", "checkpointed"]
+__all__ = [
+    "Client",
+    "Executor",
+    "Job",
+    "JobFailed",
+    "MusterError",
+    "StopSignal",
+    "Unavailable",
+    "checkpointed",
+]

@@ -59,7 +59,7 @@ def _elements(der: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _pin_of(certificate: bytes) -> str:
-    """The SHA-256 of its public key, which follows the serial number, algorithm, issuer, dates and subject."""
+    """The SHA-256 of its public key, which follows the serial, algorithm, issuer, dates and subject."""
     signed = next(_elements(next(_elements(certificate))[1]))[1]
     fields = [whole for whole, _ in _elements(signed) if whole[0] != 0xA0]
     return hashlib.sha256(fields[5]).hexdigest()
@@ -169,8 +169,12 @@ class Server:
             time.sleep(pause)
         raise error
 
-    def call(self, method: str, target: str, body: object = None, headers: Mapping[str, str] | None = None) -> Any:
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body, default=os.fspath).encode()
+    def call(
+        self, method: str, target: str, body: object = None, headers: Mapping[str, str] | None = None
+    ) -> Any:
+        data = (
+            body if body is None or isinstance(body, bytes) else json.dumps(body, default=os.fspath).encode()
+        )
         with self.open(method, target, data, headers) as response:
             return json.load(response)
 
@@ -182,7 +186,9 @@ class Server:
             while not head.endswith(b"\r\n\r\n") and (byte := stream.recv(1)):
                 head += byte
             if not head.startswith(b"HTTP/1.1 101"):
-                error = json.loads(stream.recv(65536) or "{}").get("error", {"message": "the connection was lost"})
+                error = json.loads(stream.recv(65536) or "{}").get(
+                    "error", {"message": "the connection was lost"}
+                )
                 raise MusterError(error["message"], error.get("code", "unavailable"), error.get("hint", ""))
         except BaseException:
             stream.close()

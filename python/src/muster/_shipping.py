@@ -38,7 +38,10 @@ def pack(folder: Path) -> bytes:
         entry.mtime, entry.uid, entry.gid, entry.uname, entry.gname = EARLIEST_FOR_ZIP, 0, 0, "", ""
         return None if {".git", "__pycache__"} & set(entry.name.split("/")) else entry
 
-    with gzip.GzipFile(fileobj=packed, mode="wb", mtime=0) as zipped, tarfile.open(fileobj=zipped, mode="w") as tar:
+    with (
+        gzip.GzipFile(fileobj=packed, mode="wb", mtime=0) as zipped,
+        tarfile.open(fileobj=zipped, mode="w") as tar,
+    ):
         for name in _names_in(folder):
             if os.path.lexists(folder / name):
                 tar.add(folder / name, name, filter=plain)

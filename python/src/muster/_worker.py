@@ -20,8 +20,8 @@ NONCE_BYTES = 32
 
 
 class Link:
-    """Messages over a socket. A pickle is code, and any user of the node can reach the port or take it: so each
-    end proves that it has the key before the other reads one."""
+    """Messages over a socket. A pickle is code, and any user of the node can reach the port or take it: so
+    each end proves that it has the key before the other reads one."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
@@ -74,7 +74,10 @@ def main(patience: float) -> None:
     key = os.environ.pop("MUSTER_EXECUTOR_KEY")
     last_number, last_answer = None, (b"", "")
     # If nobody asks anything for that long, the executor is gone.
-    with socket.create_server(("127.0.0.1", int(os.environ["MUSTER_PORT"]))) as listener, suppress(socket.timeout):
+    with (
+        socket.create_server(("127.0.0.1", int(os.environ["MUSTER_PORT"]))) as listener,
+        suppress(socket.timeout),
+    ):
         listener.settimeout(patience)
         while True:
             with listener.accept()[0] as connection, suppress(OSError):

@@ -15,14 +15,19 @@ from muster.schema import JobFields
 class MusterOperator(BaseOperator):  # type: ignore[misc]
     """Runs a job, logs its output, and fails unless it completes. Its result is the job's id.
 
-    The connection's host is the server, and its password the token; without one, MUSTER_SERVER and MUSTER_TOKEN
-    count. The job gets none of Airflow's own variables, which hold its secrets.
+    The connection's host is the server, and its password the token; without one, MUSTER_SERVER and
+    MUSTER_TOKEN count. The job gets none of Airflow's own variables, which hold its secrets.
     """
 
     template_fields = ("command", "fields")
 
     def __init__(
-        self, *, command: str | Sequence[str] | None = None, fields: JobFields | None = None, conn_id: str | None = None, **options: Any
+        self,
+        *,
+        command: str | Sequence[str] | None = None,
+        fields: JobFields | None = None,
+        conn_id: str | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self.command = command

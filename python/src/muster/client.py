@@ -31,7 +31,11 @@ NOT_PASSED_ON = re.compile(
 
 def _inherited_environment() -> dict[str, str]:
     secret = os.environ.get("MUSTER_SECRET_VARIABLES", "").split(",")
-    return {name: value for name, value in os.environ.items() if name not in secret and not NOT_PASSED_ON.fullmatch(name)}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in secret and not NOT_PASSED_ON.fullmatch(name)
+    }
 
 
 class Client:
@@ -44,11 +48,16 @@ class Client:
         self._server = Server(server, token)
 
     def submit(
-        self, command: str | Sequence[str] | None = None, *, inherit: bool = True, key: str | None = None, **fields: Unpack[JobFields]
+        self,
+        command: str | Sequence[str] | None = None,
+        *,
+        inherit: bool = True,
+        key: str | None = None,
+        **fields: Unpack[JobFields],
     ) -> Job:
         """Returns once the job is durable. A command is a list of words, or one line for bash.
 
-        With `inherit`, it has this process's directory and variables. The same `key` gives the same job again.
+        With `inherit`, it has this process's directory and variables. The same `key` gives the same job.
         """
         spec: dict[str, Any] = {**fields, **({} if command is None else {"command": command})}
         if inherit:
@@ -60,8 +69,12 @@ class Client:
             spec.setdefault("code", spec["workdir"])
         if spec.get("code") and not str(spec["code"]).startswith("sha256:"):
             archive = pack(Path(spec["code"]))
-            spec["code"] = self._server.call("POST", "/v1/code", archive, {"Content-Type": "application/gzip"})["digest"]
-        record = self._server.call("POST", "/v1/jobs", spec, {"Idempotency-Key": key or secrets.token_hex(16)})
+            spec["code"] = self._server.call(
+                "POST", "/v1/code", archive, {"Content-Type": "application/gzip"}
+            )["digest"]
+        record = self._server.call(
+            "POST", "/v1/jobs", spec, {"Idempotency-Key": key or secrets.token_hex(16)}
+        )
         return self.job(record["ref"])
 
     def job(self, ref: int | str) -> Job:
@@ -114,7 +127,9 @@ class Job:
             raise JobFailed(record)
         return record
 
-    def wait_until(self, is_reached: Callable[[JobRecord], object], timeout: float | None = None) -> JobRecord:
+    def wait_until(
+        self, is_reached: Callable[[JobRecord], object], timeout: float | None = None
+    ) -> JobRecord:
         """Or until it has ended."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         target = f"/v1/events?{urllib.parse.urlencode({'jobs': self.ref})}"
@@ -122,7 +137,7 @@ class Job:
         while record["state"] in LIVE and not is_reached(record):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"job {self.ref} is still {record['state']}")
-            # The stream has a line every 15 s, so it is opened anew well before the deadline could pass unseen.
+            # The stream has a line every 15 s, so it is opened anew before the deadline could pass unseen.
             left = deadline - time.monotonic()
             try:
                 with self._server.open("GET", target, timeout=max(min(left, PATIENCE), 0.1)) as events:
@@ -155,7 +170,9 @@ class Job:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         offset = 0
         while True:
-            query = urllib.parse.urlencode({"attempt": attempt, "rank": rank, "follow": follow, "offset": offset})
+            query = urllib.parse.urlencode(
+                {"attempt": attempt, "rank": rank, "follow": follow, "offset": offset}
+            )
             try:
                 with self._server.open("GET", f"{self._path}/output?{query}", timeout=None) as response:
                     offset = int(response.getheader("Muster-Output-Offset", offset))

@@ -28,4 +28,6 @@ class JobFailed(Exception):
     def __str__(self) -> str:
         blames = [attempt["blame"] for attempt in self.record["attempts"][-1:] if attempt["blame"]]
         last_lines = "".join(f"\n{blame['last_lines'] or ''}" for blame in blames).rstrip()
-        return f"job {self.record['ref']} ended as {self.record['state']}: {self.record['message']}{last_lines}"
+        return (
+            f"job {self.record['ref']} ended as {self.record['state']}: {self.record['message']}{last_lines}"
+        )

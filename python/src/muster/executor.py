@@ -62,13 +62,19 @@ class _Call:
 class Executor(concurrent.futures.Executor):
     """Runs functions in up to `max_workers` jobs, one call at a time in each. `fields` are those jobs'.
 
-    A worker is submitted when a call waits, and ends after `idle` seconds without one. Calls and results go through
-    the server, so no file system need be shared. A call whose worker is preempted runs again; one that kills its
-    worker raises JobFailed.
+    A worker is submitted when a call waits, and ends after `idle` seconds without one. Calls and results go
+    through the server, so no file system need be shared. A call whose worker is preempted runs again; one
+    that kills its worker raises JobFailed.
     """
 
     def __init__(
-        self, max_workers: int = 1, *, idle: float = 30, python: str = sys.executable, client: Client | None = None, **fields: Unpack[JobFields]
+        self,
+        max_workers: int = 1,
+        *,
+        idle: float = 30,
+        python: str = sys.executable,
+        client: Client | None = None,
+        **fields: Unpack[JobFields],
     ) -> None:
         if max_workers < 1:
             raise ValueError("max_workers must be at least 1")
