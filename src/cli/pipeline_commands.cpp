@@ -10,6 +10,7 @@
 #include "format/pipeline_file.h"
 #include "model/text.h"
 #include "os/random.h"
+#include "os/time_zone.h"
 
 namespace muster::cli {
 namespace {
@@ -29,6 +30,17 @@ std::string name_after(const std::string& path) {
   return validate_name("pipeline", stem) ? stem : "pipeline";
 }
 
+// The server has the last word, but can't name the line. A machine that knows no zones leaves it to that.
+Result<> check_time_zone(const format::Value& document, const std::string& path) {
+  const format::Value* schedule = document.find("schedule");
+  const format::Value* name = schedule == nullptr ? nullptr : schedule->find("time_zone");
+  if (name == nullptr || name->text.empty()) return {};
+  const Result<ZoneOffset> zone = os::find_time_zone(name->text);
+  if (zone || !os::find_time_zone("Europe/Berlin")) return {};
+  const Error& error = zone.error();
+  return fail(error.code, fmt::format("{}:{}: schedule: {}", path, name->line, error.message), error.hint);
+}
+
 Result<format::PipelineFile> requested_pipeline(Client& client, const Invocation& invocation) {
   const std::string& path = invocation.words[0];
   const Result<format::Value> document = read_yaml(path, "a pipeline needs `jobs`");
@@ -39,6 +51,7 @@ Result<format::PipelineFile> requested_pipeline(Client& client, const Invocation
   }
   Result<format::PipelineFile> file = format::read_pipeline(*document, path, overrides);
   MUSTER_TRY(file);
+  MUSTER_TRY(check_time_zone(*document, path));
 
   PipelineSpec& pipeline = file->pipeline;
   if (pipeline.name.empty()) pipeline.name = name_after(path);
