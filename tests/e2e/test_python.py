@@ -143,6 +143,49 @@ def test_a_call_runs_once_through_a_restart_of_the_server_and_again_if_its_worke
     assert finished(process) == "1 2\n"
 
 
+def test_a_worker_that_fails_or_runs_out_of_time_leaves_its_calls_to_another(cluster, script):
+    (cluster.folder / "picky").write_text('#!/bin/sh\n[ $MUSTER_JOB_ID = 1 ] && exit 1\nexec "$PYTHON" "$@"')
+    (cluster.folder / "picky").chmod(0o755)
+    program = """
+        import sys
+
+        def slow_at_first(mark):
+            if not os.path.exists(mark):
+                pathlib.Path(mark).touch()
+                time.sleep(999)
+            return mark
+
+        with muster.Executor(2, python="./picky", env={"PYTHON": sys.executable}) as executor:
+            assert list(executor.map(abs, range(0, -50, -1))) == list(range(50))
+        with muster.Executor(time="3s", grace="0s") as executor:
+            assert executor.submit(slow_at_first, "mark").result() == "mark"
+            assert "time limit" in str(executor.submit(time.sleep, 999).exception())
+    """
+    finished(script(program))
+
+
+def test_a_worker_believes_no_message_that_was_changed_or_repeated_on_its_way(script):
+    program = """
+        import socket, threading
+        from muster._worker import Link
+
+        for meddle in (lambda sent: sent + sent, lambda sent: sent + sent.replace(b"good", b"evil")):
+            near, far = socket.socketpair()
+            with near, far:
+                executor, worker = Link(near), Link(far)
+                greeting = threading.Thread(target=worker.greet, args=("key", b"worker", b"executor"))
+                greeting.start()
+                executor.greet("key", b"executor", b"worker")
+                greeting.join()
+                executor.send("good")
+                near.sendall(meddle(far.recv(999)))
+                assert worker.receive() == "good"
+                with pytest.raises(ConnectionError, match="does not have the key"):
+                    worker.receive()
+    """
+    finished(script(program))
+
+
 def test_a_job_saves_on_its_stop_signal(cluster, installed):
     program = """
         import muster, time

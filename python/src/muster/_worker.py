@@ -19,9 +19,22 @@ import cloudpickle
 NONCE_BYTES = 32
 
 
+class Seals:
+    """For one direction of one connection. Each holds only for its data and its place in the stream."""
+
+    def __init__(self, key: bytes, direction: bytes) -> None:
+        self._key = hmac.digest(key, direction, "sha256")
+
+    def next(self, data: bytes) -> bytes:
+        self._key = hmac.digest(self._key, b"next", "sha256")
+        seal = hmac.new(self._key, b"data", "sha256")
+        seal.update(data)
+        return seal.digest()
+
+
 class Link:
     """Messages over a socket. A pickle is code, and any user of the node can reach the port or take it: so
-    each end proves that it has the key before the other reads one."""
+    nothing is believed without its seal."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
@@ -30,20 +43,28 @@ class Link:
         ours = os.urandom(NONCE_BYTES)
         self._socket.sendall(ours)
         theirs = self._read(NONCE_BYTES)
-        self._socket.sendall(hmac.digest(key.encode(), own_role + theirs, "sha256"))
-        expected = hmac.digest(key.encode(), other_role + ours, "sha256")
-        if not hmac.compare_digest(self._read(len(expected)), expected):
-            raise ConnectionError("the other end does not have the key")
+        self._outward = Seals(key.encode(), own_role + ours + theirs)
+        self._inward = Seals(key.encode(), other_role + theirs + ours)
+        self._socket.sendall(self._outward.next(b""))
+        self._read_sealed(0)
 
     def send(self, message: object) -> None:
         data = pickle.dumps(message, protocol=4)
-        self._socket.sendall(len(data).to_bytes(8, "big") + data)
+        size = len(data).to_bytes(8, "big")
+        self._socket.sendall(b"".join((size, self._outward.next(size), data, self._outward.next(data))))
 
     def receive(self) -> Any:
-        return pickle.loads(self._read(int.from_bytes(self._read(8), "big")))
+        return pickle.loads(self._read_sealed(int.from_bytes(self._read_sealed(8), "big")))
 
     def close(self) -> None:
         self._socket.close()
+
+    def _read_sealed(self, count: int) -> bytes:
+        data = self._read(count)
+        expected = self._inward.next(data)
+        if not hmac.compare_digest(self._read(len(expected)), expected):
+            raise ConnectionError("the other end does not have the key")
+        return data
 
     def _read(self, count: int) -> bytes:
         data = bytearray()

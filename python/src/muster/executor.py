@@ -40,6 +40,7 @@ class _Call:
     number: int
     pickled: bytes
     future: Future[Any]
+    has_met_a_time_limit: bool = False
 
     def begin(self) -> bool:
         """Unless it was cancelled. It may have begun before, on a worker that was preempted."""
@@ -89,6 +90,7 @@ class Executor(concurrent.futures.Executor):
         self._change = threading.Condition()  # Guards what follows.
         self._calls: deque[_Call] = deque()
         self._workers = 0
+        self._most_workers = max_workers  # Fewer, once the cluster has refused one.
         self._busy = 0
         self._is_shut = False
 
@@ -113,7 +115,9 @@ class Executor(concurrent.futures.Executor):
     def _hire(self) -> None:
         """Requires the lock."""
         self._change.notify_all()
-        if self._workers < min(self._max_workers, self._busy + len(self._calls)):
+        if self._workers == 0:
+            self._most_workers = self._max_workers
+        if self._workers < min(self._most_workers, self._busy + len(self._calls)):
             self._workers += 1
             threading.Thread(target=self._employ, name="muster worker", daemon=True).start()
 
@@ -134,8 +138,11 @@ class Executor(concurrent.futures.Executor):
                 self._hire()
 
     def _give_up(self, error: Exception) -> None:
-        """Another worker would fare no better."""
+        """Leaves the calls to the other workers. If there are none, a new one would fare no better."""
         with self._change:
+            self._most_workers = min(self._most_workers, self._workers) - 1
+            if self._most_workers > 0:
+                return
             calls, self._calls = self._calls, deque()
         for call in calls:
             if call.begin():
@@ -176,7 +183,11 @@ class Executor(concurrent.futures.Executor):
                     link.close()
                     link = self._reach(job, lambda is_running: is_running)
         except (JobFailed, MusterError) as error:
-            if was_sent:
+            # The calls before it may have used up the worker's time.
+            is_out_of_time = isinstance(error, JobFailed) and error.record["state"] == "timeout"
+            if is_out_of_time and not call.has_met_a_time_limit:
+                call.has_met_a_time_limit = True
+            elif was_sent:
                 call.future.set_exception(error)
                 return None
         with self._change:
