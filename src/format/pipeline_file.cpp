@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include "format/units.h"
@@ -20,39 +22,53 @@ std::vector<std::string> names_in(const Environment& values) {
   return {names.begin(), names.end()};
 }
 
+// The letters of the flags after which that program takes code, if it is an interpreter that we know.
+std::string_view code_flags_of(std::string_view word) {
+  const std::string_view name = word.substr(word.rfind('/') + 1);
+  const bool is_a_shell = name.ends_with("sh") && name.size() <= 4 && !name.contains('.');
+  if (is_a_shell || name.starts_with("python")) return "c";
+  if (name == "node") return "ep";
+  return name == "perl" || name == "ruby" || name == "Rscript" || name == "julia" ? "eE" : "";
+}
+
+// The last word of `bash -o errexit -c -- CODE`, of `env python -W ignore -c CODE`, or of `perl -ne CODE`.
+const Value* inline_code_in(std::span<const Value> words) {
+  constexpr std::array kFlagsWithValues = {"-O", "-W", "-X"};
+  std::string_view letters;
+  bool is_next = false;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const std::string& word = words[at].text;
+    if (letters.empty() || !(word.starts_with('-') || word.starts_with('+'))) {
+      if (is_next) return &words[at];
+      letters = code_flags_of(word);
+      continue;
+    }
+    is_next |=
+        word == "--eval" || (!word.starts_with("--") && word.find_first_of(letters) != std::string::npos);
+    if (word.ends_with('o') || std::ranges::count(kFlagsWithValues, word) > 0) ++at;
+  }
+  return nullptr;
+}
+
 // Fills in one job's values.
 class Filler {
  public:
   Filler(Reader& reader, const Environment& values) : reader_(reader), values_(values) {}
 
   void fill(Value& value) {
-    for (const Value* before = nullptr; Value & item : value.items) {
+    const Value* inline_code = value.key == "command" ? inline_code_in(value.items) : nullptr;
+    for (Value& item : value.items) {
       const bool is_code = item.key == "script" || (item.key == "command" && item.kind == Kind::kScalar) ||
-                           (value.key == "command" && before != nullptr && takes_code(value, *before));
+                           &item == inline_code;
       if (item.kind == Kind::kScalar) {
         fill_text(item, is_code);
       } else {
         fill(item);
       }
-      before = &item;
     }
   }
 
  private:
-  // As -c does for `bash -c` and `python -c`, and -ec for `env sh -ec`.
-  static bool takes_code(const Value& command, const Value& flag) {
-    const auto is_an_interpreter = [](const Value& word) {
-      const std::string_view name = std::string_view(word.text).substr(word.text.rfind('/') + 1);
-      return (name.ends_with("sh") && name.size() <= 4) || name.starts_with("python");
-    };
-    const bool is_a_flag =
-        flag.text.starts_with('-') && !flag.text.starts_with("--") && flag.text.ends_with('c');
-    const auto words = std::span(command.items.data(), &flag) | std::views::reverse;
-    const auto program = std::ranges::find_if(
-        words, [](const Value& word) { return !word.text.starts_with('-') && word.text != "pipefail"; });
-    return is_a_flag && program != words.end() && is_an_interpreter(*program);
-  }
-
   void fill_text(Value& scalar, bool is_code) {
     std::string& text = scalar.text;
     for (std::size_t open = 0; (open = text.find("{{", open)) != std::string::npos;) {

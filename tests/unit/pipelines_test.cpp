@@ -180,6 +180,19 @@ TEST(PipelineFile, IsRefusedWithThePlaceOfItsFault) {
     EXPECT_THAT(read(start + rest).error().message, HasSubstr(complaint));
 }
 
+TEST(PipelineFile, KeepsParametersOutOfTheCodeThatAnInterpreterIsGiven) {
+  const auto with = [](const std::string& words) {
+    return read("parameters: {x: 1}\njobs: [{name: a, command: [" + words + ", '{{x}}']}]");
+  };
+  for (const char* words :
+       {"bash, -o, errexit, -c", "/bin/sh, -c, --", "bash, -c, -e", "bash, -euo, pipefail, -c",
+        "python3, -W, ignore, -c", "perl, -ne", "node, --eval", "timeout, 9, ruby, -e"})
+    EXPECT_THAT(with(words).error_or(Error{}).message, HasSubstr("part of a program's text")) << words;
+  for (const char* words :
+       {"bash, -c, 'echo $0'", "python, train.py, -c", "bash, -e", "grep, -c", "./a.sh, -c"})
+    EXPECT_TRUE(with(words)) << words;
+}
+
 Instant utc_time(const std::string& text) { return format::parse_date(text).value().at; }
 
 TEST(Cron, FiresOnceAcrossAChangeOfTheClocks) {
