@@ -101,7 +101,6 @@ std::vector<DataCache::Entry> DataCache::sweep_user(const std::string& uid,
     const std::string path = fmt::format("{}/{}/{}", root(), uid, name);
     const std::vector<std::string_view> parts = format::split(name, '-');
     const std::optional<TaskId> task = parts.size() == 2 ? task_of_file(parts[1]) : std::nullopt;
-    const Duration age = os::now() - last_change_of(path);
     if (name.starts_with(layout::kEntry) && parts.size() == 4) {
       const Bytes size{
           format::parse_integer(parts[3], 0, rules_->cache_size.count).value_or(rules_->cache_size.count)};
@@ -109,12 +108,24 @@ std::vector<DataCache::Entry> DataCache::sweep_user(const std::string& uid,
                          .path = path,
                          .key = fmt::format("{}/{}", uid, parts[1].substr(0, 16)),
                          .size = size});
-    } else if (task ? !is_running(*task) && (name.starts_with(layout::kRun) || age > kKeepOutputs)
-                    : name.starts_with(layout::kDraft)) {
+    } else if (task && !is_running(*task)) {
+      clear_after(root() + "/" + uid, *task);
+    } else if (!task && name.starts_with(layout::kDraft)) {
       discard(path);
     }
   }
   return entries;
+}
+
+// The week of its outputs begins when it has ended, however long ago they were written.
+void DataCache::clear_after(const std::string& users_folder, const TaskId& task) {
+  const std::string outputs = layout::outputs_of(users_folder, task);
+  if (const std::string run = layout::run_of(users_folder, task); os::exists(run)) {
+    ::utimensat(AT_FDCWD, outputs.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    discard(run);
+  } else if (os::now() - last_change_of(outputs) > kKeepOutputs) {
+    discard(outputs);
+  }
 }
 
 // Into a folder of our own first, so that nobody ever finds half of it.

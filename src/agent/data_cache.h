@@ -32,6 +32,7 @@ class DataCache {
   }
   [[nodiscard]] std::vector<Entry> sweep_user(const std::string& uid,
                                               const std::function<bool(const TaskId&)>& is_running);
+  void clear_after(const std::string& users_folder, const TaskId& task);
   // Returns whether it is gone from its place.
   bool discard(const std::string& path);
   void empty_trash();

@@ -116,12 +116,14 @@ void RunningTask::thaw() {
 }
 
 void RunningTask::halt(const protocol::Halt& order, Ending cause) {
+  if (order.sends_outputs && launch_.only_uploads) return;
   // A task that has just ended by itself keeps its own result.
-  if (reap() || (status_ && !halted_)) return;
+  if ((reap() || (status_ && !halted_)) && !has_outputs_to_send()) return;
   const bool is_first = !halted_;
   if (is_first) notice_ = order.notice;
   halted_ = halted_.value_or(cause);
-  set_limit(std::nullopt);
+  sends_outputs_anyway_ = order.sends_outputs && (is_first || sends_outputs_anyway_);
+  if (!sends_outputs_anyway_) set_limit(std::nullopt);
   if (order.grace > 0s) thaw();
   kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + order.grace);
 
@@ -170,14 +172,15 @@ void RunningTask::check_share(const std::vector<GpuProcess>& on_gpus) {
 
 std::optional<protocol::Activity> RunningTask::take_activity() {
   if (pulse_.next(launch_).value_or(Clock::time_point::max()) > Clock::now()) return std::nullopt;
-  if (frozen_with_) pulse_.reset();
+  if (frozen_with_ || launch_.only_uploads) pulse_.reset();
   std::int64_t captured = steps_.count_output();
   for (const Capture& capture : captures_) captured += capture.bytes_seen();
   return pulse_.take(launch_, captured, own_processes());
 }
 
 bool RunningTask::has_outputs_to_send() const {
-  return !launch_.staging.outputs.empty() && !launch_.only_uploads && status_ == 0 && !halted_;
+  return !launch_.staging.outputs.empty() && !launch_.only_uploads &&
+         (halted_ ? sends_outputs_anyway_ : status_ == 0);
 }
 
 // That process then stands in for the program, under the same limits. Returns whether it has started.
@@ -191,6 +194,8 @@ bool RunningTask::start_upload() {
   }
   first_ = std::move(*uploader);
   status_.reset();
+  halted_.reset();
+  signalled_.reset();
   kill_at_.reset();
   kills_ = 0;
   return true;

@@ -81,6 +81,7 @@ class RunningTask {
   StartedProcess first_;
   std::optional<int> status_;  // Of the first process.
   std::optional<Ending> halted_;
+  bool sends_outputs_anyway_ = false;  // Every order to halt has said so.
   std::optional<Signal> signalled_;
   std::string notice_;
   TimeLimit limit_;

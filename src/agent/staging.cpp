@@ -114,15 +114,23 @@ class Shelf {
   std::string note_;
 };
 
-Result<std::string> fetch(const protocol::Launch& launch, const Rclone& rclone, const std::string& source) {
+Bytes size_of(const std::string& entry) {
+  return {format::parse_integer(entry.substr(entry.rfind('-') + 1), 0, limits::kSize.count).value_or(0)};
+}
+
+// A job's inputs must fit into the cache together, or each would drive out the one before.
+Result<std::string> fetch(const protocol::Launch& launch, const Rclone& rclone, const std::string& source,
+                          Bytes others) {
   const Shelf shelf(launch, source);
   if (std::optional<std::string> entry = shelf.find_own()) return std::move(*entry);
   const Result<Rclone::Listing> listing = rclone.list(source);
   MUSTER_TRY(listing);
   const Bytes most = launch.staging_rules.cache_size;
-  if (listing->size > most) {
+  if (listing->size + others > most) {
+    const std::string beside = others == Bytes{} ? "" : " beside other inputs of " + rounded(others);
     return fail(ErrorCode::kTooLarge,
-                fmt::format("it has {}, and a node's cache holds {}", rounded(listing->size), rounded(most)),
+                fmt::format("it has {}{}, and a node's cache holds {}", rounded(listing->size), beside,
+                            rounded(most)),
                 "read it in place, or have staging.cache_size raised");
   }
   // What can't be listed may have changed, so it serves only this job.
@@ -174,15 +182,10 @@ Result<> unpack_code(const protocol::Launch& launch, const std::string& into) {
   return {};
 }
 
-// A signed URL is a credential, and everyone can read why a job has failed.
+// Everyone can read why a job has failed.
 std::unexpected<Error> failure(std::string_view what, const std::string& place, const Error& error) {
-  const std::size_t query =
-      kind_of_place(place) == PlaceKind::kWeb ? std::min(place.find('?'), place.size()) : place.size();
-  std::string message = fmt::format("cannot {} {}: {}", what, place, to_text(error));
-  for (std::size_t at = 0;
-       query < place.size() && (at = message.find(place.substr(query))) != std::string::npos;)
-    message.erase(at, place.size() - query);
-  return fail(ErrorCode::kUnavailable, std::move(message));
+  return fail(ErrorCode::kUnavailable,
+              without_credentials(fmt::format("cannot {} {}: {}", what, place, to_text(error)), place));
 }
 
 }  // namespace
@@ -194,9 +197,11 @@ Result<> bring_data(const protocol::Launch& launch, const Environment& env) {
   remove_own_tree(run);
   MUSTER_TRY(os::make_folders(run + "/inputs", 0700));
   const Rclone rclone(env);
+  Bytes fetched;
   for (const auto& [name, source] : staging.inputs) {
-    const Result<std::string> entry = fetch(launch, rclone, source);
+    const Result<std::string> entry = fetch(launch, rclone, source, fetched);
     if (!entry) return failure(fmt::format("fetch input '{}' from", name), source, entry.error());
+    fetched = fetched + size_of(*entry);
     if (::symlink((*entry + "/data").c_str(), fmt::format("{}/inputs/{}", run, name).c_str()) != 0)
       return os::cannot("link", name);
   }

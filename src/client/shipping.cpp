@@ -50,7 +50,7 @@ Result<std::string> Shipper::pack(const std::string& folder) {
 Result<> Shipper::ship_for(JobSpec& spec) {
   std::string& code = spec.staging.code;
   const std::string& workdir = spec.container.workdir;
-  // If the site gives it an image after all, the server drops the code.
+  // If the site gives it an image after all, it starts in the image's folder of that name.
   if (code.empty() && spec.container.image.empty() && !workdir.empty() && os::exists(workdir + "/."))
     code = workdir;
   if (code.empty() || is_digest(code)) return {};

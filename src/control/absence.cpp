@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "control/attempts.h"
+#include "control/fetches.h"
 #include "control/nodes.h"
 #include "model/text.h"
 
@@ -26,6 +27,11 @@ Instant give_up_at(const State& state, const Node& node) {
   const Instant due = std::min(std::max(node.since, state.last_outage) + config.node_grace,
                                node.since + std::max(config.node_grace, config.outage_grace));
   return node.since == state.started ? std::max(due, state.started + kTimeToFindUs) : due;
+}
+
+bool are_most_away(const State& state) {
+  const std::size_t away = state.rolls.awaited.size();
+  return away > 1 && away > state.rolls.connected.size();
 }
 
 }  // namespace
@@ -57,13 +63,19 @@ void await_node(State& state, const std::string& name, std::optional<Instant> at
 }
 
 void note_outage(State& state) {
-  const std::size_t away = state.rolls.awaited.size();
-  if (away > 1 && away > state.rolls.connected.size()) state.last_outage = state.now;
+  if (are_most_away(state)) state.last_outage = state.now;
+}
+
+bool may_be_cut_off(const State& state, const std::string& name) {
+  const NodeState* slot = state.nodes.find(name);
+  return slot != nullptr && slot->node->presence == Presence::kDown &&
+         (slot->node->since == state.started || state.rolls.connected.empty() || are_most_away(state));
 }
 
 void check_absent_node(State& state, const std::string& name) {
   const NodeState& slot = state.nodes.at(name);
   note_outage(state);
+  interrupt_fetches(state, name);  // Those that were ordered in the hope of its return.
   // Kubernetes says when its pods are gone.
   const std::optional<Instant> due =
       slot.node->hardware.runs_pods ? std::nullopt : std::optional(give_up_at(state, *slot.node));

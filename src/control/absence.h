@@ -15,6 +15,7 @@ void await_node(State& state, const std::string& name, std::optional<Instant> at
 void check_absent_node(State& state, const std::string& name);
 // Call it before a node's presence changes.
 void note_outage(State& state);
+[[nodiscard]] bool may_be_cut_off(const State& state, const std::string& name);
 
 // Its tasks are lost, and their jobs run again. `what_happened` follows the node's name.
 void give_up_on(State& state, const std::string& name, const std::string& what_happened);

@@ -72,6 +72,14 @@ void judge(Attempt& attempt, const JobSpec& spec) {
     return is_hardwares_fault(end.cause) && counts(end, rank);
   });
 
+  // Those that were stopped for the last word have yet sent their outputs, and that can fail.
+  if (attempt.last_word && !spec.staging.outputs.empty()) {
+    attempt.failed_rank = first_where(attempt, [&](const TaskEnd& end, int rank) {
+      return end.cause == Ending::kUnprepared && counts(end, rank);
+    });
+    if (attempt.failed_rank) attempt.outcome = Outcome::kFailed;
+  }
+
   // The server may learn late of tasks that had ended by themselves, before they were told to stop.
   const auto was_interrupted = [&](const TaskEnd& end, int rank) {
     // Its node names an error of its GPU even if it survived that, and ran to its limit.

@@ -210,6 +210,8 @@ void Cluster::node_disconnected(const std::string& name, Instant now) {
   control::node_disconnected(*state_, name);
 }
 
+bool Cluster::may_be_cut_off(const std::string& node) const { return control::may_be_cut_off(*state_, node); }
+
 void Cluster::node_failed(const std::string& name, Instant now) {
   const Turn turn(*state_, now);
   control::node_disconnected(*state_, name);

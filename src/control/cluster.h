@@ -96,6 +96,8 @@ class Cluster {
   void node_connected(const std::string& name, NodeReport report, std::span<const TaskStatus> tasks,
                       Instant now);
   void node_disconnected(const std::string& name, Instant now);
+  // It is away, and that is likelier the server's fault: that has just started, or most nodes are away.
+  [[nodiscard]] bool may_be_cut_off(const std::string& node) const;
   // It is known to be dead, so its tasks are given up without the grace.
   void node_failed(const std::string& name, Instant now);
   void task_ended(const std::string& node, const TaskId& task, TaskEnd end, Instant now);

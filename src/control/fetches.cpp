@@ -49,11 +49,17 @@ void fetch_ended(State& state, const std::string& node, JobId submission, TaskEn
     return;
   }
 
-  // One that was only to grow does without that node.
+  // One that was only to grow does without that node. One that is held tries again when it is back in line.
   const bool is_in_line = state.scheduler.is_last(id).has_value();
   if (!is_in_line) {
-    state.scheduler.end_fetch(submission, node, FetchResult::kFailed, id);
+    const bool was_to_grow = state.job(submission).live_attempt() != nullptr;
+    state.scheduler.end_fetch(submission, node,
+                              was_to_grow ? FetchResult::kFailed : FetchResult::kInterrupted, id);
     return;
+  }
+  if (end.cause == Ending::kTimedOut) {
+    end.message = fmt::format("fetching its inputs took more than {}, which is the site's staging.fetch_time",
+                              to_text(state.config().staging.fetch_time));
   }
   state.scheduler.forget_fetches(submission, id);
   fail_unstarted(state, id, node, std::move(end));
@@ -66,6 +72,13 @@ void interrupt_fetches(State& state, const std::string& node) {
 
 void adopt_fetch(State& state, const std::string& node, const TaskId& task) {
   if (!is_alive(state, task.job)) kill_fetch(state, node, task.job);
+}
+
+void repeat_fetches(State& state, const std::string& node, const std::set<TaskId>& known) {
+  for (const JobId submission : state.nodes.at(node).fetches) {
+    if (const TaskId task{.job = submission}; !known.contains(task) && is_alive(state, submission))
+      state.effects.push_back({.node = node, .task = task, .order = StartTask{}});
+  }
 }
 
 void abandon_fetches(State& state, const Job& job) {

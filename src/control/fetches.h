@@ -12,6 +12,8 @@ void fetch_ended(State& state, const std::string& node, JobId submission, TaskEn
 // Its agent has gone; and has returned with that one still under way.
 void interrupt_fetches(State& state, const std::string& node);
 void adopt_fetch(State& state, const std::string& node, const TaskId& task);
+// Those that were ordered while it was away. `known` is what its agent has told of.
+void repeat_fetches(State& state, const std::string& node, const std::set<TaskId>& known);
 // The job or the array has ended.
 void abandon_fetches(State& state, const Job& job);
 void note_cached(State& state, const std::string& node, std::vector<std::string> keys);

@@ -201,6 +201,7 @@ void node_connected(State& state, const std::string& name, NodeReport report,
   for (const TaskId& task : absl::btree_set<TaskId>(state.nodes.at(name).tasks)) {
     if (is_live(state, name, task)) resync(state, name, task, known.contains(task), restarted);
   }
+  repeat_fetches(state, name, known);
   stop_work_on_failed_gpus(state, name);
 }
 

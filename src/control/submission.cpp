@@ -74,6 +74,20 @@ Result<> check_ties(const State& state, const JobSpec& spec, const User& owner) 
   return {};
 }
 
+// Its fields that lead to the submitter's folder, which a job that ships its code may not expect to have.
+std::vector<std::string> paths_beside_the_code(const JobSpec& spec, const Config& config) {
+  if (spec.staging.code.empty() || spec.directory.empty()) return {};
+  const auto is_relative = [](const std::string& path) { return !path.empty() && !path.starts_with('/'); };
+  std::vector<std::string> fields;
+  if (is_relative(spec.output)) fields.emplace_back("output");
+  if (is_relative(spec.error)) fields.emplace_back("error");
+  if (is_relative(spec.input)) fields.emplace_back("input");
+  if (spec.checkpoint_dir.empty() ? spec.checkpoint && config.checkpoint_root.empty()
+                                  : is_relative(spec.checkpoint_dir))
+    fields.emplace_back("checkpoint_dir");
+  return fields;
+}
+
 // Why the job might be stopped for another, if it might.
 std::string threat_to(const State& state, const Job& job, const Queue& leaf) {
   const Policy& policy = *state.policy;
@@ -262,6 +276,12 @@ std::vector<std::string> warnings_for(const State& state, const Job& job) {
   const Queue* leaf = state.policy->find_queue(accepted.queue);
   if (leaf == nullptr) return {};
   std::vector<std::string> warnings = state.scheduler.surprises(job);
+  if (const auto fields = paths_beside_the_code(accepted, state.config()); !fields.empty()) {
+    warnings.push_back(fmt::format(
+        "its code is shipped, but its {} will be looked for under {}, which its nodes must then have; give "
+        "an absolute path if they don't",
+        listed(fields), accepted.directory));
+  }
   const std::string threat =
       accepted.checkpoint || !accepted.is_preemptible() ? "" : threat_to(state, job, *leaf);
   if (threat.empty()) return warnings;

@@ -143,8 +143,9 @@ const Record& record_of(Tag<Staging>) {
 
 const Record& record_of(Tag<StagingRules>) {
   using T = StagingRules;
-  static const Record kRecord{"StagingRules",
-                              {field<&T::cache>("cache"), field<&T::cache_size>("cache_size")}};
+  static const Record kRecord{
+      "StagingRules",
+      {field<&T::cache>("cache"), field<&T::cache_size>("cache_size"), field<&T::fetch_time>("fetch_time")}};
   return kRecord;
 }
 

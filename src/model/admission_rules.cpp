@@ -30,8 +30,7 @@ void fill_in(const JobDefaults& defaults, JobSpec& spec) {
 // With an image, `workdir` is a folder in that. Without, it is the submitter's, and has been shipped. Only
 // now is it known whether the site has one.
 void settle_workdir(JobSpec& spec) {
-  if (spec.container.workdir.empty() || spec.staging.code.empty()) return;
-  (spec.container.image.empty() ? spec.container.workdir : spec.staging.code).clear();
+  if (spec.container.image.empty() && !spec.staging.code.empty()) spec.container.workdir.clear();
 }
 
 void add_mounts(const JobDefaults& defaults, Container& container) {
@@ -99,9 +98,8 @@ Result<> check_caps_of(const AdmissionRule& rule, const JobSpec& spec) {
 
 Result<> apply_rules(const Policy& policy, JobSpec& spec, const User& owner, const Queue& leaf) {
   auto rules = rules_for(policy, owner, leaf);
-  const bool has_own_image = !spec.container.image.empty();
   for (const AdmissionRule& rule : rules) fill_in(rule.defaults, spec);
-  if (!has_own_image) settle_workdir(spec);
+  settle_workdir(spec);
   for (const AdmissionRule& rule : rules) add_mounts(rule.defaults, spec.container);
   std::string& image = spec.container.image;
   MUSTER_TRY(validate(spec.container));

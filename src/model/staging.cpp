@@ -54,6 +54,23 @@ std::string cache_key(std::string_view source) {
   return fmt::format("{:016x}", hash);
 }
 
+std::string without_credentials(std::string text, std::string_view place) {
+  const auto erase = [&](std::size_t from, std::size_t to) {
+    if (from >= to || to == std::string_view::npos) return;
+    const std::string_view part = place.substr(from, to - from);
+    for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
+  };
+  if (kind_of_place(place) == PlaceKind::kWeb) {
+    const std::size_t host = place.find("//") + 2;
+    const std::size_t sign = place.substr(0, place.find_first_of("/?", host)).rfind('@');
+    erase(place.find('?'), place.size());
+    if (sign != std::string_view::npos) erase(host, sign + 1);
+  } else if (kind_of_place(place) == PlaceKind::kRemote && place.find(',') < place.find(':')) {
+    erase(place.find(','), place.rfind(':'));
+  }
+  return text;
+}
+
 bool is_digest(std::string_view text) {
   constexpr std::size_t kDigits = 64;
   return text.starts_with(kDigestPrefix) && text.size() == kDigestPrefix.size() + kDigits &&

@@ -81,7 +81,8 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::stamp>("stamp"), field<&T::allowed_images>("allowed_images"),
                field<&T::provisions>("provisions"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
-               field<&T::notice>("notice"), field<&T::saves_first>("saves_first"))
+               field<&T::notice>("notice"), field<&T::saves_first>("saves_first"),
+               field<&T::sends_outputs>("sends_outputs"))
 MUSTER_MESSAGE(OpenPort, "open_port", field<&T::tunnel>("tunnel"), field<&T::port>("port"))
 MUSTER_MESSAGE(PortOpened, "port_opened", field<&T::tunnel>("tunnel"), field<&T::error>("error"))
 MUSTER_MESSAGE(Cached, "cached", field<&T::keys>("keys"))

@@ -166,8 +166,9 @@ struct Halt {
   TaskId task;
   Signal signal = Signal::kTerminate;
   Duration grace{};
-  std::string notice;        // For the end of the file that the job named for its errors.
-  bool saves_first = false;  // Its checkpoint_signal goes ahead.
+  std::string notice;          // For the end of the file that the job named for its errors.
+  bool saves_first = false;    // Its checkpoint_signal goes ahead.
+  bool sends_outputs = false;  // Another group has completed the job, so they count however it ends.
 };
 
 struct SendSignal {

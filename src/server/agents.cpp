@@ -277,8 +277,9 @@ void Agents::halt(Session& session, const TaskId& task, const control::StopTask&
       .task = task, .signal = stop.signal, .grace = stop.grace, .saves_first = stop.saves_first};
   const Job* job = engine_.cluster().find(task.job);
   if (job != nullptr && job->find_task(task) != nullptr) {
-    if (const std::optional<Stop>& why = job->attempts[task.attempt - 1].stop)
-      order.notice = stop_notice(*job, task, why->outcome);
+    const Attempt& attempt = job->attempts[task.attempt - 1];
+    if (attempt.stop) order.notice = stop_notice(*job, task, attempt.stop->outcome);
+    order.sends_outputs = attempt.last_word && !job->cancelling && !job->spec->staging.outputs.empty();
   }
   session.channel.send(std::move(order));
 }

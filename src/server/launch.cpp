@@ -241,6 +241,7 @@ protocol::Launch fetch_of(const Job& job, const Config& config) {
           .env = std::move(env),
           .cpus = kOneCpu,
           .memory = kGibibyte * 2,
+          .time = config.staging.fetch_time,
           .staging = {.inputs = job.spec->staging.inputs},
           .staging_rules = config.staging,
           .stamp = stamp_of(job)};

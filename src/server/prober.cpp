@@ -28,9 +28,6 @@ class Prober::Watch {
 
   void scale_by(const std::optional<Autoscale>& rule) { autoscale_ = rule; }
   [[nodiscard]] std::optional<double> load() const { return told_.is_ready ? load_ : std::nullopt; }
-  [[nodiscard]] bool is_seen_to_serve() const {
-    return told_.is_ready && prober_.agents_.connected(tasks_.front().node);
-  }
 
  private:
   void ask(const std::string& path, PortCall::Done done) {
@@ -51,10 +48,9 @@ class Prober::Watch {
     });
   }
 
-  // A server that reaches none of its replicas must not take them all out of service.
+  // A server that is cut off from its nodes must not take all replicas out of service.
   [[nodiscard]] bool may_be_our_fault() const {
-    return std::ranges::none_of(prober_.services_.at(service_).of_replicas,
-                                [](const auto& entry) { return entry.second->is_seen_to_serve(); });
+    return prober_.engine_.cluster().may_be_cut_off(tasks_.front().node);
   }
 
   void tell(Readiness found) {

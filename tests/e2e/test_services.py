@@ -118,6 +118,19 @@ def test_a_replica_whose_node_has_died_is_replaced(cluster, traefik):
     cluster.run("service", "delete", "echo")
 
 
+def test_the_only_replica_is_replaced_too(cluster):
+    apply(cluster, "--wait")
+    (only,) = service(cluster)["replicas"]
+    cluster.agents[only["node"]].kill()
+    eventually(
+        lambda: any(
+            each["state"] == "ready" and each["node"] != only["node"] for each in service(cluster)["replicas"]
+        )
+    )
+    cluster.agents[only["node"]].start()
+    cluster.run("service", "delete", "echo")
+
+
 def test_it_scales_on_a_metric_of_its_own(cluster):
     (cluster.folder / "metrics").write_text('waiting{model="a"} 5\n')
     rule = {"max": 3, "metric": "waiting", "target": 5, "cooldown": "0.5s"}

@@ -113,6 +113,7 @@ def test_a_failed_download_fails_the_attempt_in_rclones_words_and_leaves_nothing
         assert (ended["state"], ended["attempts"][0]["tasks"][0]["gpus"]) == ("failed", [])
         assert re.search(complaint, ended["message"]) and "hunter2" not in ended["message"], ended["message"]
     assert "cannot fetch input 'data'" in site.run("logs", ended["id"], check=False).stderr
+    assert not cached(site)
 
     store.put("slow/x", "x" * 900_000)
     job = site.submit("true", *S3, "--inputs=data=s3://bucket/slow", "--env=RCLONE_BWLIMIT=10k")
@@ -120,6 +121,18 @@ def test_a_failed_download_fails_the_attempt_in_rclones_words_and_leaves_nothing
     site.run("cancel", job)
     eventually(lambda: not cached(site, "draft"))
     assert not cached(site)
+
+    for name in "ab":
+        store.put(f"{name}/x", name * 600_000)
+    both = [f"--inputs={name}=s3://bucket/{name}" for name in "ab"]
+    assert "beside other inputs of" in site.refusal("run", *S3, *both, "--", "true")
+
+
+def test_a_fetch_has_a_time_limit(site, store):
+    site.reconfigure({"staging": {"fetch_time": "1s"}})
+    store.put("set/large", "x" * 900_000)
+    ended = site.ended(site.submit("true", *DATA, "--env=RCLONE_BWLIMIT=1k"))
+    assert ended["state"] == "failed" and "more than 1s, which is the site's" in ended["message"]
 
 
 def test_one_users_data_is_never_given_to_another(site, store):
@@ -164,10 +177,26 @@ def test_outputs_are_sent_after_success_and_kept_if_they_cannot_be(site, store):
     }
     assert os.listdir(store.folder / "bucket/runs") == [str(good)]
 
-    refusal = site.refusal(
-        "run", "--outputs=model=/proc/none", "--", "bash", "-c", "echo kept > $MUSTER_OUTPUT_MODEL/x"
-    )
+    long_ago = "echo kept > $MUSTER_OUTPUT_MODEL/x; touch -d '9 days ago' $MUSTER_OUTPUT_MODEL/{,..}"
+    refusal = site.refusal("run", "--outputs=model=/proc/none", "--", "bash", "-c", long_ago)
+    site.output_of("true", "--nodes=2")  # After which each node looks through its cache again.
     assert open(re.search(r"it stays in (\S+)", refusal)[1] + "/x").read() == "kept\n"
+
+
+def test_a_group_that_is_stopped_because_the_job_has_completed_sends_its_outputs(site, store):
+    write = "echo > $MUSTER_OUTPUT_LOG/$MUSTER_GROUP; echo >> up"
+    groups = [
+        {"name": "actor", "command": f"{write}; sleep 999"},
+        {"name": "learner", "command": f"{write}; {site.gate()}", "ends_job": "always"},
+    ]
+    (site.folder / "job.yaml").write_text(
+        json.dumps({"groups": groups, "outputs": {"log": f"{site.folder}/sent"}})
+    )
+    job = int(site.run("submit", "-f", "job.yaml").stdout)
+    site.await_lines("up", 2)
+    site.open_gate()
+    assert site.ended(job)["state"] == "completed"
+    assert sorted(os.listdir(site.folder / "sent")) == ["actor", "learner"]
 
 
 def test_workdir_ships_the_code_as_it_was_without_what_git_ignores(site, store):

@@ -30,6 +30,18 @@ TEST(Groups, OneThatAlwaysEndsTheJobDoesSoWhenItsLastTaskHasCompleted) {
   EXPECT_EQ(world.job(job).attempts[0].deciding_task().end->exit_code, 0);
 }
 
+TEST(Groups, AJobThatOneHasCompletedFailsIfAnotherCannotSendItsOutputs) {
+  World world(gpu_nodes(4));
+  const JobId job = world.submit(two_groups("on_failure", "always") + ", outputs: {model: /models}");
+  for (const int number : {2, 3, 0}) world.exit(rank(job, number));
+  world.act([&](control::Cluster& cluster, Instant now) {
+    cluster.task_ended("n2", rank(job, 1), {.cause = Ending::kUnprepared, .message = "cannot copy"}, now);
+    return true;
+  });
+  EXPECT_EQ(world.state(job), JobState::kFailed);
+  EXPECT_THAT(world.job(job).message, HasSubstr("cannot copy"));
+}
+
 TEST(Groups, OneThatNeverEndsTheJobMayFailAndLoseNodes) {
   World world(gpu_nodes(4));
   const JobId job = world.submit(two_groups("on_failure", "never"));

@@ -84,6 +84,55 @@ TEST(Inputs, AreFetchedElsewhereIfTheNodeGoesAndNotAtAllOnceCancelled) {
   EXPECT_THAT(world.fetching(job), ElementsAre("n1"));  // It has yet to hear of it.
 }
 
+TEST(Inputs, AreFetchedAfterARestartByTheNodeThatWasAwaitedOrElseByAnother) {
+  for (const std::string back : {"n1", "n2"}) {
+    World world(gpu_nodes(2));
+    world.restart_server();
+    const JobId job = world.submit(kWithData);
+    world.connect(back);
+    world.pass(20s);
+    world.end_fetch(job, back);
+    EXPECT_THAT(world.nodes_of(job), ElementsAre(back));
+  }
+}
+
+TEST(Inputs, ThatFailWhileTheJobIsHeldAreTriedThereAgain) {
+  World world(gpu_nodes(1));
+  const JobId job = world.submit(kWithData);
+  ASSERT_TRUE(world.hold(job));
+  world.end_fetch(job, "n1", "no route to host");
+  ASSERT_TRUE(world.release(job));
+  world.end_fetch(job, "n1");
+  EXPECT_EQ(world.state(job), JobState::kRunning);
+}
+
+TEST(Inputs, AreNamedInMessagesWithoutTheirCredentials) {
+  for (const auto& [place, shown] : {std::pair("https://ada:pw@host/a@b?sig=1", "https://host/a@b"),
+                                     {"http://host?key=a@b", "http://host"},
+                                     {"store,secret_access_key='a:b':set", "store:set"},
+                                     {"store:a,b:c", "store:a,b:c"},
+                                     {"/data/a,b?", "/data/a,b?"}})
+    EXPECT_EQ(without_credentials(std::string("at ") + place, place), std::string("at ") + shown);
+}
+
+TEST(ShippedCode, BringsAWarningOfPathsThatLeadToTheSubmittersFolder) {
+  World world(gpu_nodes(1));
+  const std::string job = "directory: /home/ada, code: 'sha256:" + std::string(64, '0') + "', ";
+  const auto warnings = [&](const char* rest) {
+    return world.cluster().warnings(world.job(world.submit(job + rest)));
+  };
+  EXPECT_THAT(warnings("output: log, checkpoint: 5m"),
+              ElementsAre(HasSubstr("output and checkpoint_dir will be looked for under /home/ada")));
+  EXPECT_THAT(warnings("output: /log, checkpoint: 5m, checkpoint_dir: /saved"), IsEmpty());
+}
+
+TEST(ShippedCode, StaysWithAJobThatTheSiteGivesAnImage) {
+  World world(gpu_nodes(1) + "admission: {rules: [{defaults: {image: base}}]}");
+  const JobId job = world.submit("workdir: /app, code: 'sha256:" + std::string(64, '0') + "'");
+  EXPECT_FALSE(world.job(job).spec->staging.code.empty());
+  EXPECT_EQ(world.job(job).spec->container.workdir, "/app");
+}
+
 TEST(Inputs, ReachTheNewNodesOfAnElasticJobBeforeItIsStoppedToGrow) {
   World world(gpu_nodes(2));
   const JobId other = world.submit("gpus: 8");

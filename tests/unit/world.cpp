@@ -195,6 +195,7 @@ void World::connect(const std::string& node) {
   std::vector<control::TaskStatus> tasks;
   tasks.reserve(machine.tasks.size());
   for (const auto& [task, end] : machine.tasks) tasks.push_back({.task = task, .end = end});
+  for (const JobId job : machine.fetches) tasks.push_back({.task = {.job = job}});
   NodeReport report{.agent_id = node,
                     .boot_id = std::to_string(machine.boots),
                     .hardware = {.cpus = kOneCpu * 4, .memory = kGibibyte * 16},
@@ -209,6 +210,7 @@ void World::reboot(const std::string& node) {
   disconnect(node);
   ++machines_.at(node).boots;
   std::erase_if(machines_.at(node).tasks, [](const auto& task) { return !task.second; });
+  machines_.at(node).fetches.clear();
   connect(node);
 }
 
