@@ -3,7 +3,7 @@ import { link } from "../router";
 
 type Member = Api<"PipelineNode">;
 
-const [WIDTH, HEIGHT, GAP, ROW_GAP] = [190, 46, 64, 14];
+const [WIDTH, HEIGHT, GAP, ROW_GAP] = [220, 46, 56, 14];
 // A larger sweep is one box.
 const LARGEST_SWEEP = 6;
 const KINDS = ["after", "after_failure", "after_any"] as const;
