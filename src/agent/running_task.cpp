@@ -9,10 +9,12 @@
 #include <set>
 #include <utility>
 
+#include "agent/staging_layout.h"
 #include "agent/suspension.h"
 #include "format/units.h"
 #include "model/text.h"
 #include "os/clock.h"
+#include "os/files.h"
 #include "os/process.h"
 
 namespace muster::agent {
@@ -28,6 +30,15 @@ std::string memory_kill_message(std::optional<Bytes> peak, Bytes limit) {
   }
   return fmt::format("ran out of memory: it reached {}, and its limit is {}; ask for more with --memory",
                      rounded(peak.value_or(limit)), rounded(limit));
+}
+
+// The end of a message, if it has written any that are still there.
+std::string unsent_outputs_of(const protocol::Launch& launch) {
+  const std::string folder = layout::outputs_of(launch.provisions.staging, launch.task);
+  const bool has_any = std::ranges::any_of(launch.staging.outputs, [&](const auto& output) {
+    return !os::list_folder(folder + "/" + output.first).empty();
+  });
+  return has_any ? fmt::format("; its outputs stay in {} for a week", folder) : "";
 }
 
 }  // namespace
@@ -179,8 +190,10 @@ std::optional<protocol::Activity> RunningTask::take_activity() {
 }
 
 bool RunningTask::has_outputs_to_send() const {
-  return !launch_.staging.outputs.empty() && !launch_.only_uploads &&
-         (halted_ ? sends_outputs_anyway_ : status_ == 0);
+  if (launch_.staging.outputs.empty() || launch_.only_uploads) return false;
+  if (sends_outputs_anyway_) return true;
+  // One that has saved when it was told to stop has the rest of its grace.
+  return status_ == 0 && (!halted_ || (kills_ == 0 && kill_at_ > Clock::now()));
 }
 
 // That process then stands in for the program, under the same limits. Returns whether it has started.
@@ -194,6 +207,9 @@ bool RunningTask::start_upload() {
   }
   first_ = std::move(*uploader);
   status_.reset();
+  after_saving_.reset();
+  if (halted_ && !sends_outputs_anyway_) return true;
+  sends_outputs_anyway_ = false;
   halted_.reset();
   signalled_.reset();
   kill_at_.reset();
@@ -262,6 +278,7 @@ protocol::Ended RunningTask::conclude() {
                         .gpus = launch_.env["CUDA_VISIBLE_DEVICES"],
                         .cards = launch_.cards};
   judge(ended.end, usage.memory_kills);
+  if (!ended.end.succeeded()) ended.end.message += unsent_outputs_of(launch_);
 
   for (Capture& capture : captures_) {
     if (OutputTail tail = capture.finish(); !tail.text.empty()) ended.tails.push_back(std::move(tail));

@@ -216,11 +216,8 @@ Result<> send_outputs(const protocol::Launch& launch, const Environment& env) {
   const std::string outputs = layout::outputs_of(launch.provisions.staging, launch.task);
   const Rclone rclone(env);
   for (const auto& [name, place] : launch.staging.outputs) {
-    const std::string folder = fmt::format("{}/{}", outputs, name);
-    if (Result<> sent = rclone.upload(folder, place); !sent) {
-      sent.error().hint = fmt::format("it stays in {} for a week", folder);
+    if (const Result<> sent = rclone.upload(fmt::format("{}/{}", outputs, name), place); !sent)
       return failure(fmt::format("copy output '{}' to", name), place, sent.error());
-    }
   }
   remove_own_tree(outputs);
   return {};

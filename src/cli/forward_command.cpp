@@ -111,7 +111,8 @@ Result<int> forward(Client& client, const Invocation& invocation) {
   const Result<net::Listener> listener =
       net::Listener::on_tcp(client.loop(), "127.0.0.1", static_cast<std::uint16_t>(*local_port), nullptr,
                             [&](const net::StreamPtr& local) { forwarder.take(local); });
-  MUSTER_TRY(listener);
+  if (!listener)
+    return fail(listener.error().code, listener.error().message, "choose another port with --local");
   print(fmt::format("http://127.0.0.1:{}/\n", listener->port()));
 
   Result<int> status = 0;

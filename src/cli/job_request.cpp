@@ -236,6 +236,10 @@ Result<JobSpec> requested_job(client::Client& client, const Invocation& invocati
   if (const std::string path = invocation.text("file"); invocation.has("file")) {
     const Result<format::Value> document = read_yaml(path, "a job file needs at least `command` or `script`");
     MUSTER_TRY(document);
+    if (document->find("jobs") != nullptr)
+      return fail(ErrorCode::kInvalid, in_quotes(path) + " is a pipeline", "use `muster pipeline submit`");
+    if (document->find("replicas") != nullptr || document->find("ready") != nullptr)
+      return fail(ErrorCode::kInvalid, in_quotes(path) + " is a service", "use `muster service apply`");
     MUSTER_TRY(format::decode(format::Reader(format::Reader::From::kPerson, path), *document, spec));
   }
   MUSTER_TRY(invocation.apply_to(spec, {"script", "begin"}));

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <set>
 #include <thread>
 
 #include "cli/commands.h"
@@ -56,10 +57,15 @@ Result<int> conclude(Client& client, const Invocation& invocation, Result<api::S
     return service->state == api::ServiceState::kHalted ||
            (!service->message.empty() && service->message != before);
   };
+  std::set<JobId> told;
   while (invocation.has("wait") && service->state != api::ServiceState::kReady && !has_failed()) {
     std::this_thread::sleep_for(200ms);
     service = client.call<api::Service>("GET", path_of(service->name));
     MUSTER_TRY(service);
+    for (const api::Replica& replica : service->replicas) {
+      if (replica.state == api::ReplicaState::kWaiting && told.insert(replica.job).second)
+        note(fmt::format("job {} waits: {}", to_text(replica.job), replica.remark));
+    }
   }
   invocation.has("json") ? print_json(*service) : print(details_of(*service));
   return invocation.has("wait") && has_failed() ? 1 : 0;

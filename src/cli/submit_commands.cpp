@@ -149,7 +149,7 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
   if (!spec->output.empty()) note("the output goes to " + spec->output);
   if (!spec->error.empty()) note("standard error goes to " + spec->error);
   spec->split_stderr |= spec->output.empty();
-  spec->interactive |= !spec->checkpoint;
+  spec->interactive |= !spec->checkpoint && !spec->is_elastic();
   os::raise_open_file_limit();  // Each stream of each rank is a connection.
 
   int signal = 0;

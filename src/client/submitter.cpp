@@ -20,7 +20,7 @@ Environment passable_environment() {
            name.starts_with("MUSTER_GPU_") || name.starts_with("MUSTER_SECRET") ||
            name.starts_with("MUSTER_INPUT_") || name.starts_with("MUSTER_OUTPUT_") ||
            name.starts_with("MUSTER_PORT") || name == "MUSTER_PIPELINE_ID" || name == "MUSTER_SERVICE" ||
-           name == "MUSTER_REVISION" ||
+           name == "MUSTER_REVISION" || name == "MUSTER_STOP_SIGNALS" ||
            (in_job && (name == "PET_NNODES" || name == "PET_NODE_RANK" || name == "PET_NPROC_PER_NODE" ||
                        name.starts_with("PET_MASTER_") || name.starts_with("CUDA_MPS_")));
   });

@@ -16,9 +16,23 @@ namespace {
 using Edge = PipelineGraph::Edge;
 using Submissions = std::vector<std::pair<int, Submission>>;  // By position, in the graph's order.
 
+// So that the jobs of one run can find each other's files, also when some are run again.
+void put_id_in_paths(JobSpec& spec, JobId pipeline) {
+  const auto fill = [id = to_text(pipeline)](std::string& path) {
+    constexpr std::string_view kPlaceholder = "{pipeline}";
+    for (std::size_t at = 0; (at = path.find(kPlaceholder, at)) != std::string::npos;)
+      path.replace(at, kPlaceholder.size(), id);
+  };
+  for (std::string* path : {&spec.output, &spec.error, &spec.input, &spec.checkpoint_dir}) fill(*path);
+  for (Transfers* transfers : {&spec.staging.inputs, &spec.staging.outputs}) {
+    for (auto& [name, place] : *transfers) fill(place);
+  }
+}
+
 // Values reach a program only as variables, or as whole words of its command.
-JobSpec spec_of(const PipelineSpec& pipeline, const PipelineJob& job) {
+JobSpec spec_of(const PipelineSpec& pipeline, const PipelineJob& job, JobId id) {
   JobSpec spec = job.spec;
+  put_id_in_paths(spec, id);
   spec.name = job.label();
   Environment& env = spec.env.edit();
   for (const Environment* values : {&job.matrix, &pipeline.parameters}) {
@@ -30,12 +44,12 @@ JobSpec spec_of(const PipelineSpec& pipeline, const PipelineJob& job) {
 }
 
 // All of them, or the first refusal.
-Result<Submissions> checked(State& state, const PipelineSpec& spec, const User& owner,
+Result<Submissions> checked(State& state, const PipelineSpec& spec, const User& owner, JobId id,
                             std::span<const int> positions) {
   Submissions all;
   std::vector<std::string> queues;
   for (const int position : positions) {
-    Submission submission{.spec = spec_of(spec, spec.jobs[position]), .owner = owner};
+    Submission submission{.spec = spec_of(spec, spec.jobs[position], id), .owner = owner};
     if (const Result<> valid = check_submission(state, submission, queues); !valid) {
       const Error& error = valid.error();
       return fail(error.code,
@@ -99,14 +113,15 @@ std::vector<int> to_run_again(const PipelineRun& run) {
 Result<> check_pipeline(State& state, const PipelineSpec& spec, const User& owner) {
   const Result<PipelineGraph> graph = graph_of(spec);
   MUSTER_TRY(graph);
-  MUSTER_TRY(checked(state, spec, owner, graph->in_order()));
+  MUSTER_TRY(checked(state, spec, owner, state.next_job, graph->in_order()));
   return {};
 }
 
 Result<JobId> submit_pipeline(State& state, Pipeline draft) {
   Result<PipelineGraph> graph = graph_of(*draft.spec);
   MUSTER_TRY(graph);
-  Result<Submissions> submissions = checked(state, *draft.spec, draft.owner, graph->in_order());
+  Result<Submissions> submissions =
+      checked(state, *draft.spec, draft.owner, state.next_job, graph->in_order());
   MUSTER_TRY(submissions);
 
   const JobId id = draft.id = std::exchange(state.next_job, JobId{std::to_underlying(state.next_job) + 1});
@@ -143,7 +158,7 @@ Result<> rerun_pipeline(State& state, const Pipeline& stored) {
   if (positions.empty())
     return fail(ErrorCode::kConflict, fmt::format("nothing of pipeline {} has failed", to_text(stored.id)),
                 "submit it anew");
-  Result<Submissions> submissions = checked(state, *run.record.spec, run.record.owner, positions);
+  Result<Submissions> submissions = checked(state, *run.record.spec, run.record.owner, stored.id, positions);
   MUSTER_TRY(submissions);
 
   run.record.end.reset();

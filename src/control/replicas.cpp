@@ -56,7 +56,8 @@ class Tender {
     const Job& job = state_.job(replica.job);
     if (job.ended()) {
       note_change();
-      if (!replica.retire_at && !job.cancelled_by)
+      const bool has_served_its_time = job.state == JobState::kTimeout && service_.latest.is_proven;
+      if (!replica.retire_at && !job.cancelled_by && !has_served_its_time)
         note_failure(replica, job.message.empty() ? "exited with code 0" : job.message);
       return false;
     }
@@ -119,6 +120,15 @@ class Tender {
     }
   }
 
+  // Its time limit is so near that all replicas could just be replaced by then, one after another.
+  bool is_worn(const Replica& replica) {
+    const Job& job = state_.job(replica.job);
+    const std::optional<Instant> limit = replica.is_ready ? job.limit_at() : std::nullopt;
+    if (!limit) return false;
+    const ServiceSpec& spec = service_.spec_of(replica);
+    return is_due(*limit - std::min(*job.spec->time / 2, (spec.ready.within * service_.wanted) + spec.drain));
+  }
+
   // Each list has those first that would be missed least.
   void sort_replicas() {
     for (Replica& replica : service_.replicas) {
@@ -128,7 +138,8 @@ class Tender {
       if (service_.wanted == 0 || (is_halted && is_of_the_latest && !replica.was_ready)) {
         retire(replica);
       } else if (!is_away(replica)) {
-        (is_of_the_latest || is_halted ? current_ : outdated_).push_back(&replica);
+        const bool is_current = (is_of_the_latest || is_halted) && !is_worn(replica);
+        (is_current ? current_ : outdated_).push_back(&replica);
       }
     }
     for (std::vector<Replica*>* list : {&current_, &outdated_})

@@ -141,6 +141,8 @@ std::string hint_for(std::string_view text, int line) {
   if (faulty.contains('\t')) return "YAML is indented with spaces, and this line has a tab";
   if (has_no_break_space)
     return "the file has no-break spaces, as text from a web page does; make them plain ones";
+  if (faulty.contains(": *")) return "put a value that starts with * in quotes";
+  if (faulty.contains(": {{")) return "put a value that starts with {{ in quotes";
   if (faulty.contains('{') && faulty.contains('['))
     return "inside {braces}, put a name like 'n[1-4]' in quotes";
   return "check the indentation, and put text that has `: ` or starts with a symbol in quotes";

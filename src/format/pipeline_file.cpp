@@ -69,6 +69,11 @@ class Filler {
   }
 
  private:
+  // In code, any other may be for a template of the program's own.
+  [[nodiscard]] bool is_near_a_parameter(const std::string& name) const {
+    return name.size() > 3 && suggest(name, names_in(values_)).starts_with("did you mean");
+  }
+
   void fill_text(Value& scalar, bool is_code) {
     std::string& text = scalar.text;
     for (std::size_t open = 0; (open = text.find("{{", open)) != std::string::npos;) {
@@ -86,7 +91,7 @@ class Filler {
         reader_.problem(scalar,
                         {.message = fmt::format("{{{{ {} }}}} would become part of a program's text", name),
                          .hint = fmt::format(R"(it is a variable there: write "${}")", name)});
-      } else if (!is_code && is_identifier(name)) {
+      } else if (is_identifier(name) && (!is_code || is_near_a_parameter(name))) {
         reader_.problem(scalar, {.message = "there is no parameter " + in_quotes(name),
                                  .hint = suggest(name, names_in(values_))});
       }
@@ -212,6 +217,13 @@ class PipelineReader {
 
   void read_sweep(const Value& entry, const Value* defaults) {
     if (is_too_large_ || !reader_.expect(entry, Kind::kMap)) return;
+    for (const char* key : {"needs", "depends_on", "dependencies"}) {
+      if (const Value* foreign = entry.find(key)) {
+        reader_.problem(*foreign,
+                        {.message = "unknown key " + in_quotes(key), .hint = "did you mean 'after'?"});
+        return;
+      }
+    }
     const std::vector<Environment> combinations = combinations_of(entry.find("matrix"));
     is_too_large_ = file_.pipeline.jobs.size() + combinations.size() > limits::kPipelineJobs;
     if (is_too_large_) {

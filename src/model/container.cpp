@@ -120,7 +120,8 @@ Result<> validate(const Container& container) {
                     ? fmt::format("workdir {} is no folder that was shipped, and the job has no image",
                                   in_quotes(container.workdir))
                     : "mounts are for a container, and the job has no image",
-                "name one with --image");
+                container.mounts.empty() ? "check that the folder exists, or name an image with --image"
+                                         : "name one with --image");
   }
   MUSTER_TRY(full_image_name(container.image));
   if (container.mounts.size() > limits::kMounts)

@@ -34,10 +34,14 @@ std::pair<std::string, int> without_width(std::string_view placeholder) {
 Result<std::string> expand_output_path(std::string_view pattern, const OutputPathValues& values) {
   if (!pattern.contains('{')) return std::string(pattern);
   const std::map<std::string, std::string, std::less<>> known{
-      {"{id}", to_text(values.task.job)},           {"{attempt}", std::to_string(values.task.attempt)},
-      {"{rank}", std::to_string(values.task.rank)}, {"{array}", to_text(values.array)},
-      {"{index}", std::to_string(values.index)},    {"{name}", as_file_name(values.name)},
-      {"{node}", std::string(values.node)}};
+      {"{id}", to_text(values.task.job)},
+      {"{attempt}", std::to_string(values.task.attempt)},
+      {"{rank}", std::to_string(values.task.rank)},
+      {"{array}", to_text(values.array)},
+      {"{index}", std::to_string(values.index)},
+      {"{name}", as_file_name(values.name)},
+      {"{node}", std::string(values.node)},
+      {"{pipeline}", to_text(values.array)}};  // A pipeline fills that in itself; any other job is its own.
   std::string path;
   while (!pattern.empty()) {
     if (!pattern.starts_with('{') || pattern.starts_with("{{")) {

@@ -135,6 +135,10 @@ Result<JobPtr> JobReader::find_record(JobId id, const JobRef& asked) {
   Result<std::optional<Job>> stored = lookups_.find_job(id);
   MUSTER_TRY(stored);
   if (std::optional<Job>& job = *stored) return recent = std::make_shared<const Job>(std::move(*job));
+  if (lookups_.find_pipeline(id).value_or(nullptr) != nullptr) {
+    return fail(ErrorCode::kNotFound, fmt::format("{} is a pipeline, and no job", to_text(id)),
+                fmt::format("`muster pipeline show {}` has its jobs", to_text(id)));
+  }
   return no_such_job(asked);
 }
 

@@ -71,13 +71,18 @@ Environment group_facts_of(const JobSpec& spec, const Attempt& attempt, int rank
   return facts;
 }
 
-// Those that follow from its ports, and from what has made it.
+// Those that follow from its ports and signals, and from what has made it.
 Environment workflow_facts_of(const JobSpec& spec, const Attempt& attempt) {
   Environment facts;
   if (!attempt.ports.empty()) {
     std::vector<std::string> ports(attempt.ports.size());
     std::ranges::transform(attempt.ports, ports.begin(), [](int port) { return std::to_string(port); });
     facts = {{"MUSTER_PORT", ports.front()}, {"MUSTER_PORTS", joined(ports, ",")}};
+  }
+  if (spec.stop_signal != Signal::kTerminate || spec.checkpoint_signal) {
+    std::string& numbers = facts["MUSTER_STOP_SIGNALS"] =
+        fmt::format("{}", std::to_underlying(spec.stop_signal));
+    if (spec.checkpoint_signal) numbers += fmt::format(",{}", std::to_underlying(*spec.checkpoint_signal));
   }
   if (spec.part_of.pipeline) facts.emplace("MUSTER_PIPELINE_ID", to_text(*spec.part_of.pipeline));
   if (!spec.part_of.service.empty())

@@ -26,7 +26,10 @@ class Prober::Watch {
     pause_.after(0s, [this] { check(); });
   }
 
-  void scale_by(const std::optional<Autoscale>& rule) { autoscale_ = rule; }
+  void scale_by(const std::optional<Autoscale>& rule) {
+    autoscale_ = rule;
+    if (!rule) lack_of_load_.clear();
+  }
   [[nodiscard]] std::optional<double> load() const { return told_.is_ready ? load_ : std::nullopt; }
 
  private:
@@ -43,7 +46,7 @@ class Prober::Watch {
     ask(check_.path, [this](const Result<std::string>& answer) {
       failures_ = answer ? 0 : std::min(failures_ + 1, check_.failures);
       if (answer || !told_.is_ready || (failures_ == check_.failures && !may_be_our_fault()))
-        tell({.is_ready = answer.has_value(), .trouble = answer ? "" : answer.error().message});
+        tell({.is_ready = answer.has_value(), .trouble = answer ? lack_of_load_ : answer.error().message});
       answer&& autoscale_ ? measure() : rest();
     });
   }
@@ -69,8 +72,14 @@ class Prober::Watch {
     });
   }
 
+  [[nodiscard]] std::string source_of_load() const {
+    return autoscale_->metric.empty() ? "its GPUs, which give no readings"
+                                      : "'" + autoscale_->metric + "', which is not at " + autoscale_->path;
+  }
+
   void note_load(std::optional<double> load) {
     load_ = load;
+    lack_of_load_ = load || !autoscale_ ? "" : "it can't be scaled by " + source_of_load();
     prober_.tell_of_load(service_, check_.every);
     rest();
   }
@@ -104,6 +113,7 @@ class Prober::Watch {
   Readiness told_;
   int failures_ = 0;
   std::optional<double> load_;
+  std::string lack_of_load_;
   net::Timer pause_;
   std::optional<PortCall> call_;
 };

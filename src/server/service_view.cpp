@@ -71,6 +71,9 @@ api::Service view_of(const Service& service, const control::Cluster& cluster, In
   if (service.retry_at > now) view.retry_at = service.retry_at;
   for (const Replica& replica : service.replicas) {
     view.replicas.push_back(view_of(replica, cluster, now));
+    if (replica.attempt == 0 && replica.revision == view.revision && view.state == ServiceState::kUpdating &&
+        service.latest.spec.max_unavailable == 0)
+      view.replicas.back().remark += "; with max_unavailable: 1, an old replica would make way";
     if (replica.serves()) view.endpoints.push_back(view.replicas.back().endpoint);
   }
   return view;

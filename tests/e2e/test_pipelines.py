@@ -92,7 +92,11 @@ def test_nothing_is_submitted_of_a_file_with_a_fault_and_a_repeat_makes_no_secon
         ("pipeline submit", "- {name: b}", "p.yaml:3: job 'b': the job has nothing to run"),
         ("pipeline submit", "- {name: b, command: x, gpus: 99}", "job 'b': the job can never run"),
         ("schedule apply", "schedule: {cron: '* * *'}", "p.yaml:3: schedule: the cron line"),
-        ("schedule apply", "schedule: {cron: '@daily', time_zone: Berlin}", "p.yaml:3: schedule: there is no"),
+        (
+            "schedule apply",
+            "schedule: {cron: '@daily', time_zone: Berlin}",
+            "p.yaml:3: schedule: there is no",
+        ),
     ]:
         (cluster.folder / "p.yaml").write_text("jobs:\n- {name: a, command: x}\n" + rest)
         assert complaint in cluster.refusal(*verb.split(), "p.yaml")

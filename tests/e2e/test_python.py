@@ -186,7 +186,41 @@ def test_a_worker_believes_no_message_that_was_changed_or_repeated_on_its_way(sc
     finished(script(program))
 
 
-def test_a_job_saves_on_its_stop_signal(cluster, installed):
+def test_a_worker_ends_in_the_middle_of_a_call_once_its_executor_has_gone(cluster, script):
+    program = """
+        muster.executor.LONGEST_OUTAGE = 0
+        muster.Executor(idle=2).submit(os.system, "echo > up; sleep 999")
+        while not os.path.exists("up"):
+            time.sleep(0.02)
+    """
+    finished(script(program))
+    assert cluster.ended(1)["state"] == "failed"
+
+
+def test_a_worker_finds_the_modules_beside_the_callers_script(cluster, installed):
+    (cluster.folder / "tools").mkdir()
+    (cluster.folder / "tools/helper.py").write_text("def seven(): return 7")
+    (cluster.folder / "tools/main.py").write_text(
+        "import helper, muster\nwith muster.Executor() as pool: print(pool.submit(helper.seven).result())"
+    )
+    output = subprocess.check_output([installed, "tools/main.py"], cwd=cluster.folder, env=cluster.env)
+    assert output == b"7\n"
+
+
+def test_fields_take_jobs_durations_and_relative_places(cluster, script):
+    program = """
+        import datetime
+        array = client.submit("true", array="0-1", hold=True)
+        job = client.submit("true", after=[array], time=datetime.timedelta(hours=1), inputs={"a": "data"})
+        assert job.show()["spec"]["inputs"] == {"a": os.path.abspath("data")}
+        with pytest.raises(muster.MusterError, match="is an array"):
+            list(array.output())
+    """
+    finished(script(program))
+
+
+@pytest.mark.parametrize("flags", [[], ["--stop-signal=USR2"]])
+def test_a_job_saves_on_its_stop_signal(cluster, installed, flags):
     program = """
         import muster, time
         stop = muster.StopSignal()
@@ -195,7 +229,7 @@ def test_a_job_saves_on_its_stop_signal(cluster, installed):
             time.sleep(0.02)
         muster.checkpointed()
     """
-    job = int(cluster.run("submit", "--", installed, "-c", textwrap.dedent(program)).stdout)
+    job = int(cluster.run("submit", *flags, "--", installed, "-c", textwrap.dedent(program)).stdout)
     cluster.await_lines("up")
     cluster.run("cancel", job)
     attempt = cluster.ended(job)["attempts"][0]

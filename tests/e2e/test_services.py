@@ -151,6 +151,16 @@ def test_it_scales_on_a_metric_of_its_own(cluster):
     cluster.run("service", "delete", "echo")
 
 
+def test_it_says_if_its_metric_is_not_there_or_its_update_has_no_room(cluster):
+    apply(
+        cluster, "--wait", replicas=2, gpus=8, autoscale={"min": 2, "max": 3, "metric": "typo", "target": 5}
+    )
+    eventually(lambda: "'typo', which is not at /metrics" in service(cluster)["replicas"][0]["remark"])
+    apply(cluster, gpus=8)
+    assert "with max_unavailable: 1" in service(cluster)["replicas"][-1]["remark"]
+    cluster.run("service", "delete", "echo")
+
+
 def test_it_scales_on_the_load_of_its_gpus(site, start):
     cards = start()
     for card in range(4):

@@ -180,7 +180,31 @@ def test_outputs_are_sent_after_success_and_kept_if_they_cannot_be(site, store):
     long_ago = "echo kept > $MUSTER_OUTPUT_MODEL/x; touch -d '9 days ago' $MUSTER_OUTPUT_MODEL/{,..}"
     refusal = site.refusal("run", "--outputs=model=/proc/none", "--", "bash", "-c", long_ago)
     site.output_of("true", "--nodes=2")  # After which each node looks through its cache again.
-    assert open(re.search(r"it stays in (\S+)", refusal)[1] + "/x").read() == "kept\n"
+    assert open(re.search(r"outputs stay in (\S+)", refusal)[1] + "/model/x").read() == "kept\n"
+
+
+def test_a_job_that_saves_when_it_is_stopped_sends_its_outputs_within_its_grace(site, store):
+    line = "trap 'echo saved > $MUSTER_OUTPUT_MODEL/x; exit $CODE' TERM; echo >> up; sleep 999 & wait"
+    jobs = [
+        site.submit(line, f"--outputs=model={site.folder}/sent/{code}", f"--env=CODE={code}")
+        for code in (0, 1)
+    ]
+    site.await_lines("up", 2)
+    site.run("cancel", *jobs)
+    messages = [site.ended(job)["attempts"][0]["tasks"][0]["message"] for job in jobs]
+    assert ["outputs stay in" in message for message in messages] == [False, True]
+    assert [path.read_text() for path in site.folder.glob("sent/*/x")] == ["saved\n"]
+
+
+def test_the_jobs_of_a_pipeline_pass_data_through_a_place_of_that_run(site, store):
+    place = {"data": f"{site.folder}/runs/{{pipeline}}"}
+    jobs = [
+        {"name": "make", "outputs": place, "command": "echo $MUSTER_PIPELINE_ID > $MUSTER_OUTPUT_DATA/x"},
+        {"name": "use", "after": "make", "inputs": place, "command": "cat $MUSTER_INPUT_DATA/x"},
+    ]
+    site.run("pipeline", "submit", "-", "--wait", input=json.dumps({"name": "pass", "jobs": jobs}))
+    assert site.run("logs", 3).stdout == (site.folder / "runs/1/x").read_text() == "1\n"
+    assert "1 is a pipeline" in site.refusal("logs", 1)
 
 
 def test_a_group_that_is_stopped_because_the_job_has_completed_sends_its_outputs(site, store):

@@ -99,6 +99,21 @@ TEST_F(Services, AnUpdateReplacesOneAtATimeAndDrainsBeforeItStops) {
   EXPECT_EQ(replicas(), "2+ 2+");
 }
 
+TEST_F(Services, AreRenewedOneAtATimeBeforeTheirTimeLimit) {
+  ASSERT_TRUE(apply("replicas: 2, time: 2h"));
+  find_all_ready();
+  world.pass(99min);
+  EXPECT_EQ(replicas(), "1+ 1+");
+  world.pass(1min);
+  EXPECT_EQ(replicas(), "1+ 1+ 1?");
+  find_all_ready();
+  EXPECT_EQ(replicas(), "1+ 1- 1+ 1?");
+  find_all_ready();
+  let_them_stop();
+  EXPECT_EQ(replicas(), "1+ 1+");
+  EXPECT_EQ(service().failures, 0);
+}
+
 TEST_F(Services, AnUpdateThatFailsHaltsAndTheOldRevisionIsKeptUp) {
   ASSERT_TRUE(apply("replicas: 2"));
   find_all_ready();

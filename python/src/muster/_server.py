@@ -12,6 +12,7 @@ import time
 import urllib.parse
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,15 @@ def _refusal_in(response: http.client.HTTPResponse) -> MusterError:
             return MusterError(f"the answer, with status {response.status}, is not muster's")
     kind = Unavailable if error["code"] == "unavailable" else MusterError
     return kind(error["message"], error["code"], error["hint"])
+
+
+def _as_text(value: object) -> str:
+    """Of a path, a job, or a duration."""
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.3f}s"
+    if isinstance(value, os.PathLike) or hasattr(value, "ref"):
+        return str(value)
+    raise TypeError(f"no field takes a {type(value).__name__}")
 
 
 class Server:
@@ -173,7 +183,7 @@ class Server:
         self, method: str, target: str, body: object = None, headers: Mapping[str, str] | None = None
     ) -> Any:
         data = (
-            body if body is None or isinstance(body, bytes) else json.dumps(body, default=os.fspath).encode()
+            body if body is None or isinstance(body, bytes) else json.dumps(body, default=_as_text).encode()
         )
         with self.open(method, target, data, headers) as response:
             return json.load(response)

@@ -8,8 +8,11 @@ from __future__ import annotations
 import hmac
 import os
 import pickle
+import select
 import socket
 import sys
+import threading
+import time
 import traceback
 from contextlib import suppress
 from typing import Any
@@ -91,8 +94,23 @@ def run(call: bytes) -> tuple[bytes, str]:
         sys.stdout.flush()
 
 
+def end_if_abandoned(connection: socket.socket, listener: socket.socket, patience: float) -> None:
+    """Even during a call, once the executor has hung up and has not dialled again for that long."""
+    last_heard = time.monotonic()
+    while (descriptor := connection.fileno()) >= 0:
+        news = select.poll()
+        news.register(descriptor, select.POLLRDHUP)
+        news.register(listener, select.POLLIN)
+        if dict(news.poll(0)).keys() != {descriptor}:
+            last_heard = time.monotonic()
+        elif time.monotonic() > last_heard + patience:
+            os._exit(1)
+        time.sleep(0.5)
+
+
 def main(patience: float) -> None:
     key = os.environ.pop("MUSTER_EXECUTOR_KEY")
+    sys.path.append(os.environ.pop("MUSTER_EXECUTOR_FOLDER"))  # For the modules beside the caller's script.
     last_number, last_answer = None, (b"", "")
     # If nobody asks anything for that long, the executor is gone.
     with (
@@ -107,6 +125,8 @@ def main(patience: float) -> None:
                 link = Link(connection)
                 link.greet(key, b"worker", b"executor")
                 connection.settimeout(patience)
+                watched = (connection, listener, patience)
+                threading.Thread(target=end_if_abandoned, args=watched, daemon=True).start()
                 while message := link.receive():
                     # A call is sent again if its answer was lost, and must not run again.
                     if message[0] != last_number:

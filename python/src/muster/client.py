@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from muster._server import PATIENCE, Server
 from muster._shipping import pack
-from muster.errors import JobFailed, Unavailable
+from muster.errors import JobFailed, MusterError, Unavailable
 from muster.schema import JobFields, JobRecord
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 LIVE = ("pending", "running")
 # Credentials, and what describes the job that this process may be a part of.
 NOT_PASSED_ON = re.compile(
-    r"MUSTER_(TOKEN|JOB_TOKEN|GROUP|PORTS?|PIPELINE_ID|SERVICE|REVISION|(ARRAY_|GPU_|SECRET|INPUT_|OUTPUT_).*)"
+    r"MUSTER_(TOKEN|JOB_TOKEN|GROUP|PORTS?|PIPELINE_ID|SERVICE|REVISION|STOP_SIGNALS)"
+    r"|MUSTER_(ARRAY_|GPU_|SECRET|INPUT_|OUTPUT_).*"
     r"|CUDA_VISIBLE_DEVICES|CUDA_MPS_.*|MASTER_(ADDR|PORT)|PET_(NNODES|NODE_RANK|NPROC_PER_NODE|MASTER_.*)"
 )
 
@@ -36,6 +37,11 @@ def _inherited_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in secret and not NOT_PASSED_ON.fullmatch(name)
     }
+
+
+def _as_place(place: str | os.PathLike[str]) -> str:
+    text = os.fspath(place)
+    return text if ":" in text.partition("/")[0] else os.path.abspath(text)
 
 
 class Client:
@@ -65,6 +71,8 @@ class Client:
             spec["keep_env"] = [*spec.get("keep_env", ()), *named]
             spec["env"] = {**_inherited_environment(), **named}
             spec["directory"] = os.path.abspath(spec.get("directory", "."))
+        for kind in spec.keys() & {"inputs", "outputs"}:
+            spec[kind] = {name: _as_place(place) for name, place in spec[kind].items()}
         if not spec.get("image") and os.path.isdir(spec.get("workdir", "")):
             spec.setdefault("code", spec["workdir"])
         if spec.get("code") and not str(spec["code"]).startswith("sha256:"):
@@ -153,6 +161,8 @@ class Job:
     def output(self, *, rank: int = 0, follow: bool = True) -> Iterator[str]:
         """In pieces. With `follow`, as it comes and through further attempts, until the job has ended."""
         record = self.show()
+        if record.get("array"):
+            raise MusterError(f"job {self.ref} is an array", hint=f"name one element, as {self.ref}_INDEX")
         attempt = max(len(record["attempts"]), 1)
         while True:
             if follow:

@@ -3,6 +3,7 @@ from __future__ import annotations
 import concurrent.futures
 import inspect
 import itertools
+import os
 import pickle
 import secrets
 import sys
@@ -79,12 +80,16 @@ class Executor(concurrent.futures.Executor):
     ) -> None:
         if max_workers < 1:
             raise ValueError("max_workers must be at least 1")
+        if fields.get("nodes", 1) != 1:
+            raise ValueError("a worker runs on one node; for more of them, raise max_workers")
         self._max_workers, self._idle = max_workers, idle
         self._client = client or Client()
         self._key = secrets.token_hex(32)
         self._command = [python, "-c", inspect.getsource(_worker), str(idle + LONGEST_OUTAGE)]
-        self._fields: JobFields = {"name": "executor", **fields, "ports": max(fields.get("ports") or 1, 1)}
-        self._fields["env"] = {**fields.get("env", {}), "MUSTER_EXECUTOR_KEY": self._key}
+        self._fields: JobFields = {"name": "executor", **fields, "nodes": 1}
+        self._fields["ports"] = max(fields.get("ports") or 1, 1)
+        own = {"MUSTER_EXECUTOR_KEY": self._key, "MUSTER_EXECUTOR_FOLDER": os.path.abspath(sys.path[0])}
+        self._fields["env"] = {**fields.get("env", {}), **own}
         self._numbers = itertools.count()
 
         self._change = threading.Condition()  # Guards what follows.

@@ -13,12 +13,13 @@ from muster.errors import MusterError
 class StopSignal:
     """Notes that the job has been told to stop, so that it can save where that is safe.
 
-    Make it in the main thread. Name the job's `stop_signal` or `checkpoint_signal`, if that is not TERM.
+    Make it in the main thread. Unless told others, it heeds the job's `stop_signal` and `checkpoint_signal`.
     """
 
     def __init__(self, *signals: signal.Signals) -> None:
         self.has_come = False
-        for number in signals or [signal.SIGTERM]:
+        of_the_job = os.environ.get("MUSTER_STOP_SIGNALS", str(signal.SIGTERM.value)).split(",")
+        for number in signals or {int(each) for each in of_the_job} - {signal.SIGKILL, signal.SIGSTOP}:
             signal.signal(number, self._note)
 
     def _note(self, number: int, frame: object) -> None:
