@@ -201,7 +201,7 @@ class Chaos {
 
 TEST(Chaos, KeepsEveryPromiseAndEndsEveryJob) {
   std::set<Claim> claims;
-  for (unsigned seed = 1; seed <= seeds(30) && !HasFailure(); ++seed) {
+  for (unsigned seed = 1; seed <= seeds(60) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Chaos chaos(seed);
     for (int step = 0; step < 150 && !HasFailure(); ++step) chaos.step();

@@ -99,9 +99,9 @@ TEST(Inputs, AreFetchedAfterARestartByTheNodeThatWasAwaitedOrElseByAnother) {
 TEST(Inputs, ThatFailWhileTheJobIsHeldAreTriedThereAgain) {
   World world(gpu_nodes(1));
   const JobId job = world.submit(kWithData);
-  ASSERT_TRUE(world.hold(job));
+  ASSERT_TRUE(world.hold({job}));
   world.end_fetch(job, "n1", "no route to host");
-  ASSERT_TRUE(world.release(job));
+  ASSERT_TRUE(world.release({job}));
   world.end_fetch(job, "n1");
   EXPECT_EQ(world.state(job), JobState::kRunning);
 }
@@ -127,7 +127,7 @@ TEST(ShippedCode, BringsAWarningOfPathsThatLeadToTheSubmittersFolder) {
 }
 
 TEST(ShippedCode, StaysWithAJobThatTheSiteGivesAnImage) {
-  World world(gpu_nodes(1) + "admission: {rules: [{defaults: {image: base}}]}");
+  World world(gpu_nodes(1) + "admission: {rules: [{name: all, defaults: {image: base}}]}");
   const JobId job = world.submit("workdir: /app, code: 'sha256:" + std::string(64, '0') + "'");
   EXPECT_FALSE(world.job(job).spec->staging.code.empty());
   EXPECT_EQ(world.job(job).spec->container.workdir, "/app");

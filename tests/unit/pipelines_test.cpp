@@ -190,7 +190,7 @@ TEST(PipelineFile, KeepsParametersOutOfTheCodeThatAnInterpreterIsGiven) {
   for (const char* words :
        {"bash, -o, errexit, -c", "/bin/sh, -c, --", "bash, -c, -e", "bash, -euo, pipefail, -c",
         "python3, -W, ignore, -c", "perl, -ne", "node, --eval", "timeout, 9, ruby, -e"})
-    EXPECT_THAT(with(words).error_or(Error{}).message, HasSubstr("part of a program's text")) << words;
+    EXPECT_THAT(with(words).error().message, HasSubstr("part of a program's text")) << words;
   for (const char* words :
        {"bash, -c, 'echo $0'", "python, train.py, -c", "bash, -e", "grep, -c", "./a.sh, -c"})
     EXPECT_TRUE(with(words)) << words;
