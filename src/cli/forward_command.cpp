@@ -113,7 +113,10 @@ Result<int> forward(Client& client, const Invocation& invocation) {
                             [&](const net::StreamPtr& local) { forwarder.take(local); });
   if (!listener)
     return fail(listener.error().code, listener.error().message, "choose another port with --local");
-  print(fmt::format("http://127.0.0.1:{}/\n", listener->port()));
+  const std::string url = fmt::format("http://127.0.0.1:{}/", listener->port());
+  print(
+      (invocation.has("json") ? fmt::format(R"({{"url": "{}", "port": {}}})", url, listener->port()) : url) +
+      "\n");
 
   Result<int> status = 0;
   const auto finish = [&](Result<int> result) {
@@ -146,6 +149,7 @@ Command forward_command() {
                      .value = "PORT",
                      .help = "Listen on this port of 127.0.0.1; default: a free one"},
                     {.name = "rank", .value = "N", .help = "The port is on this rank's node; default: 0"},
+                    kJsonFlag,
                     kServerFlag},
           .details =
               "Waits for the job to start, prints the local address, and goes on until the job ends. Without "

@@ -124,6 +124,7 @@ class Lanes {
 std::string summary_of(const Stage& stage) {
   const bool is_one_job = stage.states.size() == 1 && stage.states.begin()->second == 1;
   std::vector<std::string> parts;
+  parts.reserve(stage.states.size());
   for (const auto& [state, count] : stage.states)
     parts.push_back(is_one_job ? state : fmt::format("{} {}", count, state));
   const std::vector conditions(stage.conditions.begin(), stage.conditions.end());

@@ -59,6 +59,16 @@ void add_strike(State& state, const std::string& name, const Job& job) {
   amend(state, std::move(node));
 }
 
+// Tasks that were stopped because another group had completed the job still send their outputs.
+void fail_for_unsent_outputs(Attempt& attempt, const JobSpec& spec) {
+  if (!attempt.last_word || spec.staging.outputs.empty()) return;
+  attempt.failed_rank = first_where(attempt, [&](const TaskEnd& end, int rank) {
+    return end.cause == Ending::kUnprepared &&
+           spec.groups[attempt.tasks[rank].group].ends_job != EndsJob::kNever;
+  });
+  if (attempt.failed_rank) attempt.outcome = Outcome::kFailed;
+}
+
 }  // namespace
 
 void judge(Attempt& attempt, const JobSpec& spec) {
@@ -72,13 +82,7 @@ void judge(Attempt& attempt, const JobSpec& spec) {
     return is_hardwares_fault(end.cause) && counts(end, rank);
   });
 
-  // Those that were stopped for the last word have yet sent their outputs, and that can fail.
-  if (attempt.last_word && !spec.staging.outputs.empty()) {
-    attempt.failed_rank = first_where(attempt, [&](const TaskEnd& end, int rank) {
-      return end.cause == Ending::kUnprepared && counts(end, rank);
-    });
-    if (attempt.failed_rank) attempt.outcome = Outcome::kFailed;
-  }
+  fail_for_unsent_outputs(attempt, spec);
 
   // The server may learn late of tasks that had ended by themselves, before they were told to stop.
   const auto was_interrupted = [&](const TaskEnd& end, int rank) {

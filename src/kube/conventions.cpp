@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <map>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -96,15 +97,16 @@ bool comes_before(const PodInfo* a, const PodInfo* b) {
 
 std::vector<const PodInfo*> choose(std::vector<const PodInfo*> pods, std::size_t count,
                                    std::map<std::string, int> wanted, std::string& short_role) {
-  std::ranges::stable_sort(pods, {}, [](const PodInfo* pod) { return pod->wishes->created; });
+  std::multimap<Instant, const PodInfo*> by_age;
+  for (const PodInfo* pod : pods) by_age.emplace(pod->wishes->created, pod);
   const auto is_due = [&](const PodInfo* pod) {
     return wanted.contains(role_of(*pod)) && wanted[role_of(*pod)]-- > 0;
   };
   std::set<std::string> roles;
   const auto is_a_first = [&](const PodInfo* pod) { return roles.insert(role_of(*pod)).second; };
-  std::vector<std::pair<int, const PodInfo*>> ranked;
-  for (const PodInfo* pod : pods) ranked.emplace_back((is_due(pod) ? 0 : 2) + (is_a_first(pod) ? 0 : 1), pod);
-  std::ranges::stable_sort(ranked, {}, &std::pair<int, const PodInfo*>::first);
+  std::multimap<int, const PodInfo*> ranked;
+  for (const auto& [created, pod] : by_age)
+    ranked.emplace((is_due(pod) ? 0 : 2) + (is_a_first(pod) ? 0 : 1), pod);
   pods.clear();
   for (const auto& [rank, pod] : ranked | std::views::take(count)) pods.push_back(pod);
   std::ranges::sort(pods, comes_before);

@@ -137,7 +137,8 @@ class Departures {
   // Nothing of the gang is staying, so its controller has given it up, or has cleared up after its success.
   void end_all() {
     const auto was_deleted = [](const auto& entry) { return entry.second.cause == Ending::kStopped; };
-    std::ranges::stable_partition(vacant_, std::not_fn(was_deleted));
+    std::ranges::sort(vacant_, {},
+                      [&](const auto& entry) { return std::pair(was_deleted(entry), entry.first); });
     const bool has_failed = !was_deleted(vacant_.front());
     if (!has_failed && !has_succeeded_)
       scene_.cancel(job_.id, fmt::format("Kubernetes: its {} deleted",

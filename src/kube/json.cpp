@@ -57,7 +57,7 @@ std::string quoted(std::string_view text) {
 std::string timestamp(Instant at) {
   const std::time_t seconds = at.time_since_epoch() / 1s;
   std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
+  if (::gmtime_r(&seconds, &parts) == nullptr) return {};
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }

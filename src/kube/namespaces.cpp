@@ -31,6 +31,7 @@ const Queue& first_leaf_of(const Policy& policy, const Queue& queue) {
 }  // namespace
 
 User user_for(const std::string& space) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): any number is a group's id.
   return {.uid = kPodsUid, .gid = Gid{UINT32_MAX}, .name = "ns:" + space};
 }
 

@@ -95,7 +95,10 @@ void Reflector::watch() {
         // One that ends at once, however politely, must not be followed by another at once.
         const bool has_lasted = os::now() >= began_ + 1s;
         if (has_lasted) failures_ = 0;
-        if (!answer.is_ok()) return fail(answer);
+        if (!answer.is_ok()) {
+          fail(answer);
+          return;
+        }
         if (version_.empty()) set_state(State::kListing);
         pause_.after(has_lasted ? 0s : pause_after(++failures_, 5s), [this] { go_on(); });
       });

@@ -7,7 +7,8 @@ namespace muster::sched {
 
 void Census::Count::add(int node, int times) {
   ++changes;
-  if ((on_node[node] += times) == 0) on_node.erase(node);
+  const auto left = on_node[node] += times;
+  if (left == 0) on_node.erase(node);
 }
 
 bool Census::add(int node, const Resident& pod, int times) {

@@ -29,8 +29,8 @@ std::vector<std::vector<std::string>> holders_for(const Board& board, const Wait
   const std::vector<std::string> keys = keys_of(job);
   std::map<std::int64_t, std::vector<std::string>, std::greater<>> by_count;
   for (const auto& [node, cached] : board.cached) {
-    const std::int64_t count =
-        std::ranges::count_if(keys, [&](const std::string& key) { return cached.contains(key); });
+    std::int64_t count = 0;
+    for (const std::string& key : keys) count += cached.contains(key) ? 1 : 0;
     if (count > 0) by_count[count].push_back(node);
   }
   std::vector<std::vector<std::string>> lists;

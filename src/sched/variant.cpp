@@ -1,6 +1,7 @@
 #include "sched/variant.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sched/fit.h"
 #include "sched/placement.h"
@@ -8,7 +9,7 @@
 
 namespace muster::sched {
 
-Variant::Variant(Board& board, const Waiter& job, Shape shape) : board_(board), job_(job) {
+Variant::Variant(Board& board, Waiter job, Shape shape) : board_(board), job_(std::move(job)) {
   job_.shape = &board.shapes.acquire(std::move(shape));
   job_.in_line = nullptr;
   job_.promise.reset();

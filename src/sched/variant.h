@@ -12,7 +12,7 @@ namespace muster::sched {
 // over.
 class Variant {
  public:
-  Variant(Board& board, const Waiter& job, Shape shape);
+  Variant(Board& board, Waiter job, Shape shape);
   Variant(const Variant&) = delete;
   Variant& operator=(const Variant&) = delete;
   ~Variant() { Shapes::release(*job_.shape); }

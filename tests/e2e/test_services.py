@@ -190,10 +190,10 @@ while data := peer.recv(65536):
     peer.sendall(data)
 """
     job = int(site.run("submit", "--ports=1", "--hold", "--", "python3", "-c", echo).stdout)
-    with site.popen("forward", job, env=site.remote(site.token())) as forward:
+    with site.popen("forward", job, "--json", env=site.remote(site.token())) as forward:
         assert "is waiting" in forward.stderr.readline()
         site.run("release", job)
-        port = int(forward.stdout.readline().strip("/\n").rpartition(":")[2])
+        port = json.loads(forward.stdout.readline())["port"]
         site.await_lines("up")
         data = os.urandom(3 << 20)
         with socket.create_connection(("127.0.0.1", port), PATIENCE) as local, local.makefile("rb") as answer:

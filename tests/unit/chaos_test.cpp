@@ -72,10 +72,7 @@ class Chaos {
     } else if (roll < 98) {
       world.reboot(node);
     } else {
-      world.restart_server();
-      for (const std::string& name : world.node_names()) {
-        if (below(4) > 0) world.connect(name);
-      }
+      restart_with_most_nodes();
     }
   }
 
@@ -121,6 +118,13 @@ class Chaos {
       }
     }
     return any;
+  }
+
+  void restart_with_most_nodes() {
+    world.restart_server();
+    for (const std::string& name : world.node_names()) {
+      if (below(4) > 0) world.connect(name);
+    }
   }
 
   NodeHealth some_health() {
