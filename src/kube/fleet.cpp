@@ -18,7 +18,7 @@ Demand demand_of(const Task& task, const TaskGroup& group) {
 
 // On one node.
 bool shuns(const PodInfo& one, const PodInfo& other, const Labels& node, const Mirror& mirror) {
-  return std::ranges::any_of(mirror.ties_of(pod), [&](const Tie& tie) {
+  return std::ranges::any_of(mirror.ties_of(one), [&](const Tie& tie) {
     return tie.kind == Tie::Kind::kApart && node.contains(tie.key) && matches(tie.pods, other.labels);
   });
 }

@@ -59,11 +59,10 @@ void Audit::add(Usage& usage, const Job& job) const {
     usage["memory"] += task.memory.count;
   }
   for (const TaskGroup& group : job.spec->groups) {
-    for (const auto& [name, amount] : group.resources)
-      usage[name] +=
-          amount.count * (policy_.config().resources.contains(name)
-                              ? 1
-                              : (group.min_nodes ? std::ssize(job.attempts.back().tasks) : *group.nodes));
+    for (const auto& [name, amount] : group.resources) {
+      const std::int64_t nodes = group.min_nodes ? std::ssize(job.attempts.back().tasks) : *group.nodes;
+      usage[name] += amount.count * (policy_.config().resources.contains(name) ? 1 : nodes);
+    }
   }
 }
 

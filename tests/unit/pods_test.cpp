@@ -193,7 +193,8 @@ class Story {
     for (int step = 0; step < 120 && !::testing::Test::HasFailure(); ++step) {
       site_.now += 1min * pick(5);
       const int what = pick(10);
-      what < 5 ? submit() : what < 9 ? end_some() : move_outsiders();
+      if (what < 5) submit();
+      if (what >= 5) what < 9 ? end_some() : move_outsiders();
       settle();
     }
     for (const NodePtr& node : site_.cluster.all_nodes())
