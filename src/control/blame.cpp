@@ -59,6 +59,21 @@ void add_strike(State& state, const std::string& name, const Job& job) {
   amend(state, std::move(node));
 }
 
+bool matters(const Attempt& attempt, const JobSpec& spec, const TaskEnd& end, int rank) {
+  return rank == attempt.failed_rank || (end.cause != Ending::kReplaced &&
+                                         spec.groups[attempt.tasks[rank].group].ends_job != EndsJob::kNever);
+}
+
+// Where the work is in steps, the program only hears that one has failed. That step's node knows why.
+void blame_the_first_to_fail(Attempt& attempt, const JobSpec& spec) {
+  const auto failed_by_itself = [&](const TaskEnd& end, int rank) {
+    if (spec.runs_on != RunsOn::kAll) return end.cause == Ending::kOutOfMemory || end.gpu;
+    return !end.succeeded() && (end.cause != Ending::kStopped || end.gpu) &&
+           matters(attempt, spec, end, rank);
+  };
+  if (const std::optional<int> first = first_where(attempt, failed_by_itself)) attempt.failed_rank = first;
+}
+
 // Tasks that were stopped because another group had completed the job still send their outputs.
 void fail_for_unsent_outputs(Attempt& attempt, const JobSpec& spec) {
   if (!attempt.last_word || spec.staging.outputs.empty()) return;
@@ -73,11 +88,7 @@ void fail_for_unsent_outputs(Attempt& attempt, const JobSpec& spec) {
 
 void judge(Attempt& attempt, const JobSpec& spec) {
   attempt.outcome = attempt.stop ? attempt.stop->outcome : Outcome::kCompleted;
-  const auto counts = [&](const TaskEnd& end, int rank) {
-    return rank == attempt.failed_rank ||
-           (end.cause != Ending::kReplaced &&
-            spec.groups[attempt.tasks[rank].group].ends_job != EndsJob::kNever);
-  };
+  const auto counts = [&](const TaskEnd& end, int rank) { return matters(attempt, spec, end, rank); };
   const auto lost = first_where(attempt, [&](const TaskEnd& end, int rank) {
     return is_hardwares_fault(end.cause) && counts(end, rank);
   });
@@ -102,14 +113,8 @@ void judge(Attempt& attempt, const JobSpec& spec) {
     attempt.outcome = attempt.failed_rank ? Outcome::kFailed : Outcome::kCompleted;
     attempt.stall.reset();
   }
-  if (attempt.outcome == Outcome::kFailed && !attempt.was_stopped_for_stalling()) {
-    // Where the work is in steps, the program only hears that one has failed. That step's node knows why.
-    const auto failed_by_itself = [&](const TaskEnd& end, int rank) {
-      if (spec.runs_on != RunsOn::kAll) return end.cause == Ending::kOutOfMemory || end.gpu;
-      return !end.succeeded() && (end.cause != Ending::kStopped || end.gpu) && counts(end, rank);
-    };
-    if (const std::optional<int> first = first_where(attempt, failed_by_itself)) attempt.failed_rank = first;
-  }
+  if (attempt.outcome == Outcome::kFailed && !attempt.was_stopped_for_stalling())
+    blame_the_first_to_fail(attempt, spec);
   // Ranks fail when a peer's node dies, long before that node is declared lost.
   if (lost && (attempt.outcome == Outcome::kFailed || attempt.outcome == Outcome::kNodeFailed ||
                is_displacement(attempt.outcome))) {
