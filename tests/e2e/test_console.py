@@ -169,7 +169,10 @@ def test_a_node_is_found_on_the_map_and_drained_by_keyboard(cluster, console):
 
 def test_a_what_if_shows_who_gains(site, console):
     site.start_cluster(1)
-    site.run("wait", *(site.submit("sleep 1.5", "--gpus=8") for _ in range(2)))
+    # The second waits for longer than the second within which a replay takes two waits for the same.
+    jobs = [site.submit(line, "--gpus=8") for line in (f"{site.gate()}; sleep 1.5", "true")]
+    site.open_gate()
+    site.run("wait", *jobs)
     console.sign_in().press("What if")
     console.see("By Little's law")
     console.fill(yaml="queus: []")
