@@ -8,6 +8,7 @@ option(MUSTER_WERROR "Treat warnings as errors" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Console.cmake)
+include(cmake/Providers.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)

@@ -22,6 +22,7 @@ muster_folder(server PUBLIC muster_sim muster_protocol muster_store muster_kube)
 add_dependencies(muster_server console)
 set_source_files_properties(server/console.cpp PROPERTIES INCLUDE_DIRECTORIES ${CONSOLE_FOLDER}
                                                           OBJECT_DEPENDS ${CONSOLE_FOLDER}/console_files.inc)
+set_source_files_properties(server/provider_call.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROVIDERS_FOLDER})
 muster_folder(agent PUBLIC muster_protocol)
 target_include_directories(muster_agent SYSTEM PRIVATE ${PMIX_INCLUDE_DIR})
 muster_folder(client PUBLIC muster_protocol)

@@ -19,13 +19,25 @@ namespace {
 std::vector<cli::Command> all_commands() {
   std::vector<cli::Command> all;
   for (const std::vector<cli::Command>& part :
-       {cli::submit_commands(), cli::job_commands(), cli::step_commands(),
-        std::vector{cli::forward_command()}, cli::pipeline_commands(), cli::service_commands(),
-        cli::sharing_commands(), cli::node_commands(),
-        std::vector{cli::console_command(), cli::top_command()}, cli::usage_commands(),
-        cli::planning_commands(), cli::login_commands(), cli::secret_commands(), cli::audit_commands(),
-        cli::site_commands(), roles::backup_commands(),
-        std::vector{roles::up_command(), roles::server_command()}, roles::agent_commands(),
+       {cli::submit_commands(),
+        cli::job_commands(),
+        cli::step_commands(),
+        std::vector{cli::forward_command()},
+        cli::pipeline_commands(),
+        cli::service_commands(),
+        cli::sharing_commands(),
+        cli::reach_commands(),
+        cli::node_commands(),
+        std::vector{cli::console_command(), cli::top_command()},
+        cli::usage_commands(),
+        cli::planning_commands(),
+        cli::login_commands(),
+        cli::secret_commands(),
+        cli::audit_commands(),
+        cli::site_commands(),
+        roles::backup_commands(),
+        std::vector{roles::up_command(), roles::server_command()},
+        roles::agent_commands(),
         std::vector{roles::sim_command(), roles::import_command(), roles::link_command(),
                     cli::completion_command()}}) {
     all.insert(all.end(), part.begin(), part.end());

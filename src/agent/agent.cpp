@@ -7,6 +7,7 @@
 #include "agent/devices.h"
 #include "agent/liaison.h"
 #include "agent/membership.h"
+#include "agent/notice_watch.h"
 #include "agent/output_reader.h"
 #include "agent/quarters.h"
 #include "agent/task_start.h"
@@ -156,6 +157,7 @@ class Agent::Parts final : Workplace {
                         liaison_.uplink().send(protocol::TunnelData{.tunnel = step.tunnel});
                       }}),
         liaison_(loop, *this, node_.membership, node_.server),
+        notices_(loop, std::bind_front(&Parts::heed_notice, this)),
         share_watch_(loop),
         share_reader_(loop, net::Worker::AtEnd::kAbandon) {}
   Parts(const Parts&) = delete;
@@ -216,8 +218,21 @@ class Agent::Parts final : Workplace {
     });
   }
 
+  // The server stops whole gangs. Without it, the tasks here must still get their chance to save.
+  void heed_notice() {
+    liaison_.tell_of_health(health());
+    if (!liaison_.uplink().is_connected()) stop_all_tasks();
+  }
+
+  void stop_all_tasks() {
+    for (const TaskId& task : vetting_.running()) {
+      protocol::Message order = protocol::Halt{.task = task, .as_launched = true};
+      vetting_.pass_on(task, order);
+    }
+  }
+
   [[nodiscard]] NodeHealth health() const {
-    NodeHealth health;
+    NodeHealth health{.reclaim_at = notices_.reclaim_at()};
     gpus_.add_to(health);
     checks_.add_to(health);
     return health;
@@ -232,7 +247,10 @@ class Agent::Parts final : Workplace {
   [[nodiscard]] bool knows(const TaskId& task) const override { return vetting_.knows(task); }
   [[nodiscard]] std::vector<TaskId> running() const override { return vetting_.running(); }
   [[nodiscard]] std::vector<protocol::Ended> ended() const override { return vetting_.ended(); }
-  void disconnected() override { output_.cancel_all(); }
+  void disconnected() override {
+    output_.cancel_all();
+    if (notices_.reclaim_at()) stop_all_tasks();
+  }
   void refused(const Error& why) override { options_.on_refused(why); }
 
   void obey(protocol::Message& order) override {
@@ -250,6 +268,7 @@ class Agent::Parts final : Workplace {
                    [&](protocol::Care& care) {
                      gpus_.follow(care);
                      checks_.follow(care);
+                     notices_.follow(care.notice);
                    },
                    [&](protocol::ReadOutput& read) { output_.read(read); },
                    [&](protocol::CancelRead& cancel) { output_.cancel(cancel.request); }, [](auto&) {}},
@@ -306,6 +325,7 @@ class Agent::Parts final : Workplace {
   GpuMonitor gpus_;
   Vetting vetting_;
   Liaison liaison_;
+  NoticeWatch notices_;
   std::optional<net::Listener> listener_;
   bool has_adopted_ = false;
   net::Timer share_watch_;

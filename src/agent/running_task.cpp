@@ -127,6 +127,12 @@ void RunningTask::thaw() {
 }
 
 void RunningTask::halt(const protocol::Halt& order, Ending cause) {
+  if (order.as_launched) {
+    if (!halted_)
+      halt({.task = order.task, .signal = launch_.stop_signal, .grace = launch_.grace, .saves_first = true},
+           cause);
+    return;
+  }
   if (order.sends_outputs && launch_.only_uploads) return;
   // A task that has just ended by itself keeps its own result.
   if ((reap() || (status_ && !halted_)) && !has_outputs_to_send()) return;

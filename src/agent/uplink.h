@@ -37,6 +37,7 @@ class Uplink {
   // From the next connection on. An empty pin changes nothing.
   void use(net::Headers credentials, const std::string& pin);
 
+  [[nodiscard]] bool is_connected() const { return link_ != nullptr; }
   // Dropped while there is no connection.
   void send(const protocol::Message& message);
   // The server answers each.

@@ -28,6 +28,18 @@ Result<int> with_client(const Invocation& invocation) {
   return Body(*client, invocation);
 }
 
+inline constexpr Flag kClusterFlag{
+    .name = "cluster", .value = "NAME", .help = "The peer whose jobs are meant; or write NAME:ID"};
+
+// Likewise for one whose words are jobs. It is run once for each cluster that they are of, and without words
+// for that of --cluster.
+using ClientBody = Result<int> (*)(client::Client&, const Invocation&);
+[[nodiscard]] Result<int> in_each_cluster(const Invocation& invocation, ClientBody body);
+template <ClientBody Body>
+Result<int> across_clusters(const Invocation& invocation) {
+  return in_each_cluster(invocation, Body);
+}
+
 // Words such as `12`, `12_3` and `4,5`.
 [[nodiscard]] Result<std::vector<JobRef>> job_refs(const Invocation& invocation);
 // Posts to that route of each job that the words name.
@@ -51,6 +63,7 @@ Result<int> with_client(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> usage_commands();
 [[nodiscard]] std::vector<Command> service_commands();
 [[nodiscard]] std::vector<Command> pipeline_commands();
+[[nodiscard]] std::vector<Command> reach_commands();
 [[nodiscard]] Command forward_command();
 [[nodiscard]] Command top_command();
 [[nodiscard]] Command console_command();

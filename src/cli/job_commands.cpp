@@ -10,6 +10,7 @@
 #include "cli/job_output.h"
 #include "cli/job_text.h"
 #include "cli/terminal.h"
+#include "format/api_reach.h"
 #include "format/units.h"
 #include "os/clock.h"
 #include "os/process.h"
@@ -21,10 +22,26 @@ using client::Client;
 
 void note_outage(const Error& why) { note(why.message + "; trying on"); }
 
+// A peer that can't be asked is left out, with a word.
+Result<std::vector<api::Job>> jobs_everywhere(Client& client, const api::JobQuery& query) {
+  Result<std::vector<api::Job>> all = client.jobs(query);
+  MUSTER_TRY(all);
+  const Result<api::ClusterList> list = client.call<api::ClusterList>("GET", "/v1/clusters");
+  MUSTER_TRY(list);
+  for (const api::Cluster& peer : list->clusters | std::views::drop(1)) {
+    Result<std::vector<api::Job>> theirs = client.turned_to(peer.name).jobs(query);
+    if (!theirs) note(fmt::format("the jobs of {} are left out: {}", peer.name, theirs.error().message));
+    if (theirs) std::ranges::move(*theirs, std::back_inserter(*all));
+  }
+  return all;
+}
+
 Result<int> list(Client& client, const Invocation& invocation) {
   api::JobQuery query;
   MUSTER_TRY(invocation.apply_to(query));
-  const Result<std::vector<api::Job>> jobs = client.jobs(query);
+  const std::string cluster = invocation.text("cluster");
+  const Result<std::vector<api::Job>> jobs =
+      cluster == kEveryCluster ? jobs_everywhere(client, query) : client.turned_to(cluster).jobs(query);
   MUSTER_TRY(jobs);
   if (invocation.has("json")) {
     print_json(*jobs);
@@ -91,12 +108,12 @@ Result<OutputOptions> output_options(const Invocation& invocation, const api::Jo
   MUSTER_TRY(invocation.apply_to(asked));
   if (job.array) {
     return fail(ErrorCode::kInvalid,
-                fmt::format("job {} is an array, and only its elements have output", to_text(job.id)),
-                fmt::format("name one, like {}_{}", to_text(job.id), job.array->indices.index_at(0)));
+                fmt::format("job {} is an array, and only its elements have output", job.address()),
+                fmt::format("name one, like {}_{}", job.address(), job.array->indices.index_at(0)));
   }
   if (job.reason && job.attempts.empty() && !asked.follow) {
     return fail(ErrorCode::kConflict,
-                fmt::format("job {} has not started: {}", to_text(job.ref), job.reason->text),
+                fmt::format("job {} has not started: {}", job.address(), job.reason->text),
                 "add -f to wait for it");
   }
   return OutputOptions{.attempt = asked.attempt,
@@ -192,6 +209,7 @@ Result<int> change_each(Client& client, const Invocation& invocation, std::strin
       report(job.error());
       continue;
     }
+    job->cluster = client.cluster();
     if (action == "cancel" && job->ended() && job->state != JobState::kCancelled)
       note("too late: " + fate_of(*job));
     changed.push_back(std::move(*job));
@@ -225,7 +243,11 @@ std::vector<Command> job_commands() {
                            {.name = "queue", .value = "QUEUE", .letter = 'q'},
                            {.name = "name", .value = "NAME"},
                            {.name = "array", .value = "JOB"}},
-                          {kJsonFlag, kServerFlag}),
+                          {{.name = "cluster",
+                            .value = "NAME",
+                            .help = "A peer's jobs instead, or with `all` every cluster's"},
+                           kJsonFlag,
+                           kServerFlag}),
        .details = "The states are pending, running, completed, failed, timeout and cancelled. TIME is how "
                   "long a job "
                   "has waited or run.",
@@ -239,7 +261,7 @@ std::vector<Command> job_commands() {
        .usage = "JOB",
        .flags = {kJsonFlag, kServerFlag},
        .examples = {"muster show 12", "muster show 40_3 --json"},
-       .run = with_client<show>},
+       .run = across_clusters<show>},
       {.name = "logs",
        .section = "Jobs",
        .summary = "Print a job's output",
@@ -252,7 +274,7 @@ std::vector<Command> job_commands() {
             {.name = "attempt", .value = "N"}},
            {kLabelFlag, kJsonFlag, kServerFlag}),
        .examples = {"muster logs -f 12", "muster logs 12 --rank 3 --attempt 1"},
-       .run = with_client<logs>},
+       .run = across_clusters<logs>},
       {.name = "wait",
        .section = "Jobs",
        .summary = "Wait until jobs have ended",
@@ -261,7 +283,7 @@ std::vector<Command> job_commands() {
        .flags = {kJsonFlag, kServerFlag},
        .details = "Exits with 0 if all completed, and otherwise with the status of the first that did not.",
        .examples = {"muster wait 12 13 && echo done"},
-       .run = with_client<wait>},
+       .run = across_clusters<wait>},
       {.name = "cancel",
        .section = "Jobs",
        .summary = "Cancel jobs",
@@ -272,13 +294,14 @@ std::vector<Command> job_commands() {
            {{.name = "signal", .value = "SIGNAL"}, {.name = "grace", .value = "DURATION"}},
            {{.name = "user", .value = "USER", .help = "All this user's jobs", .letter = 'u'},
             {.name = "name", .value = "NAME", .help = "All jobs of this name: yours, unless --user is given"},
+            kClusterFlag,
             kJsonFlag,
             kServerFlag}),
        .details =
            "A job that runs gets its stop signal, and is killed after its grace. Cancelling an array cancels "
            "all its elements.",
        .examples = {"muster cancel 12 13", "muster cancel --grace 0s 40_3"},
-       .run = with_client<cancel>},
+       .run = across_clusters<cancel>},
       {.name = "hold",
        .section = "Jobs",
        .summary = "Keep waiting jobs from starting",
@@ -286,7 +309,7 @@ std::vector<Command> job_commands() {
        .usage = "JOB...",
        .flags = {kJsonFlag, kServerFlag},
        .examples = {"muster hold 12"},
-       .run = with_client<hold>},
+       .run = across_clusters<hold>},
       {.name = "release",
        .section = "Jobs",
        .summary = "Let held jobs start, in their old place in line",
@@ -294,7 +317,7 @@ std::vector<Command> job_commands() {
        .usage = "JOB...",
        .flags = {kJsonFlag, kServerFlag},
        .examples = {"muster release 12"},
-       .run = with_client<release>},
+       .run = across_clusters<release>},
   };
 }
 

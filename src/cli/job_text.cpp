@@ -92,6 +92,8 @@ void add_spec(Details& details, const JobSpec& spec) {
   if (spec.checkpoint) details.add("Checkpoint", "every " + to_text(*spec.checkpoint));
   if (spec.max_silence) details.add("Max silence", to_text(*spec.max_silence));
   if (spec.max_idle) details.add("Max idle", to_text(*spec.max_idle));
+  if (spec.optimize != Optimize::kNone) details.add("Optimize", format::name_of(spec.optimize));
+  if (spec.spot) details.add("Spot", "allowed");
   if (!spec.is_preemptible()) details.add("Preemptible", "no");
   if (spec.retries > 0) details.add("Retries", fmt::format("up to {}", spec.retries));
 }
@@ -229,7 +231,7 @@ std::string jobs_table(std::span<const api::Job> jobs, Instant now, std::optiona
                {.title = "TIME", .right = true, .dropped_at = 4},
                {.title = "WHERE OR WHY", .cut_to = 30}});
   for (const api::Job& job : jobs) {
-    table.add({to_text(job.ref), job.name, job.user, job.queue, state_of(job), gpus_of(job),
+    table.add({job.address(), job.name, job.user, job.queue, state_of(job), gpus_of(job),
                std::to_string(job.nodes), time_of(job, now), remark_on(job)});
   }
   return table.render(width);
@@ -253,6 +255,12 @@ std::string job_details(const api::Job& job, Instant now) {
                                                  : "";
   if (job.time || job.expected_time)
     details.add("Time limit", (job.time ? to_text(*job.time) : "none") + expected);
+  if (job.deadline)
+    details.add("Deadline",
+                os::local_time(*job.deadline) + (job.end.value_or(now) > *job.deadline ? ", missed" : ""));
+  if (const Deferral deferral = job.deferral.value_or(Deferral{}); deferral.then < deferral.at_once)
+    details.add("Deferred", fmt::format("until {}, when a kWh is at {:.3g} instead of {:.3g}",
+                                        os::local_time(deferral.until), deferral.then, deferral.at_once));
   if (job.spec) add_spec(details, *job.spec);
   details.add("Submitted", os::local_time(job.submit));
   if (job.start)
@@ -261,7 +269,7 @@ std::string job_details(const api::Job& job, Instant now) {
   if (job.end) details.add("Ended", os::local_time(*job.end));
   if (job.goodput) details.add("Goodput", goodput_text(*job.goodput));
 
-  std::string text = fmt::format("Job {}: {}\n{}", to_text(job.ref), os::printable(job.name), details.text());
+  std::string text = fmt::format("Job {}: {}\n{}", job.address(), os::printable(job.name), details.text());
   for (std::size_t number = 1; const api::Attempt& attempt : job.attempts)
     text += attempt_details(attempt, number++, now);
   return text;
@@ -269,7 +277,7 @@ std::string job_details(const api::Job& job, Instant now) {
 
 std::string fate_of(const api::Job& job) {
   const std::string_view state = job.state == JobState::kTimeout ? "timed out" : format::name_of(job.state);
-  const std::string name = "job " + to_text(job.ref);
+  const std::string name = "job " + job.address();
   if (job.message.starts_with("cancelled by")) return fmt::format("{} was {}", name, job.message);
   return fmt::format("{} {}{}{}{}", name, job.state == JobState::kCancelled ? "was " : "", state,
                      job.message.empty() ? "" : ": ", job.message);

@@ -134,6 +134,7 @@ Result<int> create_token(Client& client, const Invocation& invocation) {
 }
 
 std::string scope_of(const api::Token& token) {
+  if (!token.peer.empty()) return "peer " + token.peer;
   std::string role(token.role == Role::kAdmin ? "" : format::name_of(token.role));
   if (token.queue.empty()) return role;
   return fmt::format("{}{}in {}", role, role.empty() ? "" : " ", token.queue);
@@ -203,7 +204,8 @@ std::vector<Command> login_commands() {
                            {.name = "note", .value = "TEXT"},
                            {.name = "expires", .value = "DURATION"},
                            {.name = "role", .value = "ROLE"},
-                           {.name = "queue", .value = "QUEUE"}},
+                           {.name = "queue", .value = "QUEUE"},
+                           {.name = "peer", .value = "CLUSTER"}},
                           {kJsonFlag, kServerFlag}),
        .details = "It is printed once. On the other machine, put it in MUSTER_TOKEN and the server's address "
                   "in MUSTER_SERVER.",

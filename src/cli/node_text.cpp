@@ -28,6 +28,8 @@ std::string remark_on(const api::Node& node, Instant now) {
                         ? "has never joined"
                         : "for " + rounded(std::max<Duration>(now - node.since, 0s)));
   }
+  if (node.state == api::NodeState::kStarting || node.state == api::NodeState::kStopping)
+    parts.push_back(node.machine->reclaim_at ? "its cloud is taking it back" : node.machine->note);
   if (node.is_lost && !node.version.empty()) parts.emplace_back("given up on");
   if (node.state == api::NodeState::kRecovering) parts.emplace_back("ending tasks that were given up");
   if (!node.taints.empty()) parts.push_back("tainted " + listed(node.taints));

@@ -38,6 +38,14 @@ std::string courses_table(const api::WhatIf& report, std::optional<std::size_t> 
   add("Mean wait", [](const T& course) { return seconds_text(course.mean_wait); });
   add("95% waited at most", [](const T& course) { return seconds_text(course.p95_wait); });
   add("Preemptions", [](const T& course) { return std::to_string(course.preemptions); });
+  const auto add_toll = [&](std::string label, std::optional<double> T::* toll, const auto& text_of) {
+    if (report.present.*toll || report.other.*toll)
+      add(std::move(label), [&](const T& course) { return course.*toll ? text_of(*(course.*toll)) : "-"; });
+  };
+  const auto money = [&](double amount) { return money_text(amount, report.currency); };
+  add_toll("Charged to jobs", &T::cost, money);
+  add_toll("Bill of the pools", &T::pool_bill, money);
+  add_toll("CO2 of the GPUs", &T::carbon_kg, mass_text);
   return table.render(width);
 }
 

@@ -31,7 +31,10 @@ Result<api::Job> about_job(Client& client, std::string_view job, std::string_vie
                            std::string_view action, const std::string& body = {}) {
   const Result<JobRef> ref = format::parse_job_ref(job);
   MUSTER_TRY(ref);
-  return client.call<api::Job>(method, fmt::format("{}/{}", Client::job_path(*ref), action), body);
+  Result<api::Job> answer =
+      client.call<api::Job>(method, fmt::format("{}/{}", Client::job_path(*ref), action), body);
+  if (answer) answer->cluster = client.cluster();
+  return answer;
 }
 
 Result<int> why(Client& client, const Invocation& invocation) {
@@ -58,7 +61,7 @@ Result<int> update(Client& client, const Invocation& invocation) {
   if (invocation.has("json")) {
     print_json(*job);
   } else {
-    note(fmt::format("job {} {}", to_text(job->ref),
+    note(fmt::format("job {} {}", job->address(),
                      job->reason ? "still waits: " + job->reason->text : "has started"));
   }
   return 0;
@@ -143,7 +146,7 @@ std::vector<Command> sharing_commands() {
        .flags = {kJsonFlag, kServerFlag},
        .details = "The estimate and the advice come from running the scheduler on a copy of the cluster.",
        .examples = {"muster why 12"},
-       .run = with_client<why>},
+       .run = across_clusters<why>},
       {.name = "update",
        .section = "Jobs",
        .summary = "Change a job; one that waits keeps its place",
@@ -153,7 +156,7 @@ std::vector<Command> sharing_commands() {
        .details =
            "Of a job that runs, only the name, the project, the comment and the time limit can be changed.",
        .examples = {"muster update 12 --time 2h", "muster update 12 --gpus 8 --queue research"},
-       .run = with_client<update>},
+       .run = across_clusters<update>},
       {.name = "checkpointed",
        .section = "Jobs",
        .summary = "Say that a job has just saved its work",

@@ -125,7 +125,7 @@ std::string reservations_table(std::span<const api::Reservation> reservations,
 }
 
 std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
-  const std::string subject = supposed ? "The job" : "Job " + to_text(job.ref);
+  const std::string subject = supposed ? "The job" : "Job " + job.address();
   if (job.ended())
     return os::printable(supposed ? "The job would be cancelled: " + job.message : fate_of(job)) + "\n";
   Details details;
@@ -137,6 +137,16 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
                                                    ", if jobs run to their limits and none arrive"
                                              : "can't be told from the time limits of the jobs that run now");
   }
+  if (job.reason && !job.cluster.empty() && !supposed)
+    details.add("Cluster", fmt::format("any ids here are {0}'s, so write them as {0}:ID", job.cluster));
+  std::vector<std::string> tolls;
+  if (job.estimated_cost.value_or(0) > 0) tolls.push_back(money_text(*job.estimated_cost, job.currency));
+  if (job.estimated_carbon_kg.value_or(0) > 0)
+    tolls.push_back(mass_text(*job.estimated_carbon_kg) + " of CO2");
+  if (!tolls.empty())
+    details.add("Cost", listed(tolls) + (job.time ? ", if it runs to its limit" : " an hour"));
+  if (job.deadline && job.time && job.estimated_start.value_or(now) + *job.time > *job.deadline && job.reason)
+    details.add("Deadline", "it would be missed, if the job runs to its limit");
   if (job.expected_time)
     details.add("Run time", fmt::format("about {}, by earlier jobs{}", rounded(*job.expected_time),
                                         job.time ? "; its limit is " + to_text(*job.time) : ""));
@@ -148,7 +158,7 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
     const std::string flags = flags_of(advice.change);
     details.add("Advice",
                 fmt::format("with `{}` it starts {}",
-                            supposed ? flags : fmt::format("muster update {} {}", to_text(job.ref), flags),
+                            supposed ? flags : fmt::format("muster update {} {}", job.address(), flags),
                             when(advice.start, now)));
   }
   const char* waits = supposed ? "would wait" : "waits";

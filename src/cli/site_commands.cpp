@@ -60,6 +60,15 @@ Config without_secrets(Config config) {
   return config;
 }
 
+// They are the server's, which may be another machine.
+void note_missing_files(const Config& config) {
+  std::vector<std::string> files{config.carbon.file, config.power_price.file};
+  std::ranges::transform(config.pools, std::back_inserter(files), &Pool::provider);
+  for (const std::string& file : files) {
+    if (file.starts_with('/') && !os::exists(file)) note("this machine has no " + in_quotes(file));
+  }
+}
+
 Result<int> check_config(const Invocation& invocation) {
   const std::string& file = invocation.words[0];
   const Result<Config> config =
@@ -74,6 +83,7 @@ Result<int> check_config(const Invocation& invocation) {
                       counted(static_cast<std::int64_t>(count_queues(config->queues)), "queue")));
   }
   for (const std::string& doubt : doubts_about(*config)) note("unless other nodes join: " + doubt);
+  note_missing_files(*config);
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/job_output.h"
 #include "cli/job_request.h"
 #include "cli/job_text.h"
+#include "cli/reach_text.h"
 #include "cli/sharing_text.h"
 #include "cli/terminal.h"
 #include "format/records.h"
@@ -30,14 +31,24 @@ Result<int> dry_run(Client& client, const JobSpec& spec, bool as_json) {
   return 0;
 }
 
+Result<int> ask_for_bids(Client& client, const JobSpec& spec, bool as_json) {
+  const Result<api::BidList> list = client.call<api::BidList>("POST", "/v1/bids", client::body_of(spec));
+  MUSTER_TRY(list);
+  as_json ? print_json(list->bids) : print(bids_table(list->bids, terminal_width()));
+  return list->bids.front().refusal ? 1 : 0;
+}
+
 Result<int> submit(Client& client, const Invocation& invocation) {
   const Result<JobSpec> spec = requested_job(client, invocation);
   MUSTER_TRY(spec);
+  if (invocation.has("dry_run") && invocation.text("cluster") == kBestCluster)
+    return ask_for_bids(client, *spec, invocation.has("json"));
+  client = client.turned_to(invocation.text("cluster"));
   if (invocation.has("dry_run")) return dry_run(client, *spec, invocation.has("json"));
   const Result<api::Job> job = client.submit(*spec);
   MUSTER_TRY(job);
   note_warnings(*job);
-  invocation.has("json") ? print_json(*job) : print(to_text(job->id) + "\n");
+  invocation.has("json") ? print_json(*job) : print(job->address() + "\n");
   if (job->state == JobState::kCancelled) note(fate_of(*job));
   return 0;
 }
@@ -54,7 +65,10 @@ class Foreground {
     Result<api::Job> job = client_.submit(spec);
     MUSTER_TRY(job);
     note_warnings(*job);
+    client_ = client_.turned_to(job->cluster);
+    if (!job->cluster.empty()) note("it is job " + job->address());
     ref_ = job->ref;
+    address_ = job->address();
     if (interruptions_ > 0) cancel({});
     output_.update(*job);
     const client::JobFeed feed(
@@ -72,13 +86,13 @@ class Foreground {
  private:
   void changed(const api::Job& job) {
     if (job.reason && std::exchange(told_reason_, job.reason->code) != job.reason->code) {
-      note(fmt::format("job {} is waiting: {}", to_text(job.ref), job.reason->text));
+      note(fmt::format("job {} is waiting: {}", job.address(), job.reason->text));
     }
     if (!job.reason) told_reason_.reset();
     const std::optional<Stall> stall =
         job.state == JobState::kRunning && !job.attempts.empty() ? job.attempts.back().stall : std::nullopt;
     if (!std::exchange(told_stall_, stall.has_value()) && stall)
-      note(fmt::format("warning: job {} may have stalled: {}", to_text(job.ref), stall->text(os::now())));
+      note(fmt::format("warning: job {} may have stalled: {}", job.address(), stall->text(os::now())));
     output_.update(job);
   }
 
@@ -88,13 +102,12 @@ class Foreground {
     if (!ref_ && interruptions_ > 1) std::_Exit(128 + number);
     if (!ref_) return;  // It is cancelled as soon as it has an id.
     if (interruptions_ == 1) {
-      if (number == SIGINT)
-        note(fmt::format("stopping job {}; press Ctrl-C again to kill it", to_text(*ref_)));
+      if (number == SIGINT) note(fmt::format("stopping job {}; press Ctrl-C again to kill it", address_));
       cancel({.signal = number == SIGINT ? std::optional(Signal::kInterrupt) : std::nullopt});
     } else if (interruptions_ == 2) {
       cancel({.grace = 0s});
     } else {
-      finish(fail(ErrorCode::kUnavailable, fmt::format("left job {} before it had ended", to_text(*ref_)),
+      finish(fail(ErrorCode::kUnavailable, fmt::format("left job {} before it had ended", address_),
                   "`muster jobs` shows whether it still runs"));
     }
   }
@@ -124,6 +137,7 @@ class Foreground {
   net::Signals signals_;
   JobOutput output_;
   std::optional<JobRef> ref_;
+  std::string address_;
   std::optional<ReasonCode> told_reason_;
   std::optional<net::HttpCall> cancelling_;
   net::Timer retry_{client_.loop()};
@@ -145,6 +159,9 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
                 "here you have only this job's token, which can submit another job but not follow it",
                 "use `muster submit`, or put a token of your own in MUSTER_TOKEN");
   }
+  if (invocation.has("tty") && invocation.has("cluster"))
+    return fail(ErrorCode::kInvalid, "a terminal is not relayed between clusters", "log in to that one");
+  client = client.turned_to(invocation.text("cluster"));
   if (invocation.has("tty")) return run_on_terminal(client, std::move(*spec));
   if (!spec->output.empty()) note("the output goes to " + spec->output);
   if (!spec->error.empty()) note("standard error goes to " + spec->error);
@@ -179,8 +196,11 @@ Result<int> run_in_foreground(Client& client, const Invocation& invocation) {
 
 std::vector<Command> submit_commands() {
   std::vector<Flag> run_flags = job_flags();
-  run_flags.insert(run_flags.end(), {kLabelFlag, kTtyFlag});
+  constexpr Flag kWhere{
+      .name = "cluster", .value = "NAME", .help = "Send it to that peer, or with `auto` to the best cluster"};
+  run_flags.insert(run_flags.end(), {kWhere, kLabelFlag, kTtyFlag});
   std::vector<Flag> submit_flags = job_flags();
+  submit_flags.push_back(kWhere);
   submit_flags.push_back({.name = "dry_run", .help = "Only say when it would start, and what would help"});
   return {
       {.name = "submit",

@@ -31,14 +31,15 @@ std::vector<std::string> cells_of(const api::UsageRow& row, const api::UsageRow&
        is_measured ? figure(row.used_gpu_hours, total.gpu_hours) : unknown,
        is_measured ? fmt::format("{:.0f}%", 100 * row.used_gpu_hours / row.measured_gpu_hours) : unknown,
        figure(row.cpu_hours, total.cpu_hours), figure(row.energy_kwh, total.energy_kwh),
-       figure(row.cost, total.cost, 2),
+       figure(row.carbon_kg, total.carbon_kg), figure(row.cost, total.cost, 2),
        total.preempted_gpu_hours > 0 ? figure(row.preempted_gpu_hours, total.gpu_hours) : "",
        total.faulted_gpu_hours > 0 ? figure(row.faulted_gpu_hours, total.gpu_hours) : ""});
   return cells;
 }
 
 std::string rows_table(const api::Usage& usage, std::optional<std::size_t> width) {
-  constexpr std::array kTitles{"USER", "QUEUE", "PROJECT", "GPU TYPE", "DAY (UTC)", "MONTH (UTC)", "JOB"};
+  constexpr std::array kTitles{"USER",      "QUEUE",       "PROJECT", "GPU TYPE",
+                               "DAY (UTC)", "MONTH (UTC)", "JOB",     "POOL"};
   const std::string cost = usage.currency.empty() ? "COST" : "COST " + usage.currency;
   std::vector<Column> columns;
   columns.reserve(usage.by.size());
@@ -49,6 +50,7 @@ std::string rows_table(const api::Usage& usage, std::optional<std::size_t> width
                                  {.title = "BUSY", .right = true},
                                  {.title = "CPU HOURS", .right = true, .dropped_at = 1},
                                  {.title = "KWH", .right = true, .dropped_at = 2},
+                                 {.title = "KG CO2", .right = true},
                                  {.title = cost, .right = true},
                                  {.title = "PREEMPTED", .right = true, .dropped_at = 4},
                                  {.title = "FAULTED", .right = true, .dropped_at = 5}});

@@ -71,9 +71,16 @@ Result<Client> Client::pinning(net::Loop& loop, const std::string& address, cons
   return Client(loop, address, std::move(*endpoint), std::move(token));
 }
 
+Client Client::turned_to(std::string cluster) const {
+  Client other = *this;
+  other.cluster_ = std::move(cluster);
+  return other;
+}
+
 net::HttpMessage Client::request(std::string_view method, std::string target, std::string body,
                                  net::Headers headers) const {
   if (!token_.empty()) headers.emplace_back("Authorization", "Bearer " + token_);
+  if (!cluster_.empty()) headers.emplace_back(protocol::kClusterHeader, cluster_);
   const bool has_type =
       std::ranges::any_of(headers, [](const auto& header) { return header.first == "Content-Type"; });
   if (!body.empty() && !has_type) headers.emplace_back("Content-Type", "application/json");
@@ -105,11 +112,13 @@ Result<std::string> Client::exchange(const net::HttpMessage& request) {
     }});
     loop_->run();
     reached_ |= call.connected();
+    // The server itself is well, and says that a peer is not.
+    const bool is_about_a_peer = !cluster_.empty() && answer && request.header("Idempotency-Key").empty();
     Result<std::string> body = interpret(std::move(answer));
     const auto now = std::chrono::steady_clock::now();
     // From the first failure, since a leader that is frozen takes all our patience.
     if (!give_up_at) give_up_at = now + 30s;
-    if (body || !worth_retrying(body.error()) || now > give_up_at) return body;
+    if (body || is_about_a_peer || !worth_retrying(body.error()) || now > give_up_at) return body;
     std::this_thread::sleep_for(pause);
   }
 }
@@ -117,7 +126,7 @@ Result<std::string> Client::exchange(const net::HttpMessage& request) {
 Result<api::Job> Client::submit(const JobSpec& spec) {
   Result<api::Job> job =
       call<api::Job>("POST", "/v1/jobs", body_of(spec), {{"Idempotency-Key", os::random_hex(16)}});
-  if (!job && worth_retrying(job.error())) {
+  if (!job && worth_retrying(job.error()) && !job.error().hint.contains("muster clusters")) {
     job.error().hint =
         "the job may have been accepted all the same, so look at `muster jobs` before submitting it again";
   }
@@ -130,6 +139,7 @@ Result<std::vector<api::Job>> Client::jobs(api::JobQuery query) {
   while (true) {
     Result<api::JobPage> page = call<api::JobPage>("GET", "/v1/jobs" + query_of(query));
     MUSTER_TRY(page);
+    for (api::Job& job : page->jobs) job.cluster = cluster_;
     std::ranges::move(page->jobs, std::back_inserter(all));
     if (!page->next) return all;
     const Result<JobRef> last = format::parse_job_ref(*page->next);

@@ -21,13 +21,21 @@ class Client {
   [[nodiscard]] static Result<Client> pinning(net::Loop& loop, const std::string& address,
                                               const std::string& pin, std::string token);
 
+  // The same, for that peer of the server's or for `auto`. No name is the server's own cluster.
+  [[nodiscard]] Client turned_to(std::string cluster) const;
+  [[nodiscard]] const std::string& cluster() const { return cluster_; }
+
   template <class Answer>
   [[nodiscard]] Result<Answer> call(std::string_view method, std::string target, std::string body = {},
                                     net::Headers headers = {}) {
     const Result<std::string> json =
         exchange(request(method, std::move(target), std::move(body), std::move(headers)));
     MUSTER_TRY(json);
-    return format::from_json<Answer>(*json);
+    Result<Answer> answer = format::from_json<Answer>(*json);
+    if constexpr (std::is_same_v<Answer, api::Job>) {
+      if (answer && method != "POST") answer->cluster = cluster_;
+    }
+    return answer;
   }
 
   // The body of a GET, whatever its form.
@@ -74,6 +82,7 @@ class Client {
   std::string address_;
   net::Endpoint endpoint_;
   std::string token_;
+  std::string cluster_;
   bool reached_ = false;
 };
 

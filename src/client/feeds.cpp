@@ -43,7 +43,8 @@ void JobFeed::take(std::string_view bytes) {
   for (std::size_t end = 0; (end = unread_.find("\n\n", start)) != std::string::npos; start = end + 2) {
     const std::string_view event = std::string_view(unread_).substr(start, end - start);
     if (!event.starts_with(kJobEvent)) continue;
-    const Result<api::Job> job = format::from_json<api::Job>(event.substr(kJobEvent.size()));
+    Result<api::Job> job = format::from_json<api::Job>(event.substr(kJobEvent.size()));
+    if (job) job->cluster = client_.cluster();
     job ? hooks_.on_job(*job) : hooks_.on_failure(job.error());
   }
   unread_.erase(0, start);
@@ -78,7 +79,9 @@ void OutputFeed::take(const net::HttpMessage& piece) {
       format::parse_integer(piece.header("Muster-Output-Offset"), 0, INT64_MAX).value_or(0);
   if (start > query_.offset) hooks_.on_gap(start - std::exchange(query_.offset, start));
   query_.offset += std::ssize(piece.body);
-  if (!piece.body.empty()) hooks_.on_bytes(piece.body);
+  if (piece.body.empty()) return;
+  failures_ = 0;
+  hooks_.on_bytes(piece.body);
 }
 
 }  // namespace muster::client

@@ -38,7 +38,14 @@ bool are_most_away(const State& state) {
 
 std::optional<sched::Absence> absence_of(const State& state, const NodeState& slot) {
   const Node& node = *slot.node;
-  if (node.presence != Presence::kUp) {
+  if (!node.drain && (node.is_at_rest() || (node.machine && node.machine->reclaim_at))) {
+    return sched::Absence{.node = node.name,
+                          .state = "off",
+                          .since = node.since,
+                          .is_brief = node.is_in(Machine::Phase::kStarting),
+                          .is_rest = true};
+  }
+  if (node.presence != Presence::kUp && !node.is_at_rest()) {
     return sched::Absence{.node = node.name,
                           .state = node.presence == Presence::kDown ? "down" : "recovering",
                           .since = node.since,

@@ -52,6 +52,7 @@ void release_attempt(State& state, const Job& job) {
   for (int rank = 0; const Task& task : attempt.tasks) {
     NodeState& slot = state.nodes.at(task.node);
     slot.tasks.erase(task_id(job, rank++));
+    slot.last_used = state.now;
     if (slot.node->drain && slot.tasks.empty()) state.rolls.to_tend.insert(task.node);
   }
   if (job.element) count_running(state, job, -1);
@@ -125,6 +126,12 @@ void retry_or_fail(State& state, Job& job, bool may_retry) {
   end_job(state, job.id, JobState::kFailed, *job.attempts.back().end);
 }
 
+bool has_lost_a_node(const Attempt& attempt) {
+  const bool was_reclaimed =
+      attempt.outcome == Outcome::kPreempted && attempt.displaced && attempt.displaced->claim == Claim::kSpot;
+  return attempt.outcome == Outcome::kNodeFailed || was_reclaimed;
+}
+
 void finish_attempt(State& state, Job& job) {
   Attempt& attempt = job.attempts.back();
   judge(attempt, *job.spec);
@@ -133,7 +140,7 @@ void finish_attempt(State& state, Job& job) {
   attempt.end = end;
   state.ended_attempts.push_back(task_id(job, 0));
   while (!attempt.steps.empty()) close_step(state, job, 0, {.cause = Ending::kStopped, .at = end});
-  if (attempt.outcome == Outcome::kNodeFailed && attempt.stop) state.scheduler.keep_what_is_left(job.id);
+  if (has_lost_a_node(attempt) && attempt.stop) state.scheduler.keep_what_is_left(job.id);
   release_attempt(state, job);
   if (const auto since = std::exchange(attempt.suspended, std::nullopt))
     attempt.suspended_for += std::max<Duration>(end - *since, 0s);
@@ -193,6 +200,8 @@ void note_who_pays(const State& state, Job& job) {
   attempt.project = job.spec->project;
   for (Task& task : attempt.tasks) {
     if (task.gpus != GpuSet{}) task.gpu_type = state.nodes.at(task.node).node->hardware.gpu_type;
+    if (const Pool* pool = state.policy->pool_of(task.node); pool != nullptr && pool->is_rented())
+      task.pool = pool->name;
   }
 }
 

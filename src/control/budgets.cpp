@@ -72,11 +72,12 @@ void line_up_anew(State& state, JobId id) {
   const std::optional<JobId> next = array == state.arrays.end() ? id : array->second.queued;
   if (!next) return;
   const WhenSpent penalty = penalty_on(state, state.job(*next));
-  if (penalty != WhenSpent::kStop && state.scheduler.is_last(*next) == (penalty == WhenSpent::kServeLast))
+  if (penalty != WhenSpent::kStop &&
+      state.scheduler.terms_of(*next) == terms_for(state, state.job(*next), penalty))
     return;
   // Others are being stopped for it, which must not be for nothing.
   if (state.scheduler.has_claim(*next)) {
-    state.timers.insert({.at = state.now + 1s, .kind = Timer::Kind::kBudget, .job = id});
+    state.timers.insert({.at = state.now + 1s, .kind = Timer::Kind::kTerms, .job = id});
     return;
   }
   state.scheduler.withdraw(*next);

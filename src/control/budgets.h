@@ -16,7 +16,7 @@ void settle_attempt(State& state, const Job& job, Instant end);
 // Moves the jobs of each purse that has run out, or has been filled again.
 void review_budgets(State& state);
 
-// Brings one job's place into line with its budgets. It need not wait, nor exist.
+// Brings one job's place into line with its budgets and its deadline. It need not wait, nor exist.
 void line_up_anew(State& state, JobId id);
 
 // What is done to the waiting job. kWarn is nothing.

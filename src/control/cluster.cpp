@@ -8,8 +8,10 @@
 #include "control/attempts.h"
 #include "control/bookings.h"
 #include "control/budgets.h"
+#include "control/deferral.h"
 #include "control/fetches.h"
 #include "control/gpu_faults.h"
+#include "control/growth.h"
 #include "control/job_commands.h"
 #include "control/nodes.h"
 #include "control/pods.h"
@@ -44,7 +46,7 @@ void fire(State& state, const Timer& timer) {
     case Timer::Kind::kBookingOver: std::ignore = unbook(state, timer.name); break;
     case Timer::Kind::kAgeing: age(state, timer.job); break;
     case Timer::Kind::kLeaveBooking: leave_booking(state, timer.job); break;
-    case Timer::Kind::kBudget: line_up_anew(state, timer.job); break;
+    case Timer::Kind::kTerms: line_up_anew(state, timer.job); break;
     case Timer::Kind::kService: state.workflows.services_to_tend.insert(timer.name); break;
     case Timer::Kind::kRelax: relax(state, timer.job); break;
     case Timer::Kind::kBegin:
@@ -73,6 +75,19 @@ void carry_out(State& state, sched::Decision decision) {
   }
 }
 
+Instant deferrals_due(const State& state) {
+  return state.deferred.empty() ? Instant::max() : state.deferrals.due();
+}
+Instant pools_due(const State& state) {
+  return state.config().pools.empty() ? Instant::max() : state.pools.review.due();
+}
+
+void drop_unwanted_forecasts(State& state) {
+  for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost}) {
+    if (state.config().source_of(aim).empty()) state.grid.of(aim).reset();
+  }
+}
+
 NodeStatus status_of(const State& state, const NodeState& slot) {
   NodeStatus status{.node = slot.node,
                     .use = state.scheduler.use_of(slot.node->name),
@@ -92,6 +107,9 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
   const Turn turn(*state_, now);
   state_->next_job = std::max(saved.next_job, state_->config().first_job_id);
   state_->spending = SpendingBook(saved.spending.empty() ? state_->config().past_spending : saved.spending);
+  for (const PoolHistory& history : saved.pools) state_->pools.histories.emplace(history.pool, history);
+  state_->grid = std::move(saved.grid);
+  drop_unwanted_forecasts(*state_);
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
   configure_nodes(*state_);
   state_->changed_nodes.clear();
@@ -108,6 +126,14 @@ Cluster::Cluster(const Picture& picture)
   state_->scheduler.ignore_inputs();
   state_->next_job = picture.next_job;
   state_->spending = SpendingBook(picture.spending);
+  state_->pools.histories = picture.pools;
+  state_->grid = picture.grid;
+  // A live cluster would get new ones.
+  for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost}) {
+    if (const auto& forecast = picture.grid.of(aim); forecast && forecast->good_until > picture.at)
+      state_->grid.of(aim) = std::make_shared<const GridForecast>(forecast->series);
+  }
+  if (!config().pools.empty()) index_declarations(*state_);
   for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
   std::vector<Job> live;
   for (JobPtr job = picture.jobs.next({}); job; job = picture.jobs.next(job->id)) {
@@ -318,7 +344,10 @@ Result<> Cluster::reconfigure(Config config, Instant now) {
                   "delete the reservation first");
     }
   }
+  for (const auto& [name, slot] : state_->nodes.in_order())
+    MUSTER_TRY(check_keeps_machine(*policy, *slot.node));
   rebuild_scheduler(*state_, std::move(policy));
+  drop_unwanted_forecasts(*state_);
   return {};
 }
 
@@ -344,10 +373,15 @@ bool Cluster::decide(Instant now, int work) {
       review_budgets(state);
     } else if (std::exchange(state.check_bookings, false)) {
       mend_bookings(state);
+    } else if (deferrals_due(state) <= now) {
+      review_deferrals(state);
     } else if (state.scheduler.awake()) {
       carry_out(state, state.scheduler.try_next());
+      state.pools.review.stir();
     } else if (!state.last_chances.empty() && state.last_chances.begin()->first <= now) {
       stop_waiting(state, state.last_chances.extract(state.last_chances.begin()).value().second);
+    } else if (pools_due(state) <= now) {
+      review_pools(state);
     } else {
       return false;
     }
@@ -360,7 +394,9 @@ std::optional<Instant> Cluster::next_timer() const {
   if (!state_->timers.empty()) next = std::min(next, state_->timers.begin()->at);
   next = std::min(next, state_->purses.next_review().value_or(sched::kSomeDay));
   if (!state_->last_chances.empty()) next = std::min(next, state_->last_chances.begin()->first);
-  return next == sched::kSomeDay ? std::nullopt : std::optional(next);
+  next = std::min(
+      {next, std::max(deferrals_due(*state_), state_->now), std::max(pools_due(*state_), state_->now)});
+  return next >= sched::kSomeDay ? std::nullopt : std::optional(next);
 }
 
 Output Cluster::take_output() {
@@ -381,6 +417,10 @@ Output Cluster::take_output() {
     }
   }
   state.workflows.take_changes(changes);
+  changes.grid = std::exchange(state.new_grid, {});
+  if (std::exchange(state.pools.has_changed, false)) {
+    for (const auto& [name, history] : state.pools.histories) changes.pools.push_back(history);
+  }
   if (std::exchange(state.changed_bookings, false)) changes.bookings = state.bookings;
   return output;
 }
@@ -495,7 +535,9 @@ Picture Cluster::picture(Instant now) const {
           .bookings = state_->bookings,
           .learned = state_->scheduler.learned(),
           .spending = config().budgets.empty() ? std::vector<Spending>()
-                                               : state_->spending.all(now + config().calendar_offset)};
+                                               : state_->spending.all(now + config().calendar_offset),
+          .pools = state_->pools.histories,
+          .grid = state_->grid};
 }
 
 }  // namespace muster::control

@@ -35,7 +35,12 @@ struct Picture {
   std::vector<Booking> bookings;
   Learned learned;
   std::vector<Spending> spending;  // Only if there are budgets.
+  std::map<std::string, PoolHistory> pools;
+  GridForecasts grid;
 };
+
+// Refuses a policy under which a machine that is rented would run on, forgotten.
+[[nodiscard]] Result<> check_keeps_machine(const Policy& policy, const Node& node);
 
 struct NodeStatus {
   NodePtr node;
@@ -154,6 +159,25 @@ class Cluster {
   Result<> revoke(const std::string& node, const Actor& actor, Instant now);
   // A few at a time, each is drained, rebooted once it is empty, and back when its checks pass.
   Result<> reboot(const RebootOrder& order, const Actor& actor, Instant now);
+
+  // A driver makes what is true of each node's `machine`: it creates those that are starting, deletes those
+  // that are stopping, and says here what it sees. The nodes must be in pools.
+  void machine_created(const std::string& node, Instant now);
+  // Its provider does not have it. If that is news, its jobs run again elsewhere.
+  void machine_gone(const std::string& node, Instant now);
+  // The pool is backed off, and those of the nodes that are starting are given up with their batches.
+  void provider_failed(const std::string& pool, std::span<const std::string> nodes, const std::string& why,
+                       Instant now);
+  // Ends its backoff.
+  Result<> retry_pool(const std::string& pool, Instant now);
+  // From now on, rented machines are released as soon as they are empty.
+  void close_pools();
+  // O(their nodes).
+  [[nodiscard]] std::vector<PoolStatus> pools(Instant now) const;
+
+  // Requires: the aim is carbon or cost.
+  void set_forecast(Optimize aim, GridForecast forecast);
+  [[nodiscard]] const GridForecasts& grid() const;
 
   // These three cost O(nodes and jobs). Jobs that run already are never stopped for them.
   // Refused if a job that has not ended would lose its queue.

@@ -38,6 +38,7 @@ void order_fetches(State& state, const sched::Stage& stage) {
 
 void fetch_ended(State& state, const std::string& node, JobId submission, TaskEnd end) {
   state.nodes.at(node).fetches.erase(submission);
+  state.pools.review.stir();
   if (!is_alive(state, submission)) return;
   const JobId id = in_line_for(state, submission);
   const sched::Whereabouts inputs = state.scheduler.inputs_of(submission);
@@ -50,7 +51,7 @@ void fetch_ended(State& state, const std::string& node, JobId submission, TaskEn
   }
 
   // One that was only to grow does without that node. One that is held tries again when it is back in line.
-  const bool is_in_line = state.scheduler.is_last(id).has_value();
+  const bool is_in_line = state.scheduler.terms_of(id).has_value();
   if (!is_in_line) {
     const bool was_to_grow = state.job(submission).live_attempt() != nullptr;
     state.scheduler.end_fetch(submission, node,

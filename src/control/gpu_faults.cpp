@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "control/attempts.h"
+#include "control/machines.h"
 #include "control/nodes.h"
 
 namespace muster::control {
@@ -35,10 +36,11 @@ void node_health_changed(State& state, const std::string& name, NodeHealth healt
   node.report.health = std::move(health);
   if (has_same_grades) {
     amend(state, std::move(node));
-    return;
+  } else {
+    put(state, std::move(node));
+    stop_work_on_failed_gpus(state, name);
   }
-  put(state, std::move(node));
-  stop_work_on_failed_gpus(state, name);
+  heed_notice(state, name);
 }
 
 Result<> clear_health(State& state, const std::string& name, const Actor& actor) {

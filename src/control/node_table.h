@@ -21,6 +21,7 @@ struct NodeState {
   std::vector<std::string> cached;  // Inputs, as its agent has named them.
   std::optional<Instant> check_at;  // While it is down, and has not been given up on.
   std::optional<Instant> stuck_at;  // When the tasks on its failed GPUs should be long gone.
+  Instant last_used;
 };
 
 // Nodes in the order of their names, and by name in O(1). An entry keeps its address until it is erased.

@@ -9,6 +9,7 @@
 #include "control/attempts.h"
 #include "control/fetches.h"
 #include "control/gpu_faults.h"
+#include "control/machines.h"
 #include "control/upkeep.h"
 #include "model/text.h"
 
@@ -46,6 +47,17 @@ std::vector<std::string> warnings_about(const Config& config, const Node& node) 
   return warnings;
 }
 
+// The GPUs that a pool declares only say what to expect. Jobs get the real ones, under the declared name.
+Hardware hardware_of(const Node& node, const NodeDeclaration& declared) {
+  if (!node.machine || node.machine->id == node.name || !declared.gpus || node.report.hardware.cards.empty())
+    return as_declared(node.report.hardware, declared);
+  NodeDeclaration but_for_gpus = declared;
+  but_for_gpus.gpus.reset();
+  Hardware hardware = as_declared(node.report.hardware, but_for_gpus);
+  hardware.gpu_type = declared.gpus->type;
+  return hardware;
+}
+
 // Fills in what follows from the agent's report and the configuration.
 void derive(const State& state, Node& node) {
   static const NodeDeclaration kNothing;
@@ -53,12 +65,14 @@ void derive(const State& state, Node& node) {
   const NodeDeclaration& declared = entry == state.declared.end() ? kNothing : *entry->second;
   const NodeReport& report = node.report;
 
-  node.hardware = as_declared(report.hardware, declared);
+  settle_machine(state, node);
+  node.hardware = hardware_of(node, declared);
   node.hardware.mig &= node.mig_fault.empty();
   node.labels = declared.labels;
   if (const auto imported = state.config().imported_labels.find(node.name);
       imported != state.config().imported_labels.end())
     node.labels.insert(imported->second.begin(), imported->second.end());
+  if (node.machine) node.labels.emplace("pool", node.machine->pool);
   node.labels.insert(report.labels.begin(), report.labels.end());
   std::set<std::string> taints(declared.taints.begin(), declared.taints.end());
   taints.insert(report.taints.begin(), report.taints.end());
@@ -132,6 +146,7 @@ void amend(State& state, Node node) {
   NodeState& slot = state.nodes[node.name];
   slot.node = std::make_shared<const Node>(std::move(node));
   state.changed_nodes.insert(slot.node->name);
+  if (slot.node->machine) state.pools.review.stir();
   enrol(state, *slot.node);
 }
 
@@ -140,6 +155,7 @@ void put(State& state, Node node) {
   amend(state, std::move(node));
   state.scheduler.set_node(slot.node, absence_of(state, slot));
   state.check_bookings = true;
+  state.deferrals.stir();
 }
 
 void put_with_presence(State& state, Node node, Presence presence) {
@@ -147,8 +163,10 @@ void put_with_presence(State& state, Node node, Presence presence) {
   node.presence = presence;
   node.since = state.now;
   node.is_lost &= presence == Presence::kDown;
-  await_node(state, node.name,
-             presence == Presence::kDown && !node.is_lost ? std::optional(first_check(state)) : std::nullopt);
+  settle_machine(state, node);
+  const bool is_missed = presence == Presence::kDown && !node.is_lost && !node.is_in(Machine::Phase::kOff) &&
+                         !node.is_in(Machine::Phase::kStarting);
+  await_node(state, node.name, is_missed ? std::optional(first_check(state)) : std::nullopt);
   put(state, std::move(node));
 }
 
@@ -160,14 +178,23 @@ void copy_node(State& state, const NodePtr& node) {
   state.scheduler.set_node(node, absence_of(state, slot));
 }
 
-void configure_nodes(State& state) {
+void index_declarations(State& state) {
   state.declared.clear();
   for (const NodeEntry& entry : state.config().nodes) {
-    for (const std::string& name : entry.names.names) {
-      state.declared.emplace(name, &entry.declared);
-      if (!state.nodes.contains(name)) restore_node(state, {.name = name});
-    }
+    for (const std::string& name : entry.names.names) state.declared.emplace(name, &entry.declared);
   }
+  for (const Pool& pool : state.config().pools) {
+    for (const std::string& name : state.policy->nodes_of(pool)) state.declared.emplace(name, &pool.declared);
+  }
+}
+
+void configure_nodes(State& state) {
+  index_declarations(state);
+  const auto add = [&](const std::string& name) {
+    if (!state.nodes.contains(name)) restore_node(state, {.name = name});
+  };
+  for (const NodeEntry& entry : state.config().nodes) std::ranges::for_each(entry.names.names, add);
+  for (const Pool& pool : state.config().pools) std::ranges::for_each(state.policy->nodes_of(pool), add);
   std::vector<std::string> unwanted;
   for (const auto& [name, slot] : state.nodes.in_order()) {
     put(state, *slot.node);
@@ -194,6 +221,9 @@ void node_connected(State& state, const std::string& name, NodeReport report,
   }
   put_with_presence(state, std::move(node), stale.empty() ? Presence::kUp : Presence::kRecovering);
   state.nodes.at(name).stale = std::move(stale);
+  machine_joined(state, name);
+  // Before the ends, of which the notice may be the cause.
+  heed_notice(state, name);
 
   for (const TaskStatus& status : tasks) {
     if (status.end) node_reported_end(state, name, status.task, *status.end);
@@ -276,6 +306,10 @@ Result<> remove_node(State& state, const std::string& name, const Actor& actor) 
   if (slot.node->hardware.runs_pods && !slot.node->is_lost) {
     return fail(ErrorCode::kConflict, fmt::format("node {} belongs to Kubernetes", name),
                 "run `kubectl delete node`, or if that cluster is gone `muster node lost` first");
+  }
+  if (const Pool* pool = state.policy->pool_of(name); pool != nullptr && pool->is_rented()) {
+    return fail(ErrorCode::kConflict, fmt::format("node {} belongs to pool '{}'", name, pool->name),
+                "drain it to be rid of its machine, or lower the pool's max_nodes");
   }
   if (state.declared.contains(name)) {
     return fail(ErrorCode::kConflict, fmt::format("node {} is listed in the configuration", name),

@@ -13,6 +13,7 @@ void restore_node(State& state, Node node);
 
 // From a picture, as it was.
 void copy_node(State& state, const NodePtr& node);
+void index_declarations(State& state);
 // Applies what the policy declares about nodes, and tells the scheduler of them all.
 void configure_nodes(State& state);
 

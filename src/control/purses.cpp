@@ -24,7 +24,8 @@ Purses::Purses(std::shared_ptr<const Policy> policy, std::span<const Spending> s
   for (const Spending& record : spent) {
     for (const Key& key : keys_for(record.queue, record.user)) {
       const auto term = std::to_underlying(budget_of(key).per);
-      const Wide sum = weigh(budget_of(key), record.gpu_type, record.gpus[term], record.cpus[term]);
+      const Wide sum =
+          weigh(budget_of(key), record.gpu_type, record.pool, record.gpus[term], record.cpus[term]);
       if (sum > 0) open(key, now).spent += sum;
     }
   }
@@ -48,16 +49,17 @@ std::vector<Purses::Key> Purses::keys_for(const std::string& queue, const std::s
 }
 
 // Thousandths of GPUs and of CPUs, in billionths of the budget's unit.
-Purses::Wide Purses::weigh(const Budget& budget, const std::string& model, Wide gpus, Wide cpus) const {
-  const Prices& prices = policy_->config().prices;
+Purses::Wide Purses::weigh(const Budget& budget, const std::string& model, const std::string& pool, Wide gpus,
+                           Wide cpus) const {
   if (!budget.cost) return gpus * std::llround(kMillion);
-  return (gpus * std::llround(prices.of_gpu(model) * kMillion)) +
-         (cpus * std::llround(prices.of_cpu() * kMillion));
+  const Prices::Rates rates = policy_->config().prices.rates(model, pool);
+  return (gpus * std::llround(rates.gpu * kMillion)) + (cpus * std::llround(rates.cpu * kMillion));
 }
 
 bool Purses::would_draw_on(const Budget& budget, const JobSpec& spec) const {
-  const auto counts = [&](const std::string& model) { return weigh(budget, model, 1, 0) > 0; };
-  return weigh(budget, "", 0, 1) > 0 || std::ranges::any_of(spec.groups, [&](const TaskGroup& group) {
+  if (budget.cost && policy_->config().prices.hourly.empty()) return false;  // Only pools have a price.
+  const auto counts = [&](const std::string& model) { return weigh(budget, model, "", 1, 0) > 0; };
+  return weigh(budget, "", "", 0, 1) > 0 || std::ranges::any_of(spec.groups, [&](const TaskGroup& group) {
            return (group.gpus > MilliGpus{0} || group.shares_a_gpu()) &&
                   (group.gpu_type.empty() || std::ranges::any_of(group.gpu_type, counts));
          });
@@ -94,7 +96,8 @@ void Purses::set_due(const Key& key, std::optional<Instant> due) {
 
 void Purses::change_rate(const Job& job, const Holding& held, int sign, Instant from, Instant now) {
   for (const Key& key : keys_for(job.attempts.back().queue_path, job.owner.name)) {
-    const Wide rate = sign * weigh(budget_of(key), held.gpu_type, held.gpus.count, held.cpus.count);
+    const Wide rate =
+        sign * weigh(budget_of(key), held.gpu_type, held.pool, held.gpus.count, held.cpus.count);
     if (rate == 0) continue;
     Purse& purse = open(key, now);
     purse.rate += rate;
@@ -153,7 +156,8 @@ std::vector<Purses::Change> Purses::review(Instant now) {
 
 BudgetStatus Purses::status_of(const Key& key, Instant now) const {
   const Budget& budget = budget_of(key);
-  const Purse purse = advanced(key, purses_.at(key), now);
+  const auto opened = purses_.find(key);
+  const Purse purse = opened == purses_.end() ? Purse{} : advanced(key, opened->second, now);
   const auto [since, until] = term_of(budget, now);
   return {.queue = budget.queue,
           .user = budget.each_user ? key.second : budget.user,
@@ -182,6 +186,36 @@ std::optional<BudgetStatus> Purses::gravest_for(const Job& job, Instant now) con
       gravest = std::move(status);
   }
   return gravest;
+}
+
+std::vector<Purses::Key> Purses::binding_money_for(const Job& job) const {
+  std::vector<Key> keys = keys_for(job.spec->queue, job.owner.name);
+  std::erase_if(keys, [&](const Key& key) {
+    return !budget_of(key).cost || budget_of(key).when_spent == WhenSpent::kWarn;
+  });
+  return keys;
+}
+
+bool Purses::has_no_money_for(const Job& job) const {
+  return std::ranges::any_of(binding_money_for(job), [&](const Key& key) {
+    return purses_.contains(key) && purses_.at(key).state == BudgetState::kSpent;
+  });
+}
+
+std::optional<BudgetStatus> Purses::short_of(const Job& job, double cost, Duration length,
+                                             const Pledges& pledges, Instant now) const {
+  constexpr double kRounding = 1e-6;
+  for (const Key& key : binding_money_for(job)) {
+    BudgetStatus status = status_of(key, now);
+    const double hourly = purses_.contains(key) ? static_cast<double>(purses_.at(key).rate) / 1e9 : 0;
+    const double pledged = pledges.contains(key) ? pledges.at(key) : 0;
+    if (status.spent + (hourly * hours(length)) + pledged + cost > status.amount + kRounding) return status;
+  }
+  return std::nullopt;
+}
+
+void Purses::pledge(const Job& job, double cost, Pledges& pledges) const {
+  for (const Key& key : binding_money_for(job)) pledges[key] += cost;
 }
 
 std::vector<BudgetStatus> Purses::all(Instant now) const {

@@ -19,6 +19,9 @@ namespace muster::control {
 // one.
 class Purses {
  public:
+  using Key = std::pair<std::size_t, std::string>;  // The budget's position, and the user if it is for each.
+  using Pledges = std::map<Key, double>;            // Money for jobs that have yet to start.
+
   Purses() = default;
   // `spent` is as of `now`. Follow with `begin` for each attempt that runs.
   Purses(std::shared_ptr<const Policy> policy, std::span<const Spending> spent, Instant now);
@@ -41,9 +44,15 @@ class Purses {
   [[nodiscard]] std::optional<BudgetStatus> gravest_for(const Job& job, Instant now) const;
   [[nodiscard]] std::vector<BudgetStatus> all(Instant now) const;
 
+  // These three are about budgets in money that do more than warn.
+  [[nodiscard]] bool has_no_money_for(const Job& job) const;
+  // One that can't spare `cost` for the job, besides what is pledged and what runs for so long.
+  [[nodiscard]] std::optional<BudgetStatus> short_of(const Job& job, double cost, Duration length,
+                                                     const Pledges& pledges, Instant now) const;
+  void pledge(const Job& job, double cost, Pledges& pledges) const;
+
  private:
   __extension__ using Wide = __int128;
-  using Key = std::pair<std::size_t, std::string>;  // The budget's position, and the user if it is for each.
 
   struct Purse {
     Wide rate = 0;   // Billionths of its unit in an hour.
@@ -57,7 +66,9 @@ class Purses {
   // By a queue's name, or by the path that it had.
   [[nodiscard]] std::vector<Key> keys_for(const std::string& queue, const std::string& user) const;
   [[nodiscard]] bool would_draw_on(const Budget& budget, const JobSpec& spec) const;
-  [[nodiscard]] Wide weigh(const Budget& budget, const std::string& model, Wide gpus, Wide cpus) const;
+  [[nodiscard]] Wide weigh(const Budget& budget, const std::string& model, const std::string& pool, Wide gpus,
+                           Wide cpus) const;
+  [[nodiscard]] std::vector<Key> binding_money_for(const Job& job) const;
   [[nodiscard]] std::pair<Instant, Instant> term_of(const Budget& budget, Instant time) const;
   [[nodiscard]] Purse advanced(const Key& key, Purse purse, Instant now) const;
   [[nodiscard]] BudgetStatus status_of(const Key& key, Instant now) const;

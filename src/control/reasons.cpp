@@ -4,7 +4,9 @@
 
 #include "control/arrays.h"
 #include "control/budgets.h"
+#include "control/deferral.h"
 #include "control/fetches.h"
+#include "control/pool_choice.h"
 #include "control/waiting.h"
 #include "model/text.h"
 
@@ -41,6 +43,7 @@ std::optional<Reason> closed_gate(const State& state, const Job& job) {
   switch (gate_of(job)) {
     case Gate::kOpen: break;
     case Gate::kDependency: return awaiting(state, job);
+    case Gate::kDeferred: return reason_for_deferral(state, job);
     case Gate::kHeld:
       return Reason{.code = ReasonCode::kHeld,
                     .text = fmt::format("held by {}; {}`muster release {}` lets it start", job.hold->by,
@@ -71,6 +74,11 @@ Reason in_line(const State& state, const Job& job) {
     return {.code = ReasonCode::kQuota, .text = std::move(*remark), .detail = ReasonDetail::kBudget};
   Reason reason =
       job.spec->staging.inputs.empty() ? state.scheduler.explain(job) : reason_with_inputs(state, job);
+  const bool wants_nodes = reason.code != ReasonCode::kQuota && reason.code != ReasonCode::kDependency &&
+                           !state.scheduler.has_claim(job.id);
+  if (const std::string pools = wants_nodes ? pool_remark(state, job) : ""; !pools.empty())
+    reason.text += "; " + pools;
+  if (state.pools.prospects.contains(job.id)) reason.detail = ReasonDetail::kPool;
   if (remark) reason.text += "; " + *remark;
   return reason;
 }

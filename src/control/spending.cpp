@@ -28,16 +28,17 @@ void bring_up_to(Instant now, Spending& record) {
 
 SpendingBook::SpendingBook(std::vector<Spending> saved) {
   for (Spending& record : saved) {
-    Key key(record.queue, record.user, record.gpu_type);
+    Key key(record.queue, record.user, record.gpu_type, record.pool);
     records_.emplace(std::move(key), std::move(record));
   }
 }
 
 void SpendingBook::add(const std::string& queue, const std::string& user, const Holding& holding,
                        Instant start, Instant end, Instant now) {
-  const auto key = std::tie(queue, user, holding.gpu_type);
+  const auto key = std::tie(queue, user, holding.gpu_type, holding.pool);
   auto found = records_.find(key);
-  if (found == records_.end()) found = records_.emplace(key, Spending{queue, user, holding.gpu_type}).first;
+  if (found == records_.end())
+    found = records_.emplace(key, Spending{queue, user, holding.gpu_type, holding.pool}).first;
   Spending& record = found->second;
   bring_up_to(now, record);
   for (std::size_t at = 0; const Term term : kTerms) {

@@ -24,7 +24,7 @@ class SpendingBook {
   [[nodiscard]] std::vector<Spending> take_changed();
 
  private:
-  using Key = std::tuple<std::string, std::string, std::string>;
+  using Key = std::tuple<std::string, std::string, std::string, std::string>;
 
   std::map<Key, Spending, std::less<>> records_;
   std::set<Key, std::less<>> changed_;

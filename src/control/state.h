@@ -12,6 +12,7 @@
 #include "control/commands.h"
 #include "control/job_table.h"
 #include "control/node_table.h"
+#include "control/pool_book.h"
 #include "control/ports.h"
 #include "control/purses.h"
 #include "control/spending.h"
@@ -33,7 +34,7 @@ struct Timer {
     kBegin,
     kRelax,
     kStuckTasks,
-    kBudget,
+    kTerms,
     kService
   };
 
@@ -75,6 +76,8 @@ struct State {
   NodeTable nodes;
   SpendingBook spending;
   WorkflowBook workflows;
+  PoolBook pools;
+  GridForecasts grid;
 
   // All of this is rebuilt from the records after a restart.
   Ports ports;
@@ -88,6 +91,8 @@ struct State {
   boost::unordered_flat_map<std::string, boost::unordered_flat_set<JobId>>
       live_of_user;  // An array counts once.
   Rolls rolls;
+  std::set<JobId> deferred;  // That wait for nothing but their window.
+  Review deferrals;
   Instant started = now;
   Instant last_outage;          // When most nodes were last away.
   bool check_bookings = false;  // A node has changed.
@@ -100,6 +105,7 @@ struct State {
   std::set<JobId> changed_jobs;
   std::set<std::string> changed_nodes;
   bool changed_bookings = false;
+  GridForecasts new_grid;
   std::vector<EndedStep> ended_steps;
   std::vector<TaskId> ended_attempts;
   std::vector<BudgetStatus> budget_news;

@@ -230,6 +230,7 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
 
   const JobId id = job.id;
   respecify(state, id, std::move(*spec));
+  if (change.deadline || change.optimize) state.edit(id).deferral.reset();
   if (change.begin) {
     state.edit(id).not_before.reset();
     defer(state, id, *change.begin);
@@ -282,6 +283,16 @@ std::vector<std::string> warnings_for(const State& state, const Job& job) {
         "an absolute path if they don't",
         listed(fields), accepted.directory));
   }
+  if (accepted.optimize == Optimize::kCarbon && state.config().carbon.empty())
+    warnings.emplace_back("this cluster has no forecast of carbon, so the job is not deferred");
+  if (accepted.optimize == Optimize::kCost && state.config().power_price.empty() &&
+      state.config().pools.empty())
+    warnings.emplace_back("this cluster has no forecast of the price of power, so the job is not deferred");
+  if (accepted.deadline && accepted.begin > job.submit + *accepted.deadline - accepted.time.value_or(0s))
+    warnings.emplace_back("it begins too late for its deadline, which counts from its submission");
+  if (accepted.spot && !accepted.checkpoint)
+    warnings.emplace_back(
+        "if its spot machine is taken back, it starts over; if it saves its work, say so with --checkpoint");
   const std::string threat =
       accepted.checkpoint || !accepted.is_preemptible() ? "" : threat_to(state, job, *leaf);
   if (threat.empty()) return warnings;

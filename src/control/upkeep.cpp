@@ -179,7 +179,7 @@ void enrol(State& state, const Node& node) {
   const bool is_down = node.presence == Presence::kDown;
   const bool has_agent = !node.report.agent_id.empty() && !node.hardware.runs_pods;
   mark(rolls.connected, node.name, !is_down && !node.hardware.runs_pods);
-  mark(rolls.awaited, node.name, is_down && !node.is_lost && has_agent);
+  mark(rolls.awaited, node.name, is_down && !node.is_lost && has_agent && !node.is_at_rest());
   mark(rolls.drained, node.name, node.drain && node.drain->is_automatic());
   mark(rolls.to_reboot, node.name, node.reboot && !node.reboot->has_turn);
   mark(rolls.rebooting, node.name, node.reboot && node.reboot->has_turn);

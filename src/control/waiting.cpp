@@ -8,6 +8,7 @@
 #include "control/fetches.h"
 #include "control/job_commands.h"
 #include "control/pipelines.h"
+#include "control/pool_choice.h"
 
 namespace muster::control {
 namespace {
@@ -27,7 +28,8 @@ Gate gate_of(const Job& job) {
   if (job.hold) return Gate::kHeld;
   if (!job.waiting_for.empty() || !job.unmet.empty()) return Gate::kDependency;
   if (job.not_before) return Gate::kBegin;
-  return job.retry_at ? Gate::kBackoff : Gate::kOpen;
+  if (job.retry_at) return Gate::kBackoff;
+  return job.is_deferred() ? Gate::kDeferred : Gate::kOpen;
 }
 
 void track(State& state, const Job& job) {
@@ -51,6 +53,13 @@ void track(State& state, const Job& job) {
 void reconsider(State& state, JobId id) {
   const Job& job = state.job(id);
   const bool ready = job.state == JobState::kPending && gate_of(job) == Gate::kOpen;
+  state.deferrals.stir();
+  state.pools.review.stir();
+  if (job.state == JobState::kPending && gate_of(job) == Gate::kDeferred) {
+    state.deferred.insert(id);
+  } else {
+    state.deferred.erase(id);
+  }
   if (job.array) {
     feed_array(state, id);
   } else if (job.element) {
@@ -70,8 +79,14 @@ void stand_in_line(State& state, JobId id, std::int64_t stands_for) {
   if (const std::optional<Duration> left = state.scheduler.guess_for_line(state.job(id)))
     state.edit(id).expected_left = left;
   const Job& job = state.job(id);
-  state.scheduler.enqueue(job, stands_for, /*is_last=*/penalty == WhenSpent::kServeLast);
+  state.scheduler.enqueue(job, stands_for, terms_for(state, job, penalty));
   set_ageing_timer(state, job);
+}
+
+sched::Terms terms_for(State& state, const Job& job, WhenSpent penalty) {
+  if (const Instant at = at_risk_from(state, job); at > state.now && at != Instant::max())
+    state.timers.insert({.at = at, .kind = Timer::Kind::kTerms, .job = job.submission()});
+  return {.is_last = penalty == WhenSpent::kServeLast, .shut_pools = shut_pools(state, job)};
 }
 
 // The timer of a job that has started or ended since is left to fire for nothing.
@@ -103,6 +118,7 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   if (!job.element) abandon_fetches(state, job);
   if (job.array) {
     state.arrays.erase(id);
+    state.deferred.erase(id);
   } else {
     reconsider(state, id);
   }

@@ -7,7 +7,7 @@
 // A job's life outside its attempts: what keeps it out of line, and what follows from its end.
 namespace muster::control {
 
-enum class Gate : std::uint8_t { kOpen, kHeld, kDependency, kBegin, kBackoff };
+enum class Gate : std::uint8_t { kOpen, kHeld, kDependency, kBegin, kBackoff, kDeferred };
 
 // The first thing of its own that keeps a job out of line. Deciding and explaining both ask this.
 [[nodiscard]] Gate gate_of(const Job& job);
@@ -20,6 +20,8 @@ void reconsider(State& state, JobId id);
 
 // Unless a budget keeps it out.
 void stand_in_line(State& state, JobId id, std::int64_t stands_for = 1);
+// Of a job that no budget keeps out. It sets a timer for when they will change, if they will.
+[[nodiscard]] sched::Terms terms_for(State& state, const Job& job, WhenSpent penalty);
 // Its priority may have grown.
 void age(State& state, JobId id);
 

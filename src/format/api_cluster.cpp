@@ -39,6 +39,10 @@ std::vector<std::string> mig_profiles_of(const Hardware& hardware) {
 }  // namespace
 
 NodeState state_of(const muster::Node& node, bool busy) {
+  if (node.is_in(Machine::Phase::kOff)) return NodeState::kOff;
+  if (node.is_in(Machine::Phase::kStarting)) return NodeState::kStarting;
+  if (node.is_in(Machine::Phase::kStopping) || (node.machine && node.machine->reclaim_at))
+    return NodeState::kStopping;
   if (node.presence == Presence::kDown) return NodeState::kDown;
   if (node.presence == Presence::kRecovering) return NodeState::kRecovering;
   if (node.drain) return busy ? NodeState::kDraining : NodeState::kDrained;
@@ -52,6 +56,7 @@ Node view_of(const muster::Node& node, const NodeUse& use, std::span<const TaskI
             .state = state_of(node, !tasks.empty()),
             .since = node.since,
             .drain = node.drain,
+            .machine = node.machine,
             .address = node.address,
             .version = node.report.version,
             .kubernetes = hardware.runs_pods,
@@ -97,7 +102,8 @@ namespace muster::format {
 
 Names names_of(Tag<api::NodeState>) {
   using namespace std::string_view_literals;
-  static constexpr std::array kNames{"idle"sv, "busy"sv, "draining"sv, "drained"sv, "recovering"sv, "down"sv};
+  static constexpr std::array kNames{"idle"sv, "busy"sv, "draining"sv, "drained"sv, "recovering"sv,
+                                     "down"sv, "off"sv,  "starting"sv, "stopping"sv};
   return kNames;
 }
 
@@ -130,6 +136,7 @@ const Record& record_of(Tag<api::Node>) {
       {field<&T::name>("name").as_required(),
        field<&T::state>("state").as_required(),
        field<&T::since>("since", "When it last connected or went down"),
+       field<&T::machine>("machine", "If it is in a pool"),
        field<&T::drain>("drain"),
        field<&T::address>("address", "Its MASTER_ADDR"),
        field<&T::version>("version", "Of its agent"),

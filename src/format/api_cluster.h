@@ -14,7 +14,17 @@
 // Nodes, queues and the server itself, as the REST API shows them.
 namespace muster::api {
 
-enum class NodeState : std::uint8_t { kIdle, kBusy, kDraining, kDrained, kRecovering, kDown };
+enum class NodeState : std::uint8_t {
+  kIdle,
+  kBusy,
+  kDraining,
+  kDrained,
+  kRecovering,
+  kDown,
+  kOff,
+  kStarting,
+  kStopping
+};
 
 struct Gpu {
   int index = 0;
@@ -43,6 +53,7 @@ struct Node {
   NodeState state = NodeState::kDown;
   Instant since;
   std::optional<Drain> drain;
+  std::optional<Machine> machine;
   std::string address;
   std::string version;
   bool kubernetes = false;

@@ -22,6 +22,7 @@ struct Task {
   std::optional<MilliGpus> gpu_share;
   std::optional<int> mig_start;
   std::string gpu_type;
+  std::string pool;
   MilliCpus cpus;
   std::int64_t memory_bytes = 0;
   std::optional<Instant> end;
@@ -80,6 +81,7 @@ struct ArrayCounts {
 struct Job {
   JobId id{};
   JobRef ref;
+  std::string cluster;
   std::string name;
   JobState state = JobState::kPending;
   std::string user;
@@ -99,6 +101,8 @@ struct Job {
   int priority = 0;
   std::optional<Duration> time;
   std::optional<Duration> expected_time;
+  std::optional<Instant> deadline;
+  std::optional<Deferral> deferral;
   Instant submit;
   std::optional<Instant> start;
   std::optional<Instant> end;
@@ -108,6 +112,9 @@ struct Job {
   std::string message;
   std::optional<Reason> reason;
   std::optional<Instant> estimated_start;
+  std::optional<double> estimated_cost;
+  std::optional<double> estimated_carbon_kg;
+  std::string currency;
   std::vector<Advice> advice;
   std::vector<std::string> warnings;
   std::vector<Attempt> attempts;
@@ -116,6 +123,8 @@ struct Job {
   std::optional<JobSpec> spec;
 
   [[nodiscard]] bool ended() const { return is_final(state); }
+  // As commands take it: 12, 40_3, or west:12 for a peer's.
+  [[nodiscard]] std::string address() const { return (cluster.empty() ? "" : cluster + ":") + to_text(ref); }
 };
 
 struct JobPage {

@@ -67,7 +67,11 @@ const Record& record_of(Tag<api::Course>) {
        field<&T::mean_wait>("mean_wait",
                             "Seconds to the first start, or without one to the end of the period"),
        field<&T::p95_wait>("p95_wait"), field<&T::gpu_hours>("gpu_hours"),
-       field<&T::gpu_utilization>("gpu_utilization", "Allocated, from 0 to 1")}};
+       field<&T::gpu_utilization>("gpu_utilization", "Allocated, from 0 to 1"),
+       field<&T::cost>("cost", "What jobs are charged, if anything has a price"),
+       field<&T::pool_bill>("pool_bill",
+                            "For the pools' nodes, also while they boot or idle; only in a replay"),
+       field<&T::carbon_kg>("carbon_kg", "By gpu_watts, if the intensity is known")}};
   return kRecord;
 }
 
@@ -99,8 +103,8 @@ const Record& record_of(Tag<api::WhatIf>) {
   static const Record kRecord{
       "WhatIf",
       {field<&T::since>("since"), field<&T::until>("until"),
-       field<&T::jobs>("jobs", "Those whose waits are compared"), field<&T::real>("real", "What happened"),
-       field<&T::present>("present", "Replayed as the cluster is"),
+       field<&T::jobs>("jobs", "Those whose waits are compared"), field<&T::currency>("currency"),
+       field<&T::real>("real", "What happened"), field<&T::present>("present", "Replayed as the cluster is"),
        field<&T::other>("other", "Replayed with the change"),
        field<&T::queues>("queues", "From the greatest gain to the greatest loss"),
        field<&T::users>("users", "Likewise"), field<&T::fidelity>("fidelity"), field<&T::notes>("notes")}};

@@ -61,6 +61,9 @@ struct Course {
   double p95_wait = 0;
   double gpu_hours = 0;
   double gpu_utilization = 0;
+  std::optional<double> cost;
+  std::optional<double> pool_bill;
+  std::optional<double> carbon_kg;
 };
 
 // Of a queue or a user.
@@ -84,6 +87,7 @@ struct WhatIf {
   Instant since;
   Instant until;
   std::int64_t jobs = 0;
+  std::string currency;
   Course real;
   Course present;
   Course other;

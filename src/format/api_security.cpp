@@ -10,9 +10,10 @@ const Record& record_of(Tag<Scope>) {
 
 const Record& record_of(Tag<TokenTerms>) {
   using T = TokenTerms;
-  static const Record kRecord{"TokenTerms",
-                              {field<&T::scope>("scope"), field<&T::expires>("expires"),
-                               field<&T::signed_in_as>("signed_in_as"), field<&T::made_with>("made_with")}};
+  static const Record kRecord{
+      "TokenTerms",
+      {field<&T::scope>("scope"), field<&T::expires>("expires"), field<&T::signed_in_as>("signed_in_as"),
+       field<&T::made_with>("made_with"), field<&T::peer>("peer")}};
   return kRecord;
 }
 
@@ -52,6 +53,7 @@ const Record& record_of(Tag<api::Token>) {
        field<&T::role>("role", "The most that it is good for"),
        field<&T::queue>("queue", "If it is good only there and beneath"),
        field<&T::signed_in_as>("signed_in_as", "At the identity provider"),
+       field<&T::peer>("peer", "If it is that cluster's"),
        field<&T::token>("token", "The secret, only when it is made")}};
   return kRecord;
 }
@@ -70,7 +72,8 @@ const Record& record_of(Tag<api::TokenRequest>) {
        field<&T::note>("note", "What it is for"),
        field<&T::expires>("expires", "After this long; default: the site's max_token_lifetime, else never"),
        field<&T::role>("role", "Good for no more than this: viewer, user, queue_manager or operator"),
-       field<&T::queue>("queue", "Good only for this queue and those beneath it")}};
+       field<&T::queue>("queue", "Good only for this queue and those beneath it"),
+       field<&T::peer>("peer", "For that cluster, to act for the users that `federation.trust` names")}};
   return kRecord;
 }
 

@@ -20,6 +20,7 @@ struct Token {
   Role role = Role::kAdmin;
   std::string queue;
   std::string signed_in_as;
+  std::string peer;
   std::optional<std::string> token;
 };
 
@@ -33,6 +34,7 @@ struct TokenRequest {
   std::optional<Duration> expires;
   std::optional<Role> role;
   std::string queue;
+  std::string peer;
 };
 
 struct JoinQuery {

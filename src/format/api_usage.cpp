@@ -31,7 +31,7 @@ std::string csv_cell(std::string_view text) {
 Names names_of(Tag<api::UsageKey>) {
   using namespace std::string_view_literals;
   static constexpr std::array kNames{"user"sv, "queue"sv, "project"sv, "gpu_type"sv,
-                                     "day"sv,  "month"sv, "job"sv};
+                                     "day"sv,  "month"sv, "job"sv,     "pool"sv};
   return kNames;
 }
 
@@ -41,7 +41,7 @@ const Record& record_of(Tag<api::UsageQuery>) {
       "UsageQuery",
       {field<&T::since>("since", "Default: 30 days before `until`"),
        field<&T::until>("until", "Default: now"),
-       field<&T::by>("by", "Any of user (the default), queue, project, gpu_type, day, month and job"),
+       field<&T::by>("by", "Any of user (the default), queue, project, gpu_type, pool, day, month and job"),
        field<&T::user>("user", "Only this user's"),
        field<&T::queue>("queue", "Only this queue's, with all beneath it"),
        field<&T::project>("project", "Only this project's"),
@@ -63,7 +63,9 @@ const Record& record_of(Tag<api::UsageRow>) {
        field<&T::energy_kwh>("energy_kwh", "Of the GPUs alone"),
        field<&T::cost>("cost", "Of what was allocated, at the present prices"),
        field<&T::preempted_gpu_hours>("preempted_gpu_hours", "Work that was lost to preemption and moves"),
-       field<&T::faulted_gpu_hours>("faulted_gpu_hours", "Work that was lost to hardware")}};
+       field<&T::faulted_gpu_hours>("faulted_gpu_hours", "Work that was lost to hardware"),
+       field<&T::carbon_kg>("carbon_kg",
+                            "Of the GPUs alone; by gpu_watts where their power was not measured")}};
   return kRecord;
 }
 
@@ -83,7 +85,8 @@ const Record& record_of(Tag<api::Usage>) {
   static const Record kRecord{
       "Usage",
       {field<&T::since>("since"), field<&T::until>("until"), field<&T::by>("by"),
-       field<&T::has_prices>("has_prices"), field<&T::currency>("currency"),
+       field<&T::has_prices>("has_prices"), field<&T::has_carbon>("has_carbon"),
+       field<&T::currency>("currency"),
        field<&T::rows>("rows", "By date if they have one, and then the largest first"),
        field<&T::total>("total"), field<&T::idle_jobs>("idle_jobs", "The 20 that have left most unused"),
        field<&T::notes>("notes")}};

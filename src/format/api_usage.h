@@ -10,7 +10,7 @@
 // Who has used what, and what that has cost.
 namespace muster::api {
 
-enum class UsageKey : std::uint8_t { kUser, kQueue, kProject, kGpuType, kDay, kMonth, kJob };
+enum class UsageKey : std::uint8_t { kUser, kQueue, kProject, kGpuType, kDay, kMonth, kJob, kPool };
 
 struct UsageQuery {
   std::optional<Instant> since;
@@ -34,6 +34,7 @@ struct UsageRow {
   double cost = 0;
   double preempted_gpu_hours = 0;
   double faulted_gpu_hours = 0;
+  double carbon_kg = 0;
 };
 
 struct IdleJob {
@@ -51,6 +52,7 @@ struct Usage {
   Instant until;
   std::vector<UsageKey> by;
   bool has_prices = false;
+  bool has_carbon = false;
   std::string currency;
   std::vector<UsageRow> rows;
   UsageRow total;

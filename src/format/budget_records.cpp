@@ -73,7 +73,7 @@ const Record& record_of(Tag<Spending>) {
   static const Record kRecord{
       "Spending",
       {field<&T::queue>("queue"), field<&T::user>("user"), field<&T::gpu_type>("gpu_type"),
-       field<&T::as_of>("as_of"), field<&T::gpus>("gpus"), field<&T::cpus>("cpus")}};
+       field<&T::pool>("pool"), field<&T::as_of>("as_of"), field<&T::gpus>("gpus"), field<&T::cpus>("cpus")}};
   return kRecord;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "format/grid_forecasts.h"
 #include "format/records.h"
 #include "format/units.h"
 #include "model/config_checks.h"
@@ -101,6 +102,16 @@ Result<> check_default_role(Role role) {
               "grant the others by name, under `roles`");
 }
 
+Result<> check_source(const GridSource& source, Optimize aim) {
+  MUSTER_TRY(grid_unit_factor(source.unit, aim));
+  return validate(source, aim);
+}
+
+Result<> check_watts(double watts) {
+  if (watts >= 1 && watts <= 100'000) return {};
+  return fail(ErrorCode::kInvalid, "it must be from 1 to 100000");
+}
+
 void check_config(Reader& reader, const Value& value, void* record) {
   auto& config = *static_cast<Config*>(record);
   // Models are in lower case wherever they are named.
@@ -114,6 +125,9 @@ void check_config(Reader& reader, const Value& value, void* record) {
   report(reader, value, "staging", check_folder(config.staging.cache));
   report(reader, value, "alerts", check_receivers(config.alerts));
   report_contradictions(reader, value, config);
+  report(reader, value, "carbon", check_source(config.carbon, Optimize::kCarbon));
+  report(reader, value, "power_price", check_source(config.power_price, Optimize::kCost));
+  report(reader, value, "gpu_watts", check_watts(config.gpu_watts));
   report(reader, value, "reservation_depth", check_depth(config.reservation_depth));
   report(reader, value, "usage_half_life", at_least(config.usage_half_life, 1s));
   report(reader, value, "env", validate(config.env));
@@ -155,6 +169,7 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::defragment>("defragment"),
                                         field<&T::nodes>("nodes"),
                                         field<&T::node_sets>("node_sets"),
+                                        field<&T::pools>("pools"),
                                         field<&T::resources>("resources"),
                                         field<&T::queues>("queues"),
                                         field<&T::user_limit>("user_limit"),
@@ -162,6 +177,10 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::reservation_depth>("reservation_depth"),
                                         field<&T::usage_half_life>("usage_half_life"),
                                         field<&T::budgets>("budgets"),
+                                        field<&T::carbon>("carbon"),
+                                        field<&T::power_price>("power_price"),
+                                        field<&T::gpu_watts>("gpu_watts"),
+                                        field<&T::federation>("federation"),
                                         field<&T::env>("env"),
                                         field<&T::interface>("interface"),
                                         field<&T::ports>("ports"),

@@ -128,10 +128,11 @@ const Record& record_of(Tag<ChoreResult>) {
 
 const Record& record_of(Tag<NodeHealth>) {
   using T = NodeHealth;
-  static const Record kRecord{"NodeHealth",
-                              {field<&T::gpus>("gpus"), field<&T::cleared>("cleared"),
-                               field<&T::failing>("failing"), field<&T::missing_gpus>("missing_gpus"),
-                               field<&T::unchecked>("unchecked"), field<&T::last_chore>("last_chore")}};
+  static const Record kRecord{
+      "NodeHealth",
+      {field<&T::gpus>("gpus"), field<&T::cleared>("cleared"), field<&T::failing>("failing"),
+       field<&T::missing_gpus>("missing_gpus"), field<&T::unchecked>("unchecked"),
+       field<&T::last_chore>("last_chore"), field<&T::reclaim_at>("reclaim_at")}};
   return kRecord;
 }
 

@@ -41,9 +41,9 @@ Names names_of(Tag<ReasonCode>) {
 }
 
 Names names_of(Tag<Claim>) {
-  static constexpr std::array kNames{"filling"sv,    "priority"sv,     "reclaim"sv,
-                                     "rebalance"sv,  "time_sharing"sv, "reservation"sv,
-                                     "defragment"sv, "health"sv,       "growth"sv};
+  static constexpr std::array kNames{"filling"sv,      "priority"sv,    "reclaim"sv,    "rebalance"sv,
+                                     "time_sharing"sv, "reservation"sv, "defragment"sv, "health"sv,
+                                     "growth"sv,       "spot"sv};
   return kNames;
 }
 
@@ -59,8 +59,8 @@ Names names_of(Tag<Milestone>) {
 }
 
 Names names_of(Tag<ReasonDetail>) {
-  static constexpr std::array kNames{"none"sv,        "by_admin"sv, "never_met"sv,
-                                     "array_limit"sv, "budget"sv,   "inputs"sv};
+  static constexpr std::array kNames{"none"sv,   "by_admin"sv, "never_met"sv, "array_limit"sv,
+                                     "budget"sv, "inputs"sv,   "pool"sv};
   return kNames;
 }
 
@@ -158,7 +158,8 @@ const Record& record_of(Tag<Task>) {
       "StoredTask",
       {field<&T::node>("node"), field<&T::group>("group"), field<&T::gpus>("gpus"), field<&T::share>("share"),
        field<&T::mig_start>("mig_start"), field<&T::gpu_type>("gpu_type"), field<&T::cpus>("cpus"),
-       field<&T::memory>("memory"), field<&T::end>("end"), field<&T::is_freed>("is_freed")}};
+       field<&T::memory>("memory"), field<&T::end>("end"), field<&T::is_freed>("is_freed"),
+       field<&T::pool>("pool")}};
   return kRecord;
 }
 
@@ -240,15 +241,27 @@ const Record& record_of(Tag<ArrayElement>) {
 
 const Record& record_of(Tag<Job>) {
   using T = Job;
-  static const Record kRecord{
-      "StoredJob",
-      {field<&T::id>("id").as_required(), field<&T::owner>("owner").as_required(), field<&T::state>("state"),
-       field<&T::submit>("submit"), field<&T::end>("end"), field<&T::attempts>("attempts"),
-       field<&T::failures>("failures"), field<&T::message>("message"), field<&T::hold>("hold"),
-       field<&T::released>("released"), field<&T::waiting_for>("waiting_for"), field<&T::unmet>("unmet"),
-       field<&T::not_before>("not_before"), field<&T::cancelled_by>("cancelled_by"),
-       field<&T::retry_at>("retry_at"), field<&T::expected_left>("expected_left"),
-       field<&T::cancelling>("cancelling"), field<&T::array>("array"), field<&T::element>("element")}};
+  static const Record kRecord{"StoredJob",
+                              {field<&T::id>("id").as_required(),
+                               field<&T::owner>("owner").as_required(),
+                               field<&T::state>("state"),
+                               field<&T::submit>("submit"),
+                               field<&T::end>("end"),
+                               field<&T::attempts>("attempts"),
+                               field<&T::failures>("failures"),
+                               field<&T::message>("message"),
+                               field<&T::hold>("hold"),
+                               field<&T::released>("released"),
+                               field<&T::waiting_for>("waiting_for"),
+                               field<&T::unmet>("unmet"),
+                               field<&T::not_before>("not_before"),
+                               field<&T::cancelled_by>("cancelled_by"),
+                               field<&T::retry_at>("retry_at"),
+                               field<&T::expected_left>("expected_left"),
+                               field<&T::cancelling>("cancelling"),
+                               field<&T::array>("array"),
+                               field<&T::element>("element"),
+                               field<&T::deferral>("deferral")}};
   return kRecord;
 }
 

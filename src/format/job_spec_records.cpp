@@ -117,7 +117,10 @@ const Record& record_of(Tag<JobChange>) {
                                          field<&T::exclude_nodes>("exclude_nodes"),
                                          field<&T::output>("output"),
                                          field<&T::error>("error"),
-                                         field<&T::notes>("notes")},
+                                         field<&T::notes>("notes"),
+                                         field<&T::deadline>("deadline"),
+                                         field<&T::optimize>("optimize"),
+                                         field<&T::spot>("spot")},
                               .check = tidy_models,
                               .is_sparse = true};
   return kRecord;
@@ -188,6 +191,10 @@ const Record& record_of(Tag<JobSpec>) {
            field<&T::warn_target>("warn_target", "Who gets that signal: all, program or steps"),
            field<&T::begin>("begin", "Start no sooner than this"),
            field<&T::max_wait>("max_wait", "Cancel it if it has not started by then; 0s is now or never"),
+           field<&T::deadline>("deadline", "It should end within this long of its submission; needs time"),
+           field<&T::optimize>("optimize",
+                               "carbon or cost: defer it for that, as far as its deadline allows"),
+           field<&T::spot>("spot", "It may run on machines that their cloud can take back"),
            field<&T::checkpoint>("checkpoint", "It saves its work this often, and when it is told to stop"),
            field<&T::checkpoint_signal>("checkpoint_signal", "Tells it to save, ahead of any planned stop"),
            field<&T::checkpoint_dir>("checkpoint_dir",

@@ -125,8 +125,8 @@ const Record& record_of(Tag<Node>) {
       "StoredNode",
       {field<&T::name>("name"), field<&T::report>("report"), field<&T::drain>("drain"),
        field<&T::mig_fault>("mig_fault"), field<&T::waived>("waived"), field<&T::strikes>("strikes"),
-       field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::cleared>("cleared"),
-       field<&T::is_lost>("is_lost"), field<&T::is_revoked>("is_revoked")}};
+       field<&T::reboot>("reboot"), field<&T::chore>("chore"), field<&T::machine>("machine"),
+       field<&T::cleared>("cleared"), field<&T::is_lost>("is_lost"), field<&T::is_revoked>("is_revoked")}};
   return kRecord;
 }
 

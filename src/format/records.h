@@ -104,6 +104,22 @@ namespace muster::format {
 [[nodiscard]] const Record& record_of(Tag<HealthRules>);
 [[nodiscard]] const Record& record_of(Tag<AlertReceiver>);
 
+// reach_records.cpp
+[[nodiscard]] Names names_of(Tag<Cloud>);
+[[nodiscard]] Names names_of(Tag<Machine::Phase>);
+[[nodiscard]] Names names_of(Tag<Optimize>);
+[[nodiscard]] Names names_of(Tag<GridService>);
+[[nodiscard]] const Record& record_of(Tag<NoticeSource>);
+[[nodiscard]] const Record& record_of(Tag<Machine>);
+[[nodiscard]] const Record& record_of(Tag<Pool>);
+[[nodiscard]] const Record& record_of(Tag<PoolHistory>);
+[[nodiscard]] const Record& record_of(Tag<PoolStatus>);
+[[nodiscard]] const Record& record_of(Tag<GridSource>);
+[[nodiscard]] const Record& record_of(Tag<Deferral>);
+[[nodiscard]] const Record& record_of(Tag<Federation>);
+[[nodiscard]] const Record& record_of(Tag<Bid>);
+[[nodiscard]] const Record& record_of(Tag<Dispatch>);
+
 // security_records.cpp
 [[nodiscard]] Names names_of(Tag<Role>);
 [[nodiscard]] const Record& record_of(Tag<Container>);

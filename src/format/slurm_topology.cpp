@@ -239,10 +239,14 @@ Result<> import_topology(std::string_view text, const std::string& source, Confi
   return {};
 }
 
+std::string path_beside(const std::string& source, const std::string& named) {
+  return named.empty() || named.starts_with('/') ? named : source.substr(0, source.rfind('/') + 1) + named;
+}
+
 Result<> load_topology(Config& config, const std::string& source, const FileReader& read) {
   const std::string& named = config.topology_file;
   if (named.empty()) return {};
-  const std::string path = named.starts_with('/') ? named : source.substr(0, source.rfind('/') + 1) + named;
+  const std::string path = path_beside(source, named);
   const Result<std::string> text = read(path);
   MUSTER_TRY(text);
   return import_topology(*text, path, config);
@@ -254,6 +258,7 @@ Result<Config> load_config(const std::string& file, const FileReader& read) {
   Result<Config> config = parse_config(*text, file);
   MUSTER_TRY(config);
   MUSTER_TRY(load_topology(*config, file, read));
+  for (GridSource* grid : {&config->carbon, &config->power_price}) grid->file = path_beside(file, grid->file);
   return config;
 }
 

@@ -15,7 +15,10 @@ namespace muster::format {
 
 using FileReader = std::function<Result<std::string>(const std::string& path)>;
 
-// Does that for its `topology_file`, if it has one. A relative path starts at the folder of `source`.
+// A relative path that a file names starts at that file's folder.
+[[nodiscard]] std::string path_beside(const std::string& source, const std::string& named);
+
+// Imports its `topology_file`, if it has one.
 [[nodiscard]] Result<> load_topology(Config& config, const std::string& source, const FileReader& read);
 
 // A configuration file, with the topology that it names.

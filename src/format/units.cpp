@@ -194,6 +194,9 @@ Result<JobRef> parse_job_ref(std::string_view text) {
   const bool indexed = underscore != std::string_view::npos;
   const auto id = parse_integer(text.substr(0, underscore), 1, std::int64_t{1} << 53);
   const auto index = parse_integer(indexed ? text.substr(underscore + 1) : "0", 0, limits::kArrayIndex);
+  if (!id && text.contains(':'))
+    return not_a("a job of this cluster", text,
+                 "a peer's can only be followed, changed and cancelled from here");
   if (!id || !index) return not_a("a job id", text, "write it like 12, or 12_3 for an element of an array");
   return JobRef{.id = static_cast<JobId>(*id), .index = indexed ? std::optional(*index) : std::nullopt};
 }

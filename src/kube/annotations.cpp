@@ -15,8 +15,9 @@ namespace muster::kube {
 namespace {
 
 // The others are the pod's own matter, or need an agent.
-constexpr std::array kJobFields{"name", "queue", "priority", "project",    "comment",     "node_set",
-                                "time", "begin", "max_wait", "checkpoint", "preemptible", "within_for"};
+constexpr std::array kJobFields{"name",        "queue",      "priority", "project",  "comment",
+                                "node_set",    "time",       "begin",    "max_wait", "checkpoint",
+                                "preemptible", "within_for", "deadline", "optimize"};
 constexpr std::array kGroupFields{"within",         "segment",         "spread",
                                   "gpu_type",       "prefer_gpu_type", "mix_gpu_types",
                                   "min_gpu_memory", "resources",       "ends_job"};

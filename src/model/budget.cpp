@@ -7,15 +7,18 @@
 
 namespace muster {
 
-double Prices::of_gpu(const std::string& model) const {
-  auto price = hourly.find("gpus." + model);
-  if (price == hourly.end()) price = hourly.find("gpus");
-  return price == hourly.end() ? 0 : price->second;
+Prices::Rates Prices::rates(const std::string& model, const std::string& pool) const {
+  if (const auto rent = rented.find(pool); rent != rented.end())
+    return {.gpu = rent->second.gpu, .cpu = model.empty() ? rent->second.cpu : 0};
+  const auto listed = [&](const std::string& key, double otherwise) {
+    const auto price = hourly.find(key);
+    return price == hourly.end() ? otherwise : price->second;
+  };
+  return {.gpu = listed("gpus." + model, listed("gpus", 0)), .cpu = listed("cpus", 0)};
 }
 
-double Prices::of_cpu() const {
-  const auto price = hourly.find("cpus");
-  return price == hourly.end() ? 0 : price->second;
+std::string money_text(double amount, const std::string& currency) {
+  return fmt::format("{:.2f}{}{}", amount, currency.empty() ? "" : " ", currency);
 }
 
 std::string BudgetStatus::holder() const {
@@ -24,7 +27,7 @@ std::string BudgetStatus::holder() const {
 }
 
 std::string BudgetStatus::amount_text(double some) const {
-  if (is_money) return fmt::format("{:.2f}{}{}", some, currency.empty() ? "" : " ", currency);
+  if (is_money) return money_text(some, currency);
   const double scale = some < 1 ? 1e4 : 10;
   return fmt::format("{} GPU hour{}", std::round(some * scale) / scale, some == 1 ? "" : "s");
 }

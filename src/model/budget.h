@@ -15,9 +15,20 @@ struct Prices {
   std::string currency;
   std::map<std::string, double> hourly;
 
-  [[nodiscard]] double of_gpu(const std::string& model) const;
-  [[nodiscard]] double of_cpu() const;
+  struct Rates {
+    double gpu = 0;
+    double cpu = 0;
+  };
+  // By pool: a rented node's price over its GPUs, and for tasks without any over its CPUs.
+  std::map<std::string, Rates> rented;
+
+  [[nodiscard]] bool empty() const { return hourly.empty() && rented.empty(); }
+  // The model is empty for a task without GPUs, and the pool for one on the site's own nodes.
+  [[nodiscard]] Rates rates(const std::string& model, const std::string& pool) const;
 };
+
+// "12.50 EUR".
+[[nodiscard]] std::string money_text(double amount, const std::string& currency);
 
 // From the mildest.
 enum class WhenSpent : std::uint8_t { kWarn, kServeLast, kStop };
@@ -57,11 +68,12 @@ struct BudgetStatus {
   [[nodiscard]] std::string text() const;
 };
 
-// What one user's ended attempts have held of one model in one queue.
+// What one user's ended attempts have held of one model in one queue, and in one pool or none.
 struct Spending {
   std::string queue;  // Its path, as it was then.
   std::string user;
   std::string gpu_type;
+  std::string pool;
   Instant as_of;
   // For each of kTerms, since the start of the one that `as_of` is in: thousandths times milliseconds.
   std::vector<std::int64_t> gpus;

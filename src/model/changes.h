@@ -5,9 +5,11 @@
 
 #include "model/booking.h"
 #include "model/budget.h"
+#include "model/grid.h"
 #include "model/job.h"
 #include "model/learned.h"
 #include "model/node.h"
+#include "model/pool.h"
 
 namespace muster {
 
@@ -37,6 +39,8 @@ struct SavedCluster {
   Learned learned;
   std::vector<Spending> spending;
   Workflows workflows;  // Without the pipelines that have ended.
+  std::vector<PoolHistory> pools;
+  GridForecasts grid;
 };
 
 // The records that have changed, each in its latest form. They are stored together or not at all.
@@ -49,6 +53,8 @@ struct Changes {
   std::vector<NodePtr> nodes;
   std::vector<std::string> removed_nodes;
   std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.
+  std::vector<PoolHistory> pools;                // Likewise.
+  GridForecasts grid;                            // Those that are new.
   std::vector<BudgetStatus> budget_news;         // Those that have come near their end, or to it. Not stored.
 
   Workflows workflows;
@@ -58,7 +64,8 @@ struct Changes {
 
   [[nodiscard]] bool empty() const {
     return workflows.empty() && removed_services.empty() && removed_schedules.empty() && jobs.empty() &&
-           nodes.empty() && removed_nodes.empty() && !bookings && budget_news.empty();
+           nodes.empty() && removed_nodes.empty() && !bookings && budget_news.empty() && pools.empty() &&
+           !grid.carbon && !grid.price;
   }
 };
 

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "model/budget.h"
+#include "model/federation.h"
+#include "model/grid.h"
 #include "model/job_spec.h"
 #include "model/learned.h"
 #include "model/node.h"
+#include "model/pool.h"
 #include "model/security.h"
 #include "model/staging.h"
 #include "model/time.h"
@@ -110,6 +113,7 @@ struct Config {
   bool defragment = false;
   std::vector<NodeEntry> nodes;
   std::vector<NodeSet> node_sets;
+  std::vector<Pool> pools;
   Quantities resources;
   std::vector<QueueConfig> queues{{.name = "default"}};
   UserLimit user_limit;
@@ -118,6 +122,10 @@ struct Config {
   Duration usage_half_life = 24h * 7;
   Prices prices;
   std::vector<Budget> budgets;
+  GridSource carbon;
+  GridSource power_price;
+  double gpu_watts = 500;  // Where nothing has been measured.
+  Federation federation;
   Environment env;
   std::string interface;
   PortRange ports;
@@ -140,6 +148,14 @@ struct Config {
   // For a replay, which begins at time 0: when that was, and what had been spent by then.
   Duration calendar_offset{};
   std::vector<Spending> past_spending;
+
+  // Requires: it is carbon or cost.
+  [[nodiscard]] GridSource& source_of(Optimize aim) {
+    return aim == Optimize::kCarbon ? carbon : power_price;
+  }
+  [[nodiscard]] const GridSource& source_of(Optimize aim) const {
+    return aim == Optimize::kCarbon ? carbon : power_price;
+  }
 };
 
 }  // namespace muster

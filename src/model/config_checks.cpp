@@ -39,6 +39,8 @@ class Checker {
     }
     key_ = "node_sets";
     for (const NodeSet& set : policy_.config().node_sets) check_node_set(set);
+    key_ = "pools";
+    for (const Pool& pool : policy_.config().pools) check_pool(pool);
     entry_.clear();
     check_queues_in(policy_.config().security);
     check_prices(policy_.config().prices);
@@ -248,7 +250,7 @@ class Checker {
     } else if (amount < 1e-6 || amount > limits::kBudget) {
       report(fmt::format("{} must be from a millionth to {}", own, limits::kBudget));
     }
-    if (budget.cost && policy_.config().prices.hourly.empty())
+    if (budget.cost && policy_.config().prices.empty())
       report(own + " is in money, but nothing has a price", "add `prices`, like {gpus: 2.5}");
     if (budget.warn_at < 1 || budget.warn_at > 100) report(own + " needs a warn_at from 1 to 100 percent");
   }
@@ -264,6 +266,29 @@ class Checker {
         report(fmt::format("node set '{}' allows the unknown queue {}", set.name, in_quotes(queue)));
     }
     check_times(set.default_time, set.max_time);
+  }
+
+  void check_pool(const Pool& pool) {
+    entry_ = pool.name;
+    if (policy_.find_pool(pool.name) != &pool)
+      report(fmt::format("there are two pools named '{}'", pool.name));
+    for (const std::string& queue : pool.allow.queues) {
+      if (policy_.find_queue(queue) == nullptr)
+        report(fmt::format("pool '{}' allows the unknown queue {}", pool.name, in_quotes(queue)));
+    }
+    for (const auto& [name, amount] : pool.declared.resources) check_resource(name, amount);
+    const std::vector<std::string>& nodes = policy_.nodes_of(pool);
+    const auto shared =
+        std::ranges::find_if(nodes, [&](const std::string& node) { return policy_.pool_of(node) != &pool; });
+    if (shared != nodes.end()) report(fmt::format("node {} is in two pools", *shared));
+    for (const NodeEntry& entry : pool.is_rented() ? policy_.config().nodes : std::span<const NodeEntry>()) {
+      const auto clash = std::ranges::find(entry.names.names, &pool,
+                                           [&](const std::string& node) { return policy_.pool_of(node); });
+      if (clash != entry.names.names.end())
+        report(fmt::format("{} is the name of a node of pool '{}', and is listed under `nodes`", *clash,
+                           pool.name),
+               "rename one");
+    }
   }
 
   Policy policy_;
@@ -286,6 +311,11 @@ std::vector<Contradiction> contradictions_in(const Config& config) {
     return only("queues", fmt::format("beyond the limit of {} queues", limits::kQueues));
   if (config.node_sets.size() > limits::kNodeSets)
     return only("node_sets", fmt::format("beyond the limit of {} node sets", limits::kNodeSets));
+  std::int64_t pool_nodes = 0;
+  for (const Pool& pool : config.pools) pool_nodes += pool.most_nodes();
+  if (config.pools.size() > limits::kPools || pool_nodes > limits::kNodes)
+    return only("pools", fmt::format("beyond the limit of {} pools with {} nodes in all", limits::kPools,
+                                     limits::kNodes));
   if (config.budgets.size() > limits::kBudgets)
     return only("budgets", fmt::format("beyond the limit of {} budgets", limits::kBudgets));
   if (config.topology.size() > limits::kLevels)

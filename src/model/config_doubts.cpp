@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "model/policy.h"
 #include "model/text.h"
 
 namespace muster {
@@ -104,7 +105,8 @@ std::vector<std::string> doubts_about(const Config& config,
 std::vector<std::string> doubts_about(const Config& config) {
   std::deque<Hardware> kinds;
   std::map<std::string, const Hardware*> nodes;
-  for (const NodeEntry& entry : config.nodes) {
+  const std::vector<NodeEntry> entries = all_node_entries(config);
+  for (const NodeEntry& entry : entries) {
     if (!entry.declared.cpus || !entry.declared.memory) return {};
     kinds.push_back(as_declared({}, entry.declared));
     for (const std::string& name : entry.names.names) nodes.emplace(name, &kinds.back());

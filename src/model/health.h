@@ -73,6 +73,7 @@ struct NodeHealth {
   std::vector<FailedCheck> failing;
   bool unchecked = false;  // Some check has yet to run since the agent's start, or since a chore.
   std::optional<ChoreResult> last_chore;
+  std::optional<Instant> reclaim_at;  // When its cloud has said that it will take the machine back.
 
   [[nodiscard]] GpuSet gpus_at_least(GpuGrade grade) const;
   // Null if nothing is known against it.

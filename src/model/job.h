@@ -55,6 +55,7 @@ struct Task {
   std::optional<GpuShare> share;  // Of its one GPU, unless it has them whole.
   std::optional<int> mig_start;
   std::string gpu_type;  // Empty without GPUs.
+  std::string pool;      // If its node is rented.
   MilliCpus cpus;
   Bytes memory;
   std::optional<TaskEnd> end;
@@ -87,7 +88,8 @@ enum class Claim : std::uint8_t {
   kBooking,
   kMove,
   kHealth,
-  kGrowth
+  kGrowth,
+  kSpot,  // By no job: its node is being taken back.
 };
 
 struct Displacement {
@@ -178,6 +180,14 @@ struct ArrayElement {
   std::int64_t index = 0;
 };
 
+// What became of a job's `optimize`. The figures are means over its time limit, in g/kWh or money a kWh.
+struct Deferral {
+  Instant until;
+  double at_once = 0;  // Had it not been deferred.
+  double then = 0;
+  bool is_over = false;
+};
+
 struct Job {
   JobId id{};
   std::shared_ptr<const JobSpec> spec;
@@ -195,6 +205,7 @@ struct Job {
   std::string unmet;  // Why its dependencies never can be met, if it waits all the same.
   std::optional<Instant> not_before;
   std::optional<Instant> retry_at;
+  std::optional<Deferral> deferral;
   std::optional<Duration> expected_left;  // As it was guessed on joining the line, where that sets its place.
   bool cancelling = false;
   std::optional<Uid> cancelled_by;
@@ -211,6 +222,10 @@ struct Job {
   // How long its ended attempts have run, and how much of that is not lost.
   [[nodiscard]] Duration time_run() const;
   [[nodiscard]] Duration work_kept() const { return spec->checkpoint ? time_run() : Duration{}; }
+  // It has yet to be let into the line, for its `optimize`. An array is deferred as one.
+  [[nodiscard]] bool is_deferred() const {
+    return spec->optimize != Optimize::kNone && !element && !(deferral && deferral->is_over);
+  }
   // The attempt that holds resources now, if any.
   [[nodiscard]] const Attempt* live_attempt() const;
   // When its latest attempt reaches the time limit; never while it is suspended. Requires: it has one.
@@ -243,7 +258,7 @@ enum class ReasonCode : std::uint8_t {
 };
 
 // Tells apart some reasons of one code.
-enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit, kBudget, kInputs };
+enum class ReasonDetail : std::uint8_t { kNone, kByAdmin, kNeverMet, kArrayLimit, kBudget, kInputs, kPool };
 
 // Why a job waits.
 struct Reason {

@@ -195,6 +195,31 @@ std::vector<Dependency> JobSpec::all_dependencies() const {
   return all;
 }
 
+MilliGpus JobSpec::total_gpus() const {
+  MilliGpus gpus;
+  for (const TaskGroup& group : groups) gpus = gpus + group.gpus;
+  return gpus;
+}
+
+int JobSpec::total_nodes() const {
+  int nodes = 0;
+  for (const TaskGroup& group : groups) nodes += group.nodes.value_or(1);
+  return nodes;
+}
+
+Result<> validate_deadline(const JobSpec& spec) {
+  if (!spec.deadline && spec.optimize == Optimize::kNone) return {};
+  if (!spec.deadline)
+    return fail(ErrorCode::kInvalid, "optimize needs a deadline, or the job could be deferred for ever",
+                "say within how long it should end, such as --deadline 24h");
+  if (!spec.time)
+    return fail(ErrorCode::kInvalid, "a deadline needs `time`, to tell by when the job must start",
+                "give its time limit, such as --time 4h");
+  if (spec.time <= spec.deadline) return {};
+  return fail(ErrorCode::kInvalid, fmt::format("the deadline of {} is shorter than the time limit of {}",
+                                               to_text(*spec.deadline), to_text(*spec.time)));
+}
+
 Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   const auto replace = [](auto& field, const auto& given) {
     if (given) field = *given;  // NOLINT(bugprone-optional-value-conversion): some fields are plain.
@@ -215,6 +240,9 @@ Result<JobSpec> changed(JobSpec spec, const JobChange& change) {
   replace(spec.output, change.output);
   replace(spec.error, change.error);
   replace(spec.notes, change.notes);
+  replace(spec.deadline, change.deadline);
+  replace(spec.optimize, change.optimize);
+  replace(spec.spot, change.spot);
   for (TaskGroup& group : spec.groups) replace(group.placing.exclude_nodes, change.exclude_nodes);
   if (change.depends) spec.after.clear();
   if (change.no_time_limit == true) spec.time.reset();

@@ -57,6 +57,9 @@ enum class EndsJob : std::uint8_t {
   kNever,   // The job fails only if no other task runs or has completed.
 };
 
+// For the least of what a job may be deferred, as far as its deadline allows.
+enum class Optimize : std::uint8_t { kNone, kCarbon, kCost };
+
 // Named texts that programs keep with a job.
 using Notes = std::map<std::string, std::string>;
 
@@ -142,6 +145,9 @@ struct JobSpec {
   SignalTarget warn_target = SignalTarget::kAll;
   std::optional<Instant> begin;
   std::optional<Duration> max_wait;
+  std::optional<Duration> deadline;  // From its submission to its end.
+  Optimize optimize = Optimize::kNone;
+  bool spot = false;
   std::optional<bool> preemptible;  // Unless it says no.
   std::optional<Duration> checkpoint;
   std::optional<Signal> checkpoint_signal;  // Comes before the stop signal, if the stop is planned.
@@ -168,6 +174,8 @@ struct JobSpec {
   [[nodiscard]] int size_at_most(int nodes) const {
     return nodes < groups[0].min_nodes ? 0 : nodes - ((nodes - *groups[0].min_nodes) % resize_step());
   }
+  [[nodiscard]] MilliGpus total_gpus() const;
+  [[nodiscard]] int total_nodes() const;
   [[nodiscard]] Duration stop_grace() const { return grace.value_or(30s); }
   [[nodiscard]] bool is_preemptible() const { return preemptible.value_or(true); }
   [[nodiscard]] OnStall stall_action() const {
@@ -215,13 +223,16 @@ struct JobChange {
   std::optional<std::string> output;
   std::optional<std::string> error;
   std::optional<Notes> notes;  // Instead of all that it had.
+  std::optional<Duration> deadline;
+  std::optional<Optimize> optimize;
+  std::optional<bool> spot;
 
   [[nodiscard]] bool changes_size() const {
     return gpus || gpu_type || nodes || cpus || memory || within || mix_gpu_types || on_nodes;
   }
   [[nodiscard]] bool needs_a_waiting_job() const {
     return changes_size() || queue || node_set || priority || checkpoint || preemptible || begin || depends ||
-           exclude_nodes || output || error;
+           exclude_nodes || output || error || deadline || optimize || spot;
   }
 };
 
@@ -232,6 +243,8 @@ struct JobChange {
 [[nodiscard]] Result<> validate_dependencies(const JobSpec& spec);
 // Again once its number of nodes is settled.
 [[nodiscard]] Result<> validate_elasticity(const JobSpec& spec);
+// Once its time limit is settled.
+[[nodiscard]] Result<> validate_deadline(const JobSpec& spec);
 [[nodiscard]] Result<> validate(const Environment& env);
 
 }  // namespace muster

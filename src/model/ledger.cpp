@@ -10,9 +10,11 @@ std::vector<Holding> holdings_of(const Attempt& attempt) {
   std::vector<Holding> all;
   for (const Task& task : attempt.tasks) {
     const std::optional<Instant> until = task.is_freed ? std::optional(task.end->at) : std::nullopt;
-    auto same = std::ranges::find_if(
-        all, [&](const Holding& each) { return each.until == until && each.gpu_type == task.gpu_type; });
-    if (same == all.end()) same = all.insert(same, {.gpu_type = task.gpu_type, .until = until});
+    auto same = std::ranges::find_if(all, [&](const Holding& each) {
+      return each.until == until && each.gpu_type == task.gpu_type && each.pool == task.pool;
+    });
+    if (same == all.end())
+      same = all.insert(same, {.gpu_type = task.gpu_type, .pool = task.pool, .until = until});
     same->gpus = same->gpus + task.gpu_amount();
     same->cpus = same->cpus + task.cpus;
   }
@@ -38,6 +40,7 @@ std::vector<LedgerEntry> entries_of(const Job& job, const Attempt& attempt, Inst
     entry.start = attempt.start;
     entry.end = holding.until.value_or(attempt.end.value_or(std::max(now, attempt.start)));
     entry.gpu_type = std::move(holding.gpu_type);
+    entry.pool = std::move(holding.pool);
     entry.micro_gpus = holding.gpus.count * 1000;
     entry.cpus = holding.cpus;
     entries.push_back(entry);

@@ -22,6 +22,7 @@ struct LedgerEntry {
   std::string queue;  // Its path, as it was then; only its name, for jobs from before the ledger.
   std::string project;
   std::string gpu_type;  // Empty for tasks without GPUs.
+  std::string pool;      // If it was rented.
   std::int64_t micro_gpus = 0;
   MilliCpus cpus;
   // Only where it was measured.
@@ -31,9 +32,10 @@ struct LedgerEntry {
   [[nodiscard]] std::string leaf() const { return queue.substr(queue.rfind('/') + 1); }
 };
 
-// What an attempt holds of one model.
+// What an attempt holds of one model, in one pool or none.
 struct Holding {
   std::string gpu_type;
+  std::string pool;
   MilliGpus gpus;
   MilliCpus cpus;
   std::optional<Instant> until;  // If it gave that back before its own end.

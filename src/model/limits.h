@@ -35,6 +35,9 @@ inline constexpr int kPriority = 1'000'000;
 inline constexpr int kPodPriority = 2'100'000'000;
 inline constexpr std::size_t kQueues = 10'000;
 inline constexpr std::size_t kNodeSets = 64;
+inline constexpr std::size_t kPools = 64;
+inline constexpr std::size_t kPeers = 32;
+inline constexpr std::size_t kUndeliveredJobs = 100;  // Of one user, to peers.
 inline constexpr std::size_t kBookings = 64;
 inline constexpr std::size_t kBudgets = 20'000;
 inline constexpr double kPrice = 1e9;
@@ -73,6 +76,7 @@ inline constexpr int kNodes = 100'000;
 inline constexpr Gpus kJobGpus{1'000'000};
 inline constexpr MilliCpus kNodeCpus = kOneCpu * 100'000;
 inline constexpr Bytes kSize = kGibibyte * 1024 * 1024;
+inline constexpr Duration kForecastAhead = 24h * 31;
 inline constexpr Duration kDuration = 24h * 3650;
 
 }  // namespace muster::limits

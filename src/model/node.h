@@ -184,6 +184,25 @@ struct Reboot {
   std::optional<std::string> from_boot;  // Once it has been told to.
 };
 
+// What stands behind a node of a pool.
+struct Machine {
+  enum class Phase : std::uint8_t {
+    kOff,
+    kStarting,  // Until all of its batch have joined.
+    kUp,
+    kStopping,  // Until its provider no longer lists it.
+  };
+
+  std::string pool;
+  Phase phase = Phase::kOff;
+  std::string id;     // The provider knows it by this. A rented one's is never used twice.
+  std::string batch;  // Those that were started together are of use only together.
+  Instant ordered;
+  std::optional<Instant> created;     // When its provider said so.
+  std::optional<Instant> reclaim_at;  // From its cloud's notice.
+  std::string note;                   // Why it was started, or is stopping.
+};
+
 enum class Presence : std::uint8_t {
   kDown,
   kRecovering,  // Connected, and ending tasks that the cluster has given up on.
@@ -199,6 +218,7 @@ struct Node {
   std::vector<Strike> strikes;
   std::optional<Reboot> reboot;
   std::optional<Chore> chore;
+  std::optional<Machine> machine;
   Instant cleared;          // Evidence against its GPUs from before this does not count.
   bool is_lost = false;     // Down, and given up on.
   bool is_revoked = false;  // No agent may have its name until it is resumed.
@@ -215,6 +235,10 @@ struct Node {
   std::string address;
   std::vector<std::string> warnings;
   std::vector<Outsider> outsiders;
+
+  // Its pool has it off, or is starting or stopping it. So nothing is wrong if it is away.
+  [[nodiscard]] bool is_at_rest() const { return machine && machine->phase != Machine::Phase::kUp; }
+  [[nodiscard]] bool is_in(Machine::Phase phase) const { return machine && machine->phase == phase; }
 };
 
 using NodePtr = std::shared_ptr<const Node>;

@@ -50,6 +50,28 @@ std::string Policy::path_of(const std::string& queue) const {
   return known == nullptr ? "/" + queue : known->path;
 }
 
+std::vector<NodeEntry> all_node_entries(const Config& config) {
+  std::vector<NodeEntry> entries = config.nodes;
+  for (const Pool& pool : config.pools) {
+    if (pool.is_rented()) entries.push_back({.names = {pool.node_names()}, .declared = pool.declared});
+  }
+  return entries;
+}
+
+Prices prices_of(const Config& config) {
+  Prices prices{.currency = config.prices.currency, .hourly = config.prices.hourly};
+  for (const Pool& pool : config.pools) {
+    if (!pool.is_rented() || pool.price <= 0) continue;
+    const auto each = [&](std::int64_t thousandths) {
+      return thousandths > 0 ? pool.price * 1000 / static_cast<double>(thousandths) : 0;
+    };
+    prices.rented[pool.name] = {
+        .gpu = each(as_milli(pool.declared.gpus.value_or(DeclaredGpus{}).count).count),
+        .cpu = each(pool.declared.cpus.value_or(MilliCpus{}).count)};
+  }
+  return prices;
+}
+
 std::size_t count_queues(const std::vector<QueueConfig>& queues) {
   std::size_t count = queues.size();
   for (const QueueConfig& queue : queues) count += count_queues(queue.queues);
@@ -73,11 +95,11 @@ Policy::Policy(Config config)
   for (const AdmissionRule& rule : config_.security.admission.rules)
     named_groups_.insert(rule.applies_to.groups.begin(), rule.applies_to.groups.end());
   for (const NodeEntry& entry : config_.nodes) {
-    if (entry.declared.runs_pods) continue;  // Of theirs, only those count that pods ask for.
-    for (const auto& resource : entry.declared.resources) {
-      if (samples_.insert(resource).second) node_resources_.push_back(resource.first);
-    }
+    // Of Kubernetes' nodes, only those count that pods ask for.
+    if (!entry.declared.runs_pods) add_resources(entry.declared.resources);
   }
+  for (const Pool& pool : config_.pools) add(pool);
+  config_.prices = prices_of(config_);
   for (const auto& resource : config_.kubernetes.resources) {
     if (node_resources_.size() < limits::kResourceSlots && samples_.insert(resource).second)
       node_resources_.push_back(resource.first);
@@ -92,6 +114,28 @@ void Policy::add(const QueueConfig& queue, const Queue* parent) {
   named_groups_.insert(queue.default_for.groups.begin(), queue.default_for.groups.end());
   named_groups_.insert(queue.allow.groups.begin(), queue.allow.groups.end());
   for (const QueueConfig& child : queue.queues) add(child, &added);
+}
+
+void Policy::add(const Pool& pool) {
+  for (const std::string& node : pool_nodes_.emplace_back(pool.node_names())) pool_of_.emplace(node, &pool);
+  named_groups_.insert(pool.allow.groups.begin(), pool.allow.groups.end());
+  add_resources(pool.declared.resources);
+}
+
+void Policy::add_resources(const Quantities& resources) {
+  for (const auto& resource : resources) {
+    if (samples_.insert(resource).second) node_resources_.push_back(resource.first);
+  }
+}
+
+const Pool* Policy::find_pool(const std::string& name) const {
+  const auto found = std::ranges::find(config_.pools, name, &Pool::name);
+  return found == config_.pools.end() ? nullptr : &*found;
+}
+
+const Pool* Policy::pool_of(const std::string& node) const {
+  const auto found = pool_of_.find(node);
+  return found == pool_of_.end() ? nullptr : found->second;
 }
 
 const Queue* Policy::find_queue(const std::string& name) const {

@@ -47,6 +47,13 @@ class Policy {
 
   // A bit for each of config().node_sets that has the node.
   [[nodiscard]] std::uint64_t sets_of(const std::string& node) const;
+  // Both are null if there is none. A pool's position among config().pools is its bit.
+  [[nodiscard]] const Pool* find_pool(const std::string& name) const;
+  [[nodiscard]] const Pool* pool_of(const std::string& node) const;
+  [[nodiscard]] std::uint64_t bit_of(const Pool& pool) const { return std::uint64_t{1} << position_of(pool); }
+  [[nodiscard]] const std::vector<std::string>& nodes_of(const Pool& pool) const {
+    return pool_nodes_[position_of(pool)];
+  }
   // The names of the resources that nodes have, in order.
   [[nodiscard]] const std::vector<std::string>& node_resources() const { return node_resources_; }
   // One amount of that resource, to tell whether it is a size; nothing if no such resource is declared.
@@ -55,18 +62,27 @@ class Policy {
 
  private:
   void add(const QueueConfig& queue, const Queue* parent);
+  void add(const Pool& pool);
+  void add_resources(const Quantities& resources);
+  [[nodiscard]] std::size_t position_of(const Pool& pool) const { return &pool - config_.pools.data(); }
 
   Config config_;
   QueueConfig root_;
   std::vector<Queue> queues_;
   std::map<std::string, const Queue*> by_name_;
   std::map<std::string, std::uint64_t> sets_;
+  std::vector<std::vector<std::string>> pool_nodes_;
+  std::map<std::string, const Pool*> pool_of_;
   std::vector<std::string> node_resources_;
   Quantities samples_;
   std::set<std::string> named_groups_;
 };
 
 [[nodiscard]] bool includes(const Audience& audience, const User& user, const Queue& queue);
+// With an entry for each pool that rents its own.
+[[nodiscard]] std::vector<NodeEntry> all_node_entries(const Config& config);
+// With those of its pools.
+[[nodiscard]] Prices prices_of(const Config& config);
 [[nodiscard]] std::size_t count_queues(const std::vector<QueueConfig>& queues);
 
 }  // namespace muster

@@ -11,4 +11,8 @@ using Instant = std::chrono::sys_time<Duration>;
 
 using namespace std::chrono_literals;
 
+[[nodiscard]] inline double hours(Duration time) {
+  return std::chrono::duration<double, std::ratio<3600>>(time).count();
+}
+
 }  // namespace muster

@@ -15,6 +15,7 @@ struct TokenTerms {
   // At the identity provider, if it comes from there. Its user then has their groups.
   std::string signed_in_as;
   std::string made_with;  // The id of the token that made it, if one did. It goes with that.
+  std::string peer;       // If it is that cluster's, to act for the users for whom it is trusted.
 };
 
 // What is kept of a user's API token. The secret itself never is.

@@ -41,6 +41,9 @@ WebCall::WebCall(Loop& loop, const Request& request, Done done) {
   std::string options = option("url", request.url) + option("header", "Expect:");
   for (const auto& [name, value] : request.headers)
     options += option("header", fmt::format("{}: {}", name, value));
+  if (!request.method.empty()) options += option("request", request.method);
+  if (!request.login.empty()) options += option("user", request.login);
+  if (request.is_direct) options += option("noproxy", "*");
   if (request.body) {
     body_ = os::memory_file(*request.body).value_or(os::Fd());
     options += option("data-binary", fmt::format("@/proc/{}/fd/{}", ::getpid(), body_.get()));

@@ -17,6 +17,9 @@ class WebCall {
     Headers headers;
     std::optional<std::string> body;  // With one, it is a POST.
     Duration timeout = 10s;
+    std::string method;      // Instead of GET or POST.
+    std::string login;       // USER:PASSWORD.
+    bool is_direct = false;  // Never through a proxy.
   };
   // Gets the status and the body, whatever they are. May destroy the call.
   using Done = std::move_only_function<void(Result<HttpMessage>)>;

@@ -25,6 +25,10 @@ struct Token {
 // What an agent shows in this header once it has joined, and offers there as it joins: NAME SECRET.
 inline constexpr std::string_view kNodeHeader = "Muster-Node";
 
+// A request with the first is passed on to that peer, which it reaches with the user's name in the second.
+inline constexpr const char* kClusterHeader = "Muster-Cluster";
+inline constexpr const char* kForUserHeader = "Muster-For";
+
 // unix:PATH; HOST[:PORT] or https://HOST[:PORT], over TLS; http://HOST[:PORT], on loopback only.
 // Several over TCP are separated by commas.
 [[nodiscard]] Result<net::Endpoint> parse_endpoint(std::string_view address, std::string_view token);

@@ -50,7 +50,7 @@ MUSTER_MESSAGE(Welcome, "welcome", field<&T::cluster>("cluster"), field<&T::epoc
                field<&T::is_enrolled>("is_enrolled"))
 MUSTER_MESSAGE(Care, "care", field<&T::gpu_interval>("gpu_interval"), field<&T::cleared>("cleared"),
                field<&T::checks>("checks"), field<&T::recheck>("recheck"), field<&T::chore>("chore"),
-               field<&T::hook>("hook"), field<&T::hook_timeout>("hook_timeout"))
+               field<&T::hook>("hook"), field<&T::hook_timeout>("hook_timeout"), field<&T::notice>("notice"))
 MUSTER_MESSAGE(Health, "health", field<&T::health>("health"))
 MUSTER_MESSAGE(Activity, "activity", field<&T::task>("task"), field<&T::silent_for>("silent_for"),
                field<&T::idle_for>("idle_for"))
@@ -82,7 +82,7 @@ MUSTER_MESSAGE(Launch, "launch", field<&T::task>("task"), field<&T::user>("user"
                field<&T::provisions>("provisions"))
 MUSTER_MESSAGE(Halt, "halt", field<&T::task>("task"), field<&T::signal>("signal"), field<&T::grace>("grace"),
                field<&T::notice>("notice"), field<&T::saves_first>("saves_first"),
-               field<&T::sends_outputs>("sends_outputs"))
+               field<&T::sends_outputs>("sends_outputs"), field<&T::as_launched>("as_launched"))
 MUSTER_MESSAGE(OpenPort, "open_port", field<&T::tunnel>("tunnel"), field<&T::port>("port"))
 MUSTER_MESSAGE(PortOpened, "port_opened", field<&T::tunnel>("tunnel"), field<&T::error>("error"))
 MUSTER_MESSAGE(Cached, "cached", field<&T::keys>("keys"))

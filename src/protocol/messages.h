@@ -10,6 +10,7 @@
 #include "model/job.h"
 #include "model/node.h"
 #include "model/output_tail.h"
+#include "model/pool.h"
 #include "model/security.h"
 #include "model/upkeep.h"
 #include "protocol/step_messages.h"
@@ -68,6 +69,7 @@ struct Care {
   std::optional<Chore> chore;
   Command hook;  // For that.
   Duration hook_timeout{};
+  std::optional<NoticeSource> notice;  // That is to be watched.
 };
 
 // Whenever it changes, and before the end of any task that this bears on.
@@ -168,6 +170,7 @@ struct Halt {
   Duration grace{};
   std::string notice;          // For the end of the file that the job named for its errors.
   bool saves_first = false;    // Its checkpoint_signal goes ahead.
+  bool as_launched = false;    // From an agent, which knows neither the job's stop signal nor its grace.
   bool sends_outputs = false;  // Another group has completed the job, so they count however it ends.
 };
 

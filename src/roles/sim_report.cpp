@@ -36,7 +36,8 @@ std::string figures_table(std::span<const sim::Run> runs) {
   for (std::size_t row = 0; const sim::Figure& figure : sim::headline_figures(runs.front().summary)) {
     std::vector<std::string> cells{figure.label};
     for (const sim::Run& run : runs) cells.push_back(sim::headline_figures(run.summary)[row].value);
-    table.add(std::move(cells));
+    if (!std::all_of(cells.begin() + 1, cells.end(), std::mem_fn(&std::string::empty)))
+      table.add(std::move(cells));
     ++row;
   }
   return table.render(cli::terminal_width());

@@ -7,9 +7,11 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "format/grid_forecasts.h"
 #include "format/slurm_topology.h"
 #include "model/config_doubts.h"
 #include "model/limits.h"
+#include "model/policy.h"
 #include "model/text.h"
 #include "os/files.h"
 #include "roles/roles.h"
@@ -49,6 +51,18 @@ class ProgressLine {
   bool drawn_ = false;
 };
 
+// The file's first value is the scenario's start.
+Result<> load_grid(GridSource& source, Optimize aim, const std::string& scenario) {
+  if (source.file.empty()) return {};
+  source.file = format::path_beside(scenario, source.file);
+  const Result<std::string> bytes = os::read_file(source.file);
+  MUSTER_TRY(bytes);
+  const Result<Series> series = format::parse_grid_sheet(*bytes, source, aim);
+  MUSTER_TRY(series);
+  source.fixed = series->shifted(-series->steps().front().from.time_since_epoch());
+  return {};
+}
+
 Result<sim::Scenario> read_scenario(const std::string& file) {
   const Result<std::string> text = os::read_file(file, limits::kScenarioBytes);
   MUSTER_TRY(text);
@@ -58,6 +72,8 @@ Result<sim::Scenario> read_scenario(const std::string& file) {
   MUSTER_TRY(scenario);
   MUSTER_TRY(format::load_topology(scenario->config, file,
                                    [](const std::string& path) { return os::read_file(path); }));
+  for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost})
+    MUSTER_TRY(load_grid(scenario->config.source_of(aim), aim, file));
   return scenario;
 }
 
@@ -85,7 +101,9 @@ Result<std::vector<sim::Run>> runs_for(const cli::Invocation& invocation) {
   other->jobs = work.jobs;
   other->until = work.until;
   other->events = work.events;
+  const Policy policy(other->config);
   const auto lacks_node = [&](const sim::Event& event) {
+    if (event.action == sim::Event::Action::kReclaim) return policy.pool_of(event.node) == nullptr;
     return !event.node.empty() && std::ranges::none_of(other->config.nodes, [&](const NodeEntry& entry) {
       return std::ranges::count(entry.names.names, event.node) > 0;
     });
@@ -100,6 +118,10 @@ Result<std::vector<sim::Run>> runs_for(const cli::Invocation& invocation) {
 
 Result<> carry_out(sim::Run& run, const std::optional<sim::Trace>& trace) {
   std::ranges::move(doubts_about(run.scenario.config), std::back_inserter(run.notes));
+  if (run.scenario.config.carbon.service)
+    run.notes.emplace_back(
+        "a simulation asks no service for a forecast, so nothing is deferred for carbon; give `hourly` or a "
+        "`file`");
   if (trace) {
     for (const auto& [change, jobs] : sim::add_trace(run.scenario, *trace))
       run.notes.push_back(fmt::format("{} {}", counted(jobs, "job"), change));

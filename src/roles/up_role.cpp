@@ -9,6 +9,7 @@
 #include "cli/node_text.h"
 #include "cli/terminal.h"
 #include "format/config_file.h"
+#include "model/text.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "os/log.h"
@@ -63,6 +64,8 @@ class Up {
     agents_ = nullptr;
     return status_;
   }
+
+  [[nodiscard]] bool has_left_machines() const { return has_left_machines_; }
 
  private:
   enum class Phase : std::uint8_t { kStarting, kServing, kEndingJobs };
@@ -127,11 +130,25 @@ class Up {
   void end_jobs(int status) {
     status_ = status;
     phase_ = Phase::kEndingJobs;
-    patience_.after(kLastGrace + 10s, [this] {
+    const Duration release = pools_with_machines().empty() ? 0s : 5min;
+    patience_.after(kLastGrace + 10s + release, [this] {
+      const std::vector<std::string> pools = pools_with_machines();
+      has_left_machines_ = !pools.empty();
+      if (has_left_machines_)
+        os::warn("machines of {} may still run; `muster up --state {}` releases them", listed(pools),
+                 options_.state);
       os::warn("stopping, though some jobs have yet to end");
       loop_.stop();
     });
     review();
+  }
+
+  [[nodiscard]] std::vector<std::string> pools_with_machines() const {
+    std::vector<std::string> names;
+    for (const PoolStatus& pool : server_->cluster().pools(os::now())) {
+      if (pool.is_rented && pool.starting + pool.up + pool.stopping > 0) names.push_back(pool.name);
+    }
+    return names;
   }
 
   void agent_ended(const std::string& name) {
@@ -169,6 +186,7 @@ class Up {
   net::Timer restart_{loop_};
   net::Timer patience_{loop_};
   std::string last_warning_;
+  bool has_left_machines_ = false;
   Result<int> status_ = 0;
 };
 
@@ -185,8 +203,9 @@ Result<int> up(const cli::Invocation& invocation) {
   const Result<std::string> state = temporary ? make_temporary_state() : options->state;
   MUSTER_TRY(state);
   options->state = *state;
-  Result<int> status = Up(std::move(*options), invocation.words, invocation.has("state")).run();
-  if (temporary) os::remove_tree(*state);
+  Up cluster(std::move(*options), invocation.words, invocation.has("state"));
+  Result<int> status = cluster.run();
+  if (temporary && !cluster.has_left_machines()) os::remove_tree(*state);
   return status;
 }
 

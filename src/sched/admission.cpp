@@ -152,6 +152,7 @@ Result<> admit(Board& board, JobSpec& spec, const User& owner) {
   MUSTER_TRY(set);
   MUSTER_TRY(apply_rules(*board.policy, spec, owner, **queue));
   MUSTER_TRY(settle_time(spec, **queue, *set));
+  MUSTER_TRY(validate_deadline(spec));
   MUSTER_TRY(settle_grace(spec, **queue));
   MUSTER_TRY(settle_stalling(spec, **queue));
   for (TaskGroup& group : spec.groups) {

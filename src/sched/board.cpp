@@ -69,13 +69,18 @@ Shape shape_of(const Board& board, const JobSpec& spec, const User& owner, const
       shape.sets |= bit;
     bit <<= 1;
   }
+  for (const Pool& pool : board.policy->config().pools) {
+    if ((spec.spot || !pool.spot) && (pool.allow.empty() || includes(pool.allow, owner, queue)))
+      shape.pools |= board.policy->bit_of(pool);
+  }
   return shape;
 }
 
-Waiter make_waiter(Board& board, const Job& job) {
+Waiter make_waiter(Board& board, const Job& job, std::uint64_t shut_pools) {
   const JobSpec& spec = *job.spec;
   const Queue& queue = queue_of(board, job);
   Shape shape = shape_of(board, spec, job.owner, queue);
+  shape.pools &= ~shut_pools;
   // One that is being admitted has no id yet, and where others run has no bearing on whether it ever can.
   if (job.id != JobId{}) add_affinity(board, job.id, spec, shape);
   if (job.id != JobId{}) add_inputs(board, job.submission(), spec, shape);
@@ -86,7 +91,8 @@ Waiter make_waiter(Board& board, const Job& job) {
                 .path = &board.accounts.path(queue, job.owner.name, board.now),
                 .shape = &board.shapes.acquire(std::move(shape)),
                 .priority = spec.priority + points_gained(queue, job, board.now),
-                .length = spec.time ? *spec.time + spec.stop_grace() : kForever};
+                .length = spec.time ? *spec.time + spec.stop_grace() : kForever,
+                .shut_pools = shut_pools};
   if (!job.attempts.empty() && job.attempts.back().displaced)
     waiter.displaced_by = job.attempts.back().displaced->by;
   if (spec.max_wait && job.attempts.empty()) waiter.start_by = job.submit + *spec.max_wait;

@@ -58,6 +58,9 @@ struct Board {
   std::set<JobId> endangered;  // Running jobs that have an ailing GPU, and could leave it.
   std::set<JobId> moving;      // Those that are stopping for that. After a restart they have no landings.
 
+  JobId kept_for{};  // See keep_nodes.
+  std::vector<NodeSlot*> kept_nodes;
+
   std::vector<Waiter*> promised;       // By turn.
   std::optional<JobId> first_in_line;  // Its reservation has kept room idle, so it stays first.
   std::map<JobId, std::vector<std::string>> inherited_reservations;  // Until those jobs are in line again.
@@ -71,7 +74,7 @@ struct Board {
 };
 
 // The job as it would stand in line. Its shape is held until `retire`.
-[[nodiscard]] Waiter make_waiter(Board& board, const Job& job);
+[[nodiscard]] Waiter make_waiter(Board& board, const Job& job, std::uint64_t shut_pools = 0);
 void retire(Board& board, Waiter& job);
 // It loses its promise, and stands in line in the new shape.
 void reshape(Board& board, Waiter& job, Shape shape);

@@ -121,10 +121,14 @@ std::vector<Spot> as_offered_to(const Waiter& job, std::vector<Spot> spots) {
   return spots;
 }
 
+Instant end_of_cooldown(const Running& job) {
+  return job.start + job.spec->resize_cooldown.value_or(kCooldown);
+}
+
 Decision try_growth(Board& board, JobId id) {
   if (!board.growable.contains(id) || board.stopping.contains(id) || board.followers.contains(id)) return {};
   Running& running = board.running.at(id);
-  const Instant cool = running.start + running.spec->resize_cooldown.value_or(kCooldown);
+  const Instant cool = end_of_cooldown(running);
   board.wake_by(cool);
   if (cool > board.now || is_fetching(board, id)) return {};
 

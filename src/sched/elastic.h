@@ -25,4 +25,6 @@ void shrink_where_possible(Board& board, Evict& eviction);
 // Likewise for one that is stopping, since it has lost a node.
 void keep_what_is_left(Board& board, JobId id);
 
+[[nodiscard]] Instant end_of_cooldown(const Running& job);
+
 }  // namespace muster::sched

@@ -25,8 +25,10 @@ std::string in(const Board& board, Instant time) {
   return "in " + rounded(std::max<Duration>(time - board.now, 0s));
 }
 
-std::string absences(const Board& board, const Waiter& job) {
+// Nothing if all that are away are only at rest in their pools.
+std::optional<std::string> absences(const Board& board, const Waiter& job) {
   const Absence* named = nullptr;
+  bool some_rest = false;
   std::set<KindIndex> kinds;
   std::size_t absent = 0;
   for (const Offer& offer : job.shape->storage) {
@@ -34,10 +36,13 @@ std::string absences(const Board& board, const Waiter& job) {
     if (!kinds.insert(offer.kind).second) continue;
     for (const auto& [number, absence] : stock.absent) {
       if (offer.selection && !offer.selection->has[number]) continue;
-      if (absent++ == 0) named = &absence;
+      some_rest |= absence.is_rest;
+      if (!absence.is_rest && absent++ == 0) named = &absence;
     }
   }
-  if (named == nullptr) return "the cluster no longer has such nodes";
+  if (named == nullptr && some_rest) return std::nullopt;
+  if (named == nullptr)
+    return job.shut_pools == 0 ? "the cluster no longer has such nodes" : "only pools have enough such nodes";
   const std::string first = fmt::format("{} has been {} for {}", named->node, named->state,
                                         rounded(std::max<Duration>(board.now - named->since, 0s)));
   return absent == 1 ? first : fmt::format("{}, and {} more can't take work either", first, absent - 1);
@@ -52,13 +57,14 @@ std::string ties_of(const Board& board, const Waiter& job) {
   return ties.empty() ? "" : " " + listed(ties);
 }
 
-std::string gang_shortfall(const GroupShape& group, const Fit& fit) {
+std::string gang_shortfall(const Board& board, const GroupShape& group, const Fit& fit) {
   const std::string found = group.stacks ? fmt::format("there is room for {}", fit.with_room)
                                          : fmt::format("{} {} that much free", counted(fit.with_room, "node"),
                                                        fit.with_room == 1 ? "has" : "have");
   if (fit.with_room < group.nodes) return group.stacks ? found + " of them" : "only " + found;
   if (fit.of_one_model < group.nodes)
-    return fmt::format("{}, but only {} of one model", found, fit.of_one_model);
+    return fmt::format("{}, but only {} of one model{}", found, fit.of_one_model,
+                       board.policy->config().pools.empty() ? "" : " in one place");
   if (group.placing.within.empty())
     return fmt::format("{}, but in only {}", found, counted(fit.together, group.placing.spread));
   if (group.placing.segment.value_or(group.nodes) < group.nodes)
@@ -83,7 +89,7 @@ std::string gpu_shortfall(const NodeSlot& roomiest, const Offer& offer) {
 
 // Says how near the cluster comes: by nodes for a gang, and by what is short for one task.
 std::string shortfall(Board& board, const Waiter& job, const Offers& offers, const Fit& fit) {
-  if (fit.with_room > 0) return gang_shortfall(job.shape->shape->groups[fit.group], fit);
+  if (fit.with_room > 0) return gang_shortfall(board, job.shape->shape->groups[fit.group], fit);
   if (job.shape->shape->groups[fit.group].placing.exclusive) return "no such node is empty";
   const NodeSlot* roomiest = nullptr;
   const Offer* its = nullptr;
@@ -292,8 +298,10 @@ std::string to_text(const Board& board, const Shortage& shortage) {
 Reason explain(Board& board, const Waiter& job) {
   if (!enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kAvailable)) {
     if (std::optional<Reason> tied = kept_by_affinity(board, job)) return *tied;
-    return {.code = ReasonCode::kUnavailable,
-            .text = fmt::format("needs {}; {}", to_text(*job.shape->shape), absences(board, job))};
+    const std::optional<std::string> away = absences(board, job);
+    return {.code = away ? ReasonCode::kUnavailable : ReasonCode::kResources,
+            .text = fmt::format("needs {}; {}", to_text(*job.shape->shape),
+                                away.value_or("too few such nodes are on"))};
   }
   if (job.promise && job.promise->kind == Promise::Kind::kClaim) {
     Reason reason{.code = ReasonCode::kResources};

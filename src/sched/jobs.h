@@ -61,6 +61,7 @@ struct Waiter {
   std::optional<JobId> displaced_by;
 
   std::int64_t stands_for = 1;  // With the elements of its array that are behind it.
+  std::uint64_t shut_pools = 0;
   bool is_last = false;  // It is served after all that are not, and evicts only what fills room held for it.
 
   Branch* in_line = nullptr;

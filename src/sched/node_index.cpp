@@ -93,6 +93,14 @@ NodeSlot& NodeIndex::set(NodePtr record, const NodeKind& sound, const NodeKind& 
   return *node;
 }
 
+void NodeIndex::set_absence(NodeSlot& node, std::optional<Absence> absence) {
+  unfile(node);
+  count(node, -1);
+  node.absence = std::move(absence);
+  count(node, +1);
+  file(node);
+}
+
 void NodeIndex::remove(const std::string& name) {
   NodeSlot& node = *by_name_.at(name);
   invariant(node.occupants.empty(), "a node is empty when it is removed");

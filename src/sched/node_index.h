@@ -27,6 +27,7 @@ struct Absence {
   std::string state;  // "down", "drained".
   Instant since;
   bool is_brief = false;  // As far as anyone can tell yet. Room there is still reserved, but not given out.
+  bool is_rest = false;   // Its pool has it off, or is starting or stopping it.
 };
 
 struct Occupant {
@@ -140,6 +141,7 @@ class NodeIndex {
   // Adds a node or changes it. What its tasks hold stays held, even if the node has shrunk beneath them.
   NodeSlot& set(NodePtr record, const NodeKind& sound, const NodeKind& kind, std::optional<Absence> absence,
                 const Amounts& outside);
+  void set_absence(NodeSlot& node, std::optional<Absence> absence);
   // Requires: nothing runs there.
   void remove(const std::string& name);
 

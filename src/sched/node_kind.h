@@ -31,6 +31,7 @@ struct NodeKind {
   std::optional<Uid> only_user;
   std::uint64_t sets = 0;
   bool runs_pods = false;
+  std::uint64_t pool = 0;  // Its bit, if it is in one.
 
   [[nodiscard]] bool has_gpus() const { return working != GpuSet{}; }
   friend auto operator<=>(const NodeKind&, const NodeKind&) = default;

@@ -40,6 +40,7 @@ struct Offer {
   std::shared_ptr<const Selection> selection;  // Null for all of the kind.
   int model = 0;                               // A gang's nodes must agree in this.
   Charge charge;
+  double price = 0;  // Of the node, if it is rented.
 
   [[nodiscard]] GpuShare gpus() const {
     return pieces.empty() ? kWholeGpu * demand.of[0] : pieces.front().share;

@@ -53,6 +53,13 @@ Duration longest_on_freed(const Board& board, ShapeClass& shape) {
   return longest;
 }
 
+// It came first only while the job that those are kept for had too few nodes on to get a reservation.
+bool waits_for_kept_nodes(const Board& board, const Waiter& job) {
+  return job.id != board.kept_for && std::ranges::any_of(job.promise->spots, [&](const Spot& spot) {
+           return std::ranges::count(board.kept_nodes, spot.node) > 0;
+         });
+}
+
 }  // namespace
 
 Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
@@ -61,6 +68,7 @@ Pass::Pass(Board& board, bool plans) : board_(board), plans_(plans) {
   if (plans) {
     for (Waiter* job : std::vector(board.promised)) {
       if (job->promise->kind == Promise::Kind::kClaim) continue;
+      if (board.first_in_line == job->id && waits_for_kept_nodes(board, *job)) board.first_in_line.reset();
       take_back_promise(board, *job);
       board.line.add(*job);
     }

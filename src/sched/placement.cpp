@@ -17,6 +17,7 @@ constexpr int kIdleNodesTried = 64;
 
 // Lower is better.
 struct Score {
+  double price = 0;          // So that rented nodes fall idle, the dearest first.
   bool wastes_gpus = false;  // Work without GPUs, on a node with some.
   bool is_general = false;   // Not tainted, so any job could have used it.
   int seats_short = 0;       // Of holding a whole group whose tasks stack.
@@ -103,6 +104,8 @@ class GroupPlacer {
     std::vector<Candidate> gang;
 
     [[nodiscard]] bool is_better_than(const Choice& other) const {
+      if (const double price = gang.front().score->price; price != other.gang.front().score->price)
+        return price < other.gang.front().score->price;
       if (arrangement.spanned != other.arrangement.spanned)
         return arrangement.is_tighter_than(other.arrangement);
       return *std::ranges::max_element(gang, std::less{}) <
@@ -122,7 +125,8 @@ class GroupPlacer {
     const NodeKind& kind = *node.traits;
     const Resources demand = spot.offer->demand.basic();
     const GroupShape& group = view_.job.shape->shape->groups[group_];
-    Score score{.wastes_gpus = kind.has_gpus() && !group.has_gpus(),
+    Score score{.price = spot.offer->price,
+                .wastes_gpus = kind.has_gpus() && !group.has_gpus(),
                 .is_general = kind.taints.empty(),
                 .loss = board_.packing.loss(node, *spot.offer, spot.piece),
                 .left = {.gpus = node.vacancy.gpus - spot.offer->gpus(),

@@ -1,6 +1,7 @@
 #include "sched/quota.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "sched/fit.h"
@@ -48,15 +49,20 @@ std::int64_t committed(const Account& queue, Dimension dimension, const Path& pa
   return beneath;
 }
 
-std::int64_t cluster_total(const Board& board, Dimension dimension) {
+// Machines that could be rented are no cover for a guarantee.
+std::int64_t cluster_total(const Board& board, Dimension dimension, bool ever) {
   const std::string& name = board.dimensions.name(dimension);
   if (const auto shared = board.policy->config().resources.find(name);
       shared != board.policy->config().resources.end()) {
     return shared->second.count;
   }
   std::int64_t total = 0;
-  for (const Stock& stock : board.nodes.stocks())
-    total += board.shapes.charge_on(stock.kind, stock.kind.capacity)[dimension] * stock.total;
+  for (const Stock& stock : board.nodes.stocks()) {
+    const bool is_rented =
+        stock.kind.pool != 0 && board.policy->config().pools[std::countr_zero(stock.kind.pool)].is_rented();
+    total += board.shapes.charge_on(stock.kind, stock.kind.capacity)[dimension] *
+             (is_rented && !ever ? stock.expected : stock.total);
+  }
   return total;
 }
 
@@ -71,7 +77,7 @@ std::optional<Shortage> borrows_for_good(const Board& board, const Path& path, c
       if (promised == 0) continue;
       const std::int64_t before = committed(*queue, dimension, path, 0, ever);
       const std::int64_t after = committed(*queue, dimension, path, wanted, ever);
-      const std::int64_t bound = is_root ? cluster_total(board, dimension) : queue->limit[dimension];
+      const std::int64_t bound = is_root ? cluster_total(board, dimension, ever) : queue->limit[dimension];
       if (after == before || after <= bound) continue;
       return Shortage{.kind = Shortage::Kind::kGuaranteed,
                       .account = queue,

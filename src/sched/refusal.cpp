@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <set>
 
@@ -56,6 +57,11 @@ std::string describe(const Board& board, const Stock& stock, const Shape& shape)
   std::string closed = kind.taints.empty() ? "" : "; tainted " + listed(kind.taints);
   if (kind.sets == 0 ? !shape.outside_sets : (kind.sets & shape.sets) == 0)
     closed = "; not open to this job, by the node sets";
+  if (kind.pool != 0 && (kind.pool & shape.pools) == 0) {
+    const Pool& pool = board.policy->config().pools[std::countr_zero(kind.pool)];
+    closed = fmt::format("; in pool '{}', which is {}", pool.name,
+                         pool.spot ? "for jobs with --spot that it allows" : "not open to this job");
+  }
   if (kind.runs_pods != shape.is_of_pods) closed = kind.runs_pods ? "; only for pods" : "; not for pods";
   if (kind.only_user && kind.only_user != shape.user)
     closed = fmt::format("; without root, so only for uid {}", std::to_underlying(*kind.only_user));
@@ -162,6 +168,8 @@ std::string way_forward(Board& board, const Shape& shape) {
     return "join one with the command that the server printed, or list it in the configuration";
   if (!any_for_user) return "an agent must run as root to serve several users";
   if (std::optional<std::string> way = way_around_conditions(board, shape)) return *way;
+  if (std::ranges::any_of(board.policy->config().pools, &Pool::is_rented) && shape.groups.front().nodes > 1)
+    return "a gang is on the site's own nodes or in one pool, so ask for no more than one of those has";
   for (const GroupShape& group : shape.groups) {
     if (group.has_gpus() && models.empty())
       return "to try GPU jobs without GPUs, declare some under `nodes` in the configuration";

@@ -1,6 +1,7 @@
 #include "sched/scheduler.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "sched/admission.h"
 #include "sched/affinity.h"
@@ -11,8 +12,10 @@
 #include "sched/moving.h"
 #include "sched/pass.h"
 #include "sched/queue_report.h"
+#include "sched/rehearsal.h"
 #include "sched/rights.h"
 #include "sched/running.h"
+#include "sched/variant.h"
 
 namespace muster::sched {
 namespace {
@@ -146,9 +149,12 @@ void Scheduler::set_node(const NodePtr& node, std::optional<Absence> absence) {
       {.gpus = hardware.usable_gpus().size(), .cpus = hardware.cpus, .memory = hardware.memory},
       hardware.resources);
   const std::uint64_t sets = board.policy->sets_of(node->name);
-  const NodeKind sound = kind_of(*node, capacity, sets);
+  const Pool* pool = board.policy->pool_of(node->name);
+  NodeKind sound = kind_of(*node, capacity, sets);
+  sound.pool = pool == nullptr ? 0 : board.policy->bit_of(*pool);
   std::optional<NodeKind> ailing;
   if (node->ailing_gpus != GpuSet{}) ailing = kind_of(*node, capacity, sets, node->ailing_gpus);
+  if (ailing) ailing->pool = sound.pool;
   const std::size_t kinds = board.nodes.stocks().size();
   const NodeSlot* before = board.nodes.find(node->name);
   const bool has_moved = before == nullptr || before->record->labels != node->labels;
@@ -179,12 +185,12 @@ std::vector<std::string> Scheduler::surprises(const Job& job) const {
   return sched::surprises(parts_->board, *job.spec, job.owner);
 }
 
-void Scheduler::enqueue(const Job& job, std::int64_t stands_for, bool is_last) {
+void Scheduler::enqueue(const Job& job, std::int64_t stands_for, Terms terms) {
   Board& board = parts_->current();
   if (board.waiting.contains(job.id)) return;
-  Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job)).first->second;
+  Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job, terms.shut_pools)).first->second;
   waiter.stands_for = stands_for;
-  waiter.is_last = is_last;
+  waiter.is_last = terms.is_last;
   if (const auto before = board.inherited_reservations.extract(job.id)) {
     for (const std::string& name : before.mapped()) {
       if (NodeSlot* node = board.nodes.find(name)) waiter.reserved_before.push_back(node);
@@ -338,9 +344,35 @@ bool Scheduler::has_claim(JobId job) const {
          waiter->second.promise->kind == Promise::Kind::kClaim;
 }
 
-std::optional<bool> Scheduler::is_last(JobId job) const {
+std::optional<Terms> Scheduler::terms_of(JobId job) const {
   const auto waiter = parts_->board.waiting.find(job);
-  return waiter == parts_->board.waiting.end() ? std::nullopt : std::optional(waiter->second.is_last);
+  if (waiter == parts_->board.waiting.end()) return std::nullopt;
+  return Terms{.is_last = waiter->second.is_last, .shut_pools = waiter->second.shut_pools};
+}
+
+std::uint64_t Scheduler::pools_that_suit(const Job& job) const {
+  Board& board = parts_->board;
+  const Probe probe(board, job);
+  const Variant anywhere(board, *probe, wherever_inputs_could_go(board, *probe));
+  std::uint64_t pools = 0;
+  for (const Offer& offer : (*anywhere).shape->storage) {
+    const Stock& stock = board.nodes.stocks()[offer.kind];
+    if (stock.total == 0 || (stock.kind.pool & ~pools) == 0) continue;
+    const Pool& pool = board.policy->config().pools[std::countr_zero(stock.kind.pool)];
+    if (std::ranges::any_of(board.policy->nodes_of(pool),
+                            [&](const std::string& name) { return board.nodes.find(name)->suits(offer); }))
+      pools |= stock.kind.pool;
+  }
+  return pools;
+}
+
+Board& Scheduler::board() { return parts_->current(); }
+
+bool Scheduler::keep_nodes(JobId job, std::span<const std::string> nodes) {
+  if (!sched::keep_nodes(parts_->board, job, nodes)) return false;
+  parts_->start_over();
+  parts_->must_plan = true;
+  return true;
 }
 
 const Queue* Scheduler::lender_to(const Job& job) const {

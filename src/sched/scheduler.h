@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,16 @@
 #include "sched/node_index.h"
 
 namespace muster::sched {
+
+struct Board;
+
+// On what terms a job stands in line.
+struct Terms {
+  bool is_last = false;
+  std::uint64_t shut_pools = 0;
+
+  friend bool operator==(const Terms&, const Terms&) = default;
+};
 
 // Decides which jobs start, where, and who makes room for them. It is told of every change, and of the time.
 // Its policy and bookings are fixed: for others, make a new one from what this has learned.
@@ -41,7 +52,7 @@ class Scheduler {
   // Once for each job that is accepted: packing learns from these.
   void note_arrival(const Job& job);
   // Both do nothing if it is already so. A job's place follows from its record, so a requeued job keeps it.
-  void enqueue(const Job& job, std::int64_t stands_for, bool is_last);
+  void enqueue(const Job& job, std::int64_t stands_for, Terms terms);
   void withdraw(JobId job, bool for_a_moment = false);
   // What Job::expected_left should be, if its queue needs one and it has none.
   [[nodiscard]] std::optional<Duration> guess_for_line(const Job& job) const;
@@ -68,6 +79,11 @@ class Scheduler {
   void forget_fetches(JobId submission, JobId in_line);
   [[nodiscard]] Whereabouts inputs_of(JobId submission) const;
 
+  // For a Rehearsal. Requires: it is not awake.
+  [[nodiscard]] Board& board();
+  // No other job is given these nodes, until the next call. Returns whether that is a change.
+  bool keep_nodes(JobId job, std::span<const std::string> nodes);
+
   // Whether something has changed that `try_next` has yet to look at.
   [[nodiscard]] bool awake() const;
   [[nodiscard]] std::optional<Instant> next_wake() const;
@@ -80,7 +96,9 @@ class Scheduler {
   [[nodiscard]] bool would_start(const Job& changed) const;
   [[nodiscard]] bool has_claim(JobId job) const;
   // Nothing unless it waits here.
-  [[nodiscard]] std::optional<bool> is_last(JobId job) const;
+  [[nodiscard]] std::optional<Terms> terms_of(JobId job) const;
+  // A bit for each that is open to it, and has nodes that would do for some task of it.
+  [[nodiscard]] std::uint64_t pools_that_suit(const Job& job) const;
   // A queue that could reclaim its room, as things stand. Null if there is none.
   [[nodiscard]] const Queue* lender_to(const Job& job) const;
   // The start of its reservation, if it has one with a known time.

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 
 #include "model/text.h"
 
@@ -55,7 +57,8 @@ Bytes memory_share(Bytes memory, std::int64_t part, std::int64_t whole) {
 
 bool is_open_to(const NodeKind& kind, const Shape& shape) {
   return kind.runs_pods == shape.is_of_pods && (!kind.only_user || kind.only_user == shape.user) &&
-         (kind.sets == 0 ? shape.outside_sets : (kind.sets & shape.sets) != 0);
+         (kind.sets == 0 ? shape.outside_sets : (kind.sets & shape.sets) != 0) &&
+         (kind.pool == 0 ? shape.outside_pools : (kind.pool & shape.pools) != 0);
 }
 
 bool is_acceptable(const NodeKind& kind, const GroupShape& group) {
@@ -245,8 +248,14 @@ std::optional<Offer> Shapes::offer_on(KindIndex index, const Shape& shape, const
   if (group.placing.exclusive) offer.demand = with_named(kind.capacity.basic(), group.resources);
 
   offer.selection = nodes_.select(filter_for(group, shape));
-  if (group.nodes > 1 && group.has_gpus() && !group.placing.mix_gpu_types)
-    offer.model = static_cast<int>(dimensions_.number("gpus." + kind.gpu_type));
+  std::string model = group.has_gpus() && !group.placing.mix_gpu_types ? "gpus." + kind.gpu_type : "";
+  // Rented nodes are far from all others.
+  if (const Pool* pool = kind.pool == 0 ? nullptr : &policy_.config().pools[std::countr_zero(kind.pool)];
+      pool != nullptr && pool->is_rented()) {
+    model += " in " + pool->name;
+    offer.price = std::max(pool->price, std::numeric_limits<double>::min());
+  }
+  if (group.nodes > 1 && !model.empty()) offer.model = static_cast<int>(dimensions_.number(model));
   offer.charge = charge_on(kind, offer.demand, offer.pieces.empty() ? GpuShare{} : offer.gpus());
   return offer;
 }

@@ -35,9 +35,11 @@ struct GroupShape {
 // All that placement knows of a job, but for how long it may run. Jobs of one shape fit in the same places.
 struct Shape {
   std::vector<GroupShape> groups;
-  std::optional<Uid> user;     // Only where some node is for one user alone.
-  std::uint64_t sets = 0;      // The node sets that it may use,
-  bool outside_sets = true;    // and whether it may use nodes that are in none.
+  std::optional<Uid> user;   // Only where some node is for one user alone.
+  std::uint64_t sets = 0;    // The node sets that it may use,
+  bool outside_sets = true;  // and whether it may use nodes that are in none.
+  std::uint64_t pools = 0;   // Likewise for pools.
+  bool outside_pools = true;
   std::uint64_t bookings = 0;  // Those that are open to it.
   bool fills = false;          // It may use room that is held for others,
   Duration safe_for{};         // but can't be told to leave before this,

@@ -50,8 +50,19 @@ control::Actor actor_on(const Standing& standing, const Caller& caller, const Jo
               (who_may == OnOthers::kAdmins && standing.in_cluster() == Role::kAdmin)};
 }
 
+// A peer hears only the user's name, so nothing that narrows a credential would hold there.
+Result<> check_may_reach_peers(const Services& services, const Call& call, Role least) {
+  const Caller& caller = call.caller;
+  if (caller.job || !caller.terms.peer.empty() || !caller.terms.scope.queue.empty())
+    return fail(ErrorCode::kForbidden,
+                "a token of a job, of a peer or for one queue is good only in this cluster");
+  return check_role(least, caller, services.standing(call));
+}
+
 Result<> authorize(Services& services, Call& call, const Route& route) {
   const Standing standing = services.standing(call);
+  if (!call.caller.terms.peer.empty() && !route.crosses_clusters)
+    return fail(ErrorCode::kForbidden, "a peer's token is good only for submitting and following jobs");
   MUSTER_TRY(check_kind(route.access, call, standing));
   if (route.access == Access::kAnyone || route.access == Access::kAgents || call.caller.job) return {};
   MUSTER_TRY(check_role(route.least, call.caller, standing));

@@ -132,7 +132,7 @@ void Agents::greet(Session& session, protocol::Hello hello) {
   }
   engine_.change().node_connected(hello.node, std::move(hello.report), tasks, os::now());
   // Its checks must be there before any launch, but a chore only once it is durable.
-  protocol::Care care = care_of(*engine_.cluster().find_node(hello.node), engine_.cluster().config().health);
+  protocol::Care care = care_of(*engine_.cluster().find_node(hello.node), engine_.cluster().policy());
   care.chore.reset();
   send_care(session, care);
   if (session.pass.holds_a_token && !session.pass.claim.credential.empty()) confirm_enrolment(session);
@@ -186,7 +186,7 @@ void Agents::follow(const Changes& changes) {
   stalls_.forget_ended(changes);
   for (const NodePtr& node : changes.nodes) {
     if (const auto session = by_node_.find(node->name); session != by_node_.end())
-      send_care(*session->second, care_of(*node, engine_.cluster().config().health));
+      send_care(*session->second, care_of(*node, engine_.cluster().policy()));
   }
 }
 

@@ -97,6 +97,7 @@ std::vector<Alert> alerts_about(const Node& before, const Node& node) {
     alerts.push_back(
         {.event = event, .text = fmt::format("node {}{}", node.name, what), .node = node.name, .gpu = gpu});
   };
+  if (node.is_at_rest() || before.is_at_rest()) return alerts;  // Its pool means it to come and go.
   const bool is_down = node.presence == Presence::kDown;
   const bool was_down = before.presence == Presence::kDown;
   if (is_down && !was_down) add(AlertKind::kNodeDown, " is down");

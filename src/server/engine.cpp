@@ -213,6 +213,7 @@ void Engine::prune() {
         [this, now = os::now(), keep, keep_audit = cluster_.config().security.keep_audit,
          keep_usage = cluster_.config().keep_usage] {
           std::ignore = store_.prune_workflows(now - keep, now);
+          std::ignore = store_.prune_reach(now - keep, now - keep_usage);
           return std::max({store_.prune(now - keep, kStep).value_or(0),
                            store_.prune_audit(now - keep_audit, kStep).value_or(0),
                            store_.prune_usage(now - keep_usage, now - keep).value_or(false) ? kStep : 0});

@@ -5,6 +5,24 @@
 #include "model/report_checks.h"
 
 namespace muster::server {
+namespace {
+
+// A rented node has its own token, which the first agent to show it uses up.
+Result<> check_machine(const control::Cluster& cluster, const protocol::Hello& hello, const Pass& pass) {
+  const Pool* pool = cluster.policy().pool_of(hello.node);
+  if (pass.is_proved || (pass.machine.empty() && (pool == nullptr || !pool->is_rented()))) return {};
+  if (pass.machine.empty())
+    return fail(ErrorCode::kForbidden, fmt::format("node {} belongs to pool '{}'", hello.node, pool->name),
+                "give this agent another name with --name");
+  const NodePtr node = cluster.find_node(hello.node);
+  if (node && node->is_in(Machine::Phase::kStarting) && node->machine->id == pass.machine &&
+      node->report.credential.empty())
+    return {};
+  return fail(ErrorCode::kForbidden,
+              fmt::format("this token is not for node {}, or has been used", hello.node));
+}
+
+}  // namespace
 
 Result<> check_entry(const control::Cluster& cluster, const protocol::Hello& hello, const Pass& pass,
                      bool is_name_connected) {
@@ -14,6 +32,7 @@ Result<> check_entry(const control::Cluster& cluster, const protocol::Hello& hel
   const bool has_its_credential = node && node->report.credential == hello.report.credential;
   if ((!pass.claim.name.empty() && pass.claim.name != hello.node) || (pass.is_proved && !has_its_credential))
     return fail(ErrorCode::kForbidden, fmt::format("this agent can't speak for node {}", hello.node));
+  MUSTER_TRY(check_machine(cluster, hello, pass));
   if (!node) return {};
   if (node->hardware.runs_pods) {
     return fail(ErrorCode::kConflict, fmt::format("node {} belongs to Kubernetes", hello.node),

@@ -11,6 +11,7 @@ struct Pass {
   NodeClaim claim;         // Empty from an earlier release.
   bool is_proved = false;  // If not, it may join.
   bool holds_a_token = false;
+  std::string machine;  // If that is for one of a pool's alone.
   AuditRecord arrival;
 };
 

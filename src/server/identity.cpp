@@ -21,6 +21,9 @@ constexpr const char* kHowToGetAToken =
     "run `muster token create` on the server's machine, and put what it prints in MUSTER_TOKEN";
 constexpr const char* kHowToGetAJoinToken = "`muster node join-command` on the server prints one";
 
+constexpr const char* kHowToTrust =
+    "its administrator names clusters and their users under `federation.trust`";
+
 std::string_view first_part(std::string_view secret) { return secret.substr(0, secret.find('.')); }
 
 }  // namespace
@@ -38,7 +41,7 @@ std::string Caller::proof_text() const {
     case Proof::kNone: break;
     case Proof::kSocket: return "socket";
     case Proof::kWordOfNode: return "node's word";
-    case Proof::kUserToken: return "token " + token + as;
+    case Proof::kUserToken: return "token " + token + (terms.peer.empty() ? as : " of cluster " + terms.peer);
     case Proof::kIdentityToken: return "identity token" + as;
     case Proof::kJobToken: return "token of job " + to_text(job.value_or(JobId{}));
     case Proof::kJoinToken: return "join token";
@@ -93,6 +96,32 @@ Result<User> Identity::account_for(const protocol::SignedIn& person, const Sso& 
               "an administrator can give them one under `sso.accounts`");
 }
 
+const PeerTrust* Identity::trust_in(const std::string& peer) const {
+  const std::vector<PeerTrust>& all = engine_.cluster().config().federation.trust;
+  const auto found = std::ranges::find(all, peer, &PeerTrust::cluster);
+  return found == all.end() ? nullptr : &*found;
+}
+
+Result<Caller> Identity::act_for(Caller peer, const std::string& name) {
+  constexpr std::uint32_t kFirstOrdinary = 1000;
+  const PeerTrust& trust = *trust_in(peer.terms.peer);
+  const bool is_mapped = trust.accounts.contains(name);
+  const bool is_named = is_mapped || std::ranges::count(trust.users, name) > 0;
+  const bool may_be_anyone = std::ranges::count(trust.users, "*") > 0;
+  const std::optional<User> user =
+      is_named || may_be_anyone ? user_named(is_mapped ? trust.accounts.at(name) : name) : std::nullopt;
+  if (!user ||
+      (!is_named && (owns_the_server(user->uid) || std::to_underlying(user->uid) < kFirstOrdinary))) {
+    return fail(ErrorCode::kForbidden,
+                fmt::format("{} of cluster {} has no account here, or is not trusted", in_quotes(name),
+                            peer.terms.peer),
+                kHowToTrust);
+  }
+  peer.actor = {.user = with_groups(*user)};
+  peer.terms.scope = {.most = Role::kUser};
+  return peer;
+}
+
 Result<Caller> Identity::by_origin(const Origin& origin) {
   if (!origin.user) return fail(ErrorCode::kUnauthenticated, "the request has no token", kHowToGetAToken);
   const std::optional<User>& known = account_of(origin.user->uid).user;
@@ -130,6 +159,12 @@ Result<Caller> Identity::by_user_token(std::string_view secret) {
                 .terms = token.terms,
                 .token = token.id};
   caller.terms.expires = expiry_of(token);
+  if (!token.terms.peer.empty()) {
+    caller.terms.scope = {.most = Role::kNone};
+    if (trust_in(token.terms.peer) == nullptr)
+      return fail(ErrorCode::kForbidden, "this cluster does not trust cluster " + token.terms.peer,
+                  kHowToTrust);
+  }
   if (is_still_good(caller)) return caller;
   return fail(ErrorCode::kUnauthenticated,
               fmt::format("token {} of {} has expired", token.id, token.user.name),
@@ -152,6 +187,8 @@ Result<Caller> Identity::by_job_token(std::string_view secret) {
 Result<Caller> Identity::by_join_token(std::string_view secret) const {
   // The key itself was the token before those expired. A later cluster never shows it.
   if (net::same_secret(secret, keys_.join_secret)) return Caller{.proof = Proof::kJoinToken};
+  if (net::same_secret(secret, machine_secret(first_part(secret))))
+    return Caller{.proof = Proof::kJoinToken, .machine = std::string(first_part(secret))};
   const Instant expires{1s * format::parse_integer(first_part(secret), 0, INT64_MAX / 1000).value_or(0)};
   if (!net::same_secret(secret, join_secret(expires)))
     return fail(ErrorCode::kUnauthenticated, "the join token is wrong, or has been revoked",
@@ -170,6 +207,7 @@ bool Identity::is_proved(const NodeClaim& claim) const {
 bool Identity::is_still_good(const Caller& caller) const {
   return os::now() < caller.terms.expires.value_or(Instant::max()) &&
          (caller.token.empty() || tokens_.contains(caller.token)) &&
+         (caller.terms.peer.empty() || trust_in(caller.terms.peer) != nullptr) &&
          (caller.terms.signed_in_as.empty() || engine_.cluster().config().security.sso);
 }
 
@@ -223,6 +261,14 @@ std::string Identity::join_secret(Instant expires) const {
 
 std::string Identity::join_token(Instant expires) const {
   return protocol::token_text({.kind = "join", .secret = join_secret(expires), .pin = keys_.pin});
+}
+
+std::string Identity::machine_secret(std::string_view machine) const {
+  return fmt::format("{}.{}", machine, net::hmac_sha256(keys_.job_key, fmt::format("machine {}", machine)));
+}
+
+std::string Identity::machine_token(std::string_view machine) const {
+  return protocol::token_text({.kind = "join", .secret = machine_secret(machine), .pin = keys_.pin});
 }
 
 std::string Identity::job_secret(JobId job, int attempt) const {

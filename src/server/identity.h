@@ -42,6 +42,7 @@ struct Caller {
   TokenTerms terms;
   std::string token;  // Its id, if it is a user's.
   std::optional<JobId> job;
+  std::string machine;  // Of a pool, if its join token is for that alone.
 
   [[nodiscard]] bool is_agent() const { return proof == Proof::kJoinToken || proof == Proof::kNodeSecret; }
   [[nodiscard]] bool has_user() const { return proof != Proof::kNone && !is_agent(); }
@@ -68,6 +69,8 @@ class Identity {
   // `token` may be empty. A user's token counts before the socket's word, and a job's after it.
   [[nodiscard]] Result<Caller> identify(const Origin& origin, std::string_view token);
   [[nodiscard]] Result<Caller> identify(const protocol::SignedIn& person, const Sso& sso);
+  // A peer's token is good for nothing until it has named a user for whom that peer is trusted.
+  [[nodiscard]] Result<Caller> act_for(Caller peer, const std::string& name);
   [[nodiscard]] bool is_proved(const NodeClaim& claim) const;
   // For a connection that outlasts its request.
   [[nodiscard]] bool is_still_good(const Caller& caller) const;
@@ -75,8 +78,10 @@ class Identity {
   // Good until the configuration changes.
   [[nodiscard]] Standing standing_of(const Caller& caller) const;
 
-  // These two are signed, so nothing is stored.
+  // These three are signed, so nothing is stored.
   [[nodiscard]] std::string join_token(Instant expires) const;
+  // Good for one agent to join as that machine, while it is starting.
+  [[nodiscard]] std::string machine_token(std::string_view machine) const;
   // Good while that attempt holds resources.
   [[nodiscard]] std::string job_token(JobId job, int attempt) const;
 
@@ -108,6 +113,8 @@ class Identity {
   [[nodiscard]] Result<Caller> by_join_token(std::string_view secret) const;
   [[nodiscard]] std::string job_secret(JobId job, int attempt) const;
   [[nodiscard]] std::string join_secret(Instant expires) const;
+  [[nodiscard]] std::string machine_secret(std::string_view machine) const;
+  [[nodiscard]] const PeerTrust* trust_in(const std::string& peer) const;
   // With those of its Unix groups, and of the provider's that it has, that a rule could ask for.
   [[nodiscard]] User with_groups(User user);
   [[nodiscard]] bool is_own_group(const User& user);

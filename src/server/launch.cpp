@@ -281,11 +281,13 @@ Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& n
   return {};
 }
 
-protocol::Care care_of(const Node& node, const HealthRules& rules) {
+protocol::Care care_of(const Node& node, const Policy& policy) {
+  const HealthRules& rules = policy.config().health;
   protocol::Care care{.gpu_interval = rules.gpu_interval,
                       .cleared = node.cleared,
                       .recheck = rules.recheck,
                       .chore = node.chore};
+  if (const Pool* pool = policy.pool_of(node.name)) care.notice = pool->notice;
   for (const Check& check : rules.checks) {
     if (!check.nodes.empty() && std::ranges::count(check.nodes.names, node.name) == 0) continue;
     care.checks.push_back({.name = check.name,

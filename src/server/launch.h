@@ -28,7 +28,7 @@ struct LaunchSite {
 [[nodiscard]] Result<> add_confinement(protocol::Launch& launch, const Job& job, const Node& node,
                                        const Policy& policy,
                                        const std::map<std::string, std::string>& secrets);
-[[nodiscard]] protocol::Care care_of(const Node& node, const HealthRules& rules);
+[[nodiscard]] protocol::Care care_of(const Node& node, const Policy& policy);
 
 // The line with which Slurm ends the log of a job that it has stopped, and that people search for. Nothing
 // for other jobs.

@@ -193,6 +193,21 @@ void write_kubernetes(Exposition& out, const api::KubernetesStatus& status) {
   out.family("muster_kubernetes_evictions_total", "counter", "Bound pods evicted.").sample(status.evictions);
 }
 
+void write_pools(Exposition& out, std::span<const PoolStatus> pools) {
+  out.family("muster_pool_nodes", "gauge", "A pool's nodes that are on, by their phase.");
+  for (const PoolStatus& pool : pools) {
+    for (const auto& [phase, count] :
+         {std::pair("starting", pool.starting), {"up", pool.up}, {"stopping", pool.stopping}})
+      out.sample(count, {{"pool", pool.name}, {"phase", phase}});
+  }
+  out.family("muster_pool_backed_off", "gauge", "Whether it starts nothing for now, after a failure.");
+  for (const PoolStatus& pool : pools) out.sample(pool.retry_at ? 1 : 0, {{"pool", pool.name}});
+  out.family("muster_pool_node_hours_total", "counter", "Its machines' hours, from creation to deletion.");
+  for (const PoolStatus& pool : pools) out.sample(pool.node_hours, {{"pool", pool.name}});
+  out.family("muster_pool_reclaims_total", "counter", "Machines that its cloud has taken back.");
+  for (const PoolStatus& pool : pools) out.sample(pool.reclaimed, {{"pool", pool.name}});
+}
+
 void write_server(Exposition& out, const ServerFigures& server) {
   out.family("muster_build_info", "gauge", "The server's version.").sample(1, {{"version", version()}});
   out.family("muster_epoch", "gauge", "Rises each time that a server starts or takes the lead.")
@@ -219,6 +234,7 @@ std::string metrics_text(const Survey& survey, const ServerFigures& server) {
   write_queue_gpus(out, survey.overview.queues);
   write_queue_jobs(out, survey, server.tallies);
   write_budgets(out, survey.budgets);
+  if (!server.pools.empty()) write_pools(out, server.pools);
   write_server(out, server);
   if (server.kubernetes) write_kubernetes(out, *server.kubernetes);
   return out.take();

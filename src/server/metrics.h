@@ -14,6 +14,7 @@ struct ServerFigures {
   EngineTimes times;
   std::int64_t epoch = 0;
   std::optional<api::KubernetesStatus> kubernetes;
+  std::vector<PoolStatus> pools;
 };
 
 // In Prometheus's text format. No label has a user, a job or a node, or anything else that the configuration

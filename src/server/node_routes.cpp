@@ -147,6 +147,7 @@ Result<> connect_agent(Services& services, const Call& call) {
   Pass pass{.claim = NodeClaim::in(request.header(protocol::kNodeHeader)),
             .is_proved = call.caller.proof == Caller::Proof::kNodeSecret,
             .holds_a_token = !request.header("Authorization").empty(),
+            .machine = call.caller.machine,
             .arrival = call.audit_record()};
   services.agents.accept(call.exchange->upgrade(protocol::kUpgrade), std::move(pass));
   return {};

@@ -106,7 +106,9 @@ Result<> capacity(Services& services, const Call& call) {
         const Result<std::vector<sim::PastJob>> jobs = read_past(enquiry, store, is_wanted);
         MUSTER_TRY(jobs);
         api::Capacity report = sim::capacity_of(*jobs, enquiry.period);
-        for (const NodePtr& node : nodes) report.gpus = report.gpus + node->hardware.gpus;
+        for (const NodePtr& node : nodes) {
+          if (!node->is_in(Machine::Phase::kOff)) report.gpus = report.gpus + node->hardware.gpus;
+        }
         return json_with_notes(std::move(report), enquiry);
       });
 }
@@ -133,8 +135,11 @@ Result<> carry_spending_over(Config& config, Instant since, const control::JobTa
   const auto add = [&](const LedgerEntry& entry) -> Result<> {
     if (entry.kind != LedgerEntry::Kind::kHeld) return {};
     book.add(entry.queue, entry.user,
-             {.gpu_type = entry.gpu_type, .gpus = {entry.micro_gpus / 1000}, .cpus = entry.cpus}, entry.start,
-             std::min(entry.end, since), since);
+             {.gpu_type = entry.gpu_type,
+              .pool = entry.pool,
+              .gpus = {entry.micro_gpus / 1000},
+              .cpus = entry.cpus},
+             entry.start, std::min(entry.end, since), since);
     return {};
   };
   for (JobPtr job = live.next({}); job; job = live.next(job->id)) {
@@ -145,6 +150,18 @@ Result<> carry_spending_over(Config& config, Instant since, const control::JobTa
                                since, add));
   config.calendar_offset = since.time_since_epoch();
   config.past_spending = book.all(since);
+  return {};
+}
+
+// A replay knows beforehand what the grid did, as far as that is on record.
+Result<> carry_grid_over(Config& config, sim::Period period, store::Store& store) {
+  for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost}) {
+    GridSource& source = config.source_of(aim);
+    if (source.empty()) continue;
+    const Result<Series> values = store.grid_values(aim, period.since, period.until + limits::kForecastAhead);
+    MUSTER_TRY(values);
+    if (!values->empty()) source.fixed = values->shifted(-period.since.time_since_epoch());
+  }
   return {};
 }
 
@@ -168,8 +185,10 @@ Result<> what_if(Services& services, const Call& call) {
         MUSTER_TRY(other);
         Result<std::vector<sim::PastJob>> jobs = read_past(enquiry, store, is_wanted);
         MUSTER_TRY(jobs);
-        for (Config* config : {&*same, &*other})
+        for (Config* config : {&*same, &*other}) {
           MUSTER_TRY(carry_spending_over(*config, enquiry.period.since, enquiry.live, store));
+          MUSTER_TRY(carry_grid_over(*config, enquiry.period, store));
+        }
         Result<api::WhatIf> report =
             sim::what_if(std::move(*jobs), enquiry.period, std::move(*same), std::move(*other),
                          [&](std::size_t, std::size_t) { return is_wanted(); });

@@ -8,6 +8,7 @@
 #include "protocol/endpoint.h"
 #include "server/access.h"
 #include "server/console.h"
+#include "server/federating.h"
 
 namespace muster::server {
 namespace {
@@ -67,6 +68,10 @@ Result<> serve_known(Services& services, Call& call, const Result<const Route*>&
   if (has_rate && !is_within_rate(services, call, user.name, 1)) return {};
   MUSTER_TRY(found);
   const Route& route = **found;
+  if (call.caller.has_user() && !cluster_named_in(services, call).empty()) {
+    MUSTER_TRY(check_may_reach_peers(services, call, route.least));
+    return serve_for_peer(services, call, route);
+  }
   MUSTER_TRY(authorize(services, call, route));
   if (route.method != "GET") MUSTER_TRY(services.engine.writable());
   return route.handle(services, call);
@@ -97,10 +102,11 @@ Result<Caller> identify_agent(Services& services, const Call& call, std::string_
 std::span<const Route> routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& part : {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(),
-                             node_routes(), site_routes(), token_routes(), secret_routes(), watch_routes(),
-                             planning_routes(), usage_routes(), view_routes(), session_routes(),
-                             service_routes(), pipeline_routes(), schedule_routes(), relay_routes()}) {
+    for (const auto& part :
+         {submit_routes(), job_routes(), step_routes(), bulk_routes(), sharing_routes(), node_routes(),
+          site_routes(), token_routes(), secret_routes(), watch_routes(), planning_routes(), usage_routes(),
+          view_routes(), session_routes(), service_routes(), pipeline_routes(), schedule_routes(),
+          relay_routes(), reach_routes()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;
@@ -140,7 +146,11 @@ void dispatch(Services& services, const net::ExchangePtr& exchange, const Origin
   } else if (access == Access::kAgents) {
     go_on_as(services, call, route, identify_agent(services, call, token));
   } else if (!protocol::looks_like_jwt(token)) {
-    go_on_as(services, call, route, services.identity.identify(origin, token));
+    Result<Caller> caller = services.identity.identify(origin, token);
+    if (caller && !caller->terms.peer.empty())
+      caller = services.identity.act_for(std::move(*caller),
+                                         std::string(exchange->request().header(protocol::kForUserHeader)));
+    go_on_as(services, call, route, caller);
   } else if (is_within_rate(services, call, "the use of identity tokens from " + origin.text(),
                             kCostOfASignature)) {
     services.single_sign_on.verify(token, [&services, call, route](const Result<protocol::SignedIn>& person) {

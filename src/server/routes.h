@@ -27,6 +27,9 @@ namespace muster::server {
 
 class Atlas;
 class Chronicle;
+class Courier;
+class GridWatch;
+class Peers;
 class Reports;
 struct Survey;
 template <class Findings>
@@ -57,6 +60,10 @@ struct Services {
   Surveyor<Atlas>& cartographer;
   Reports& reports;
   Reports& replays;  // They may take minutes, for which no other report should wait.
+  GridWatch& carbon;
+  GridWatch& power_price;
+  Peers& peers;
+  Courier& courier;
   std::function<Result<api::Reloaded>()> reload;
   std::function<std::optional<api::KubernetesStatus>()> kubernetes;
   std::string address;  // Where others reach this server over TCP.
@@ -111,6 +118,7 @@ struct Route {
   int status = 200;
   // An error is sent as the answer. Otherwise the handler answers, now or later.
   Result<> (*handle)(Services& services, const Call& call) = nullptr;
+  bool crosses_clusters = false;  // It may be passed on to a peer, and asked by one.
 };
 
 template <class T>
@@ -136,6 +144,7 @@ template <class T>
 [[nodiscard]] std::vector<Route> pipeline_routes();
 [[nodiscard]] std::vector<Route> schedule_routes();
 [[nodiscard]] std::vector<Route> relay_routes();
+[[nodiscard]] std::vector<Route> reach_routes();
 [[nodiscard]] std::span<const Route> routes();
 
 // Both go on once the change is durable. Revoking a token takes those with it that it has made.

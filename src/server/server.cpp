@@ -16,9 +16,12 @@
 #include "protocol/endpoint.h"
 #include "server/alerts.h"
 #include "server/chronicle.h"
+#include "server/courier.h"
+#include "server/grid_watch.h"
 #include "server/lease.h"
 #include "server/meter.h"
 #include "server/prober.h"
+#include "server/providers.h"
 #include "server/reports.h"
 #include "server/routes.h"
 #include "server/standby.h"
@@ -87,6 +90,7 @@ Result<Opened> open_state(const Options& options, const Config& config) {
   if (writer->is_shared()) saved = writer->load();
 
   MUSTER_TRY(saved);
+  MUSTER_TRY(check_finds_machines(saved->nodes, *writer, config));
   Result<std::vector<StoredToken>> tokens = writer->tokens();
   MUSTER_TRY(tokens);
   Result<std::vector<StoredSecret>> secrets = writer->secrets();
@@ -111,6 +115,21 @@ Result<Opened> open_state(const Options& options, const Config& config) {
                 .tokens = std::move(*tokens),
                 .secrets = std::move(*secrets),
                 .audit_head = std::move(audit->head)};
+}
+
+// A simulation needs none of this.
+Result<> check_can_reach(const Config& config) {
+  for (const Pool& pool : config.pools) {
+    if (pool.provider.empty())
+      return fail(ErrorCode::kInvalid, fmt::format("pool '{}' has no `provider`", pool.name),
+                  "give local, ec2, or the absolute path of a program");
+  }
+  for (const PeerCluster& peer : config.federation.peers) {
+    if (const Result<net::Endpoint> where = protocol::parse_endpoint(peer.server, peer.token); !where)
+      return fail(ErrorCode::kInvalid, fmt::format("peer '{}': {}", peer.name, where.error().message),
+                  where.error().hint);
+  }
+  return {};
 }
 
 void warn_of_unknown_users(const Config& config, std::vector<std::string>& warnings) {
@@ -169,6 +188,15 @@ class Server::Parts {
         cartographer_(loop, engine_, agents_, meter_),
         reports_(loop, store_location(options_.state, engine_.cluster().config())),
         replays_(loop, store_location(options_.state, engine_.cluster().config())),
+        providers_(
+            loop, engine_, auditor_,
+            {.site = std::bind_front(&Parts::site_for_providers, this),
+             .token_for = [this](const std::string& machine) { return identity_.machine_token(machine); },
+             .hang_up_on = [this](const std::string& node) { agents_.hang_up_on(node); }}),
+        carbon_(loop, engine_, Optimize::kCarbon),
+        power_price_(loop, engine_, Optimize::kCost),
+        peers_(loop, engine_),
+        courier_(loop, engine_, peers_, jobs_.store()),
         services_{.engine = engine_,
                   .jobs = jobs_,
                   .keys = keys_,
@@ -187,6 +215,10 @@ class Server::Parts {
                   .cartographer = cartographer_,
                   .reports = reports_,
                   .replays = replays_,
+                  .carbon = carbon_,
+                  .power_price = power_price_,
+                  .peers = peers_,
+                  .courier = courier_,
                   .reload = [this] { return reload(); },
                   .kubernetes =
                       [this] { return kubernetes_ ? std::optional(kubernetes_->status()) : std::nullopt; },
@@ -236,6 +268,7 @@ class Server::Parts {
     }
     Result<Config> config = read_config(options_);
     MUSTER_TRY(config);
+    MUSTER_TRY(check_can_reach(*config));
     api::Reloaded reloaded{.file = options_.config_map.empty() ? options_.config_file
                                                                : "the ConfigMap " + options_.config_map};
     if (options_.listen.empty() && config->listen != listening_as_configured_) {
@@ -245,10 +278,12 @@ class Server::Parts {
       return fail(ErrorCode::kConflict, "`database` can't be changed while the server runs",
                   "`muster help restore` tells how to move a cluster");
     }
+    MUSTER_TRY(check_finds_machines(engine_.cluster(), *config));
     warn_of_unknown_users(*config, reloaded.warnings);
     Result<std::optional<net::Certificate>> site = read_site_certificate(config->security.tls);
     MUSTER_TRY(site);
     MUSTER_TRY(engine_.change().reconfigure(std::move(*config), os::now()));
+    configure_reach();
     MUSTER_TRY(certificates_.serve(std::move(*site)));
     events_.review();
     advertise();
@@ -272,6 +307,16 @@ class Server::Parts {
  private:
   [[nodiscard]] std::string socket_path() const {
     return options_.state + std::string(protocol::kSocketName);
+  }
+
+  [[nodiscard]] ProviderSite site_for_providers() const {
+    return {.cluster = keys_.cluster, .server = join_of(services_).server, .state = options_.state};
+  }
+
+  void configure_reach() {
+    providers_.configure();
+    carbon_.configure();
+    power_price_.configure();
   }
 
   Result<> listen_on_tcp(const net::Listener::OnStream& on_stream) {
@@ -327,6 +372,8 @@ class Server::Parts {
     agents_.hang_up_on_all();
     prober_.start_over();
     timetable_.start_over();
+    configure_reach();
+    courier_.start_over();
     if (kubernetes_) kubernetes_->start_over();
   }
 
@@ -338,6 +385,7 @@ class Server::Parts {
     if (kubernetes_) kubernetes_->follow(changes);
     prober_.follow(changes);
     timetable_.follow(changes);
+    providers_.follow(changes);
     events_.publish(changes);
     alerts_.publish(changes, before);
     services_.tallies.add(changes, before);
@@ -370,6 +418,11 @@ class Server::Parts {
   Surveyor<Atlas> cartographer_;
   Reports reports_;
   Reports replays_;
+  Providers providers_;
+  GridWatch carbon_;
+  GridWatch power_price_;
+  Peers peers_;
+  Courier courier_;
   Services services_;
   std::optional<kube::Driver> kubernetes_;
   net::Seats large_requests_{limits::kLargeRequestsOfAPeer, limits::kLargeRequests};
@@ -403,6 +456,7 @@ std::string server_id_file(const std::string& state) { return state + "/server-i
 Result<Server> Server::start(net::Loop& loop, Options options) {
   Result<Config> config = read_config(options);
   MUSTER_TRY(config);
+  MUSTER_TRY(check_can_reach(*config));
   if (!options.listen.empty()) MUSTER_TRY(format::parse_host_port(options.listen));
   Result<std::optional<net::Certificate>> site = read_site_certificate(config->security.tls);
   MUSTER_TRY(site);
@@ -461,7 +515,11 @@ bool Server::cancel_all(Duration grace) {
     const control::CancelOptions how{.grace = std::min(grace, job->spec->stop_grace())};
     std::ignore = engine.change().cancel({.id = job->id}, muster, how, os::now());
   }
-  return none_left;
+  if (engine.cluster().config().pools.empty()) return none_left;
+  if (!std::exchange(is_closing_, true)) engine.change().close_pools();
+  return none_left && std::ranges::all_of(engine.cluster().pools(os::now()), [](const PoolStatus& pool) {
+           return !pool.is_rented || pool.starting + pool.up + pool.stopping == 0;
+         });
 }
 
 }  // namespace muster::server

@@ -46,7 +46,8 @@ class Server {
   Result<api::Reloaded> reload();
   // For a server whose configuration is a ConfigMap. Likewise.
   Result<api::Reloaded> reload(kube::Files files);
-  // Cancels every job, and gives those that run `grace` at most. Returns whether none is left.
+  // Cancels every job, gives those that run `grace` at most, and releases what is rented. Returns whether
+  // nothing is left.
   bool cancel_all(Duration grace);
 
  private:
@@ -54,6 +55,7 @@ class Server {
   explicit Server(std::unique_ptr<Parts> parts);
 
   std::unique_ptr<Parts> parts_;
+  bool is_closing_ = false;
 };
 
 [[nodiscard]] Result<Config> read_config(const std::string& file);

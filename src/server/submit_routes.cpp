@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "server/admitting.h"
 #include "server/job_access.h"
+#include "server/submitting.h"
 #include "sim/forecast.h"
 
 namespace muster::server {
@@ -47,10 +48,8 @@ control::Submission submission_of(Services& services, const Call& call, JobSpec 
 
 // All that everyone could see of it anyway, and what it runs in.
 std::string summary_of(const JobSpec& spec) {
-  MilliGpus gpus;
-  for (const TaskGroup& group : spec.groups) gpus = gpus + group.gpus;
   std::string text = fmt::format("{} in queue {}, priority {}, {}", in_quotes(spec.name), spec.queue,
-                                 spec.priority, gpus_text(gpus));
+                                 spec.priority, gpus_text(spec.total_gpus()));
   if (spec.array) text += ", an array of " + std::to_string(spec.array->size());
   if (!spec.container.image.empty()) text += ", in " + spec.container.image;
   if (const std::set<std::string> names = spec.secret_names(); !names.empty())
@@ -67,8 +66,22 @@ Result<bool> answer_repeat(Services& services, const Call& call, const std::stri
   return earlier->has_value();
 }
 
-Result<> submit(Services& services, const Call& call) {
-  const std::string key(call.exchange->request().header("Idempotency-Key"));
+}  // namespace
+
+void foresee_here(Services& services, const Call& call, JobSpec spec,
+                  std::function<void(Result<api::Job>)> then) {
+  Result<> allowed = permit(services, call, spec);
+  if (allowed && !spec.secret_names().empty())
+    allowed = services.secrets.check_are_there(spec, call.caller.actor.user);
+  services.forecasts.run(
+      [allowed, picture = services.engine.cluster().picture(os::now()),
+       job = submission_of(services, call, std::move(spec))] {
+        return allowed ? sim::dry_run(picture, job) : std::unexpected(allowed.error());
+      },
+      std::move(then));
+}
+
+Result<> submit_here(Services& services, const Call& call, const std::string& key) {
   const Result<bool> is_repeat = answer_repeat(services, call, key);
   MUSTER_TRY(is_repeat);
   if (*is_repeat) return {};
@@ -90,6 +103,12 @@ Result<> submit(Services& services, const Call& call) {
     return {};
   };
   return once_admitted(services, call, std::move(*spec), call.caller.actor.user, accept);
+}
+
+namespace {
+
+Result<> submit(Services& services, const Call& call) {
+  return submit_here(services, call, std::string(call.exchange->request().header("Idempotency-Key")));
 }
 
 Result<> dry_run(Services& services, const Call& call) {
@@ -192,7 +211,8 @@ std::vector<Route> submit_routes() {
        .input = form<JobSpec>(),
        .output = form<api::Job>(),
        .status = 201,
-       .handle = submit},
+       .handle = submit,
+       .crosses_clusters = true},
       {.method = "POST",
        .path = "/v1/jobs/{job}/update",
        .name = "updateJob",
@@ -202,7 +222,8 @@ std::vector<Route> submit_routes() {
        .has_private_input = true,
        .input = form<JobChange>(),
        .output = form<api::Job>(),
-       .handle = update},
+       .handle = update,
+       .crosses_clusters = true},
       {.method = "POST",
        .path = "/v1/dry-run",
        .name = "tryJob",
@@ -211,7 +232,8 @@ std::vector<Route> submit_routes() {
        .has_private_input = true,
        .input = form<JobSpec>(),
        .output = form<api::Job>(),
-       .handle = dry_run},
+       .handle = dry_run,
+       .crosses_clusters = true},
   };
 }
 

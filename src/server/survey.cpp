@@ -40,7 +40,7 @@ api::GpuCounts gpus_of(const control::Cluster& cluster, const control::NodeStatu
                       .allocated = status.use.gpus,
                       .unhealthy = as_milli(unhealthy_gpus(node).size())};
   const MilliGpus unallocated = std::max(gpus.total - gpus.allocated, MilliGpus{0});
-  if (node.presence != Presence::kUp || node.drain) {
+  if (node.presence != Presence::kUp || node.drain || node.is_at_rest()) {
     gpus.offline = unallocated;
   } else {
     const GpuSet sound = node.hardware.working_gpus() - node.ailing_gpus;
@@ -59,7 +59,8 @@ api::GpuCounts gpus_of(const control::Cluster& cluster, const control::NodeStatu
 }
 
 bool is_blocked(const Job& job) {
-  return job.hold || !job.waiting_for.empty() || !job.unmet.empty() || job.not_before || job.retry_at;
+  return job.hold || !job.waiting_for.empty() || !job.unmet.empty() || job.not_before || job.retry_at ||
+         job.is_deferred();
 }
 
 // An array counts its elements that wait, whether or not they have been made.
@@ -121,6 +122,7 @@ void Survey::add_node(const control::Cluster& cluster, const control::NodeStatus
                       std::span<const GpuReading> readings) {
   const Node& node = *status.node;
   ++overview.nodes[std::string(format::name_of(api::state_of(node, !status.tasks.empty())))];
+  if (node.is_in(Machine::Phase::kOff)) return;
   overview.cpus = overview.cpus + node.hardware.cpus;
   overview.cpus_allocated = overview.cpus_allocated + status.use.held.cpus;
   const api::GpuCounts gpus = gpus_of(cluster, status, readings);
@@ -128,7 +130,8 @@ void Survey::add_node(const control::Cluster& cluster, const control::NodeStatus
 
   // Someone knows about a node that they have drained.
   const bool is_in_hand = node.drain && !node.drain->is_automatic();
-  if (node.presence == Presence::kDown && !is_in_hand) note(Trouble::kNodesDown, node.name);
+  if (node.presence == Presence::kDown && !is_in_hand && !node.is_at_rest())
+    note(Trouble::kNodesDown, node.name);
   if (gpus.unhealthy > MilliGpus{0})
     note(Trouble::kUnhealthyGpus, node.name, whole_gpus(gpus.unhealthy).count);
   if (!node.report.health.failing.empty()) {

@@ -22,7 +22,8 @@ api::Token view_of(const Services& services, const StoredToken& token) {
           .expires = services.identity.expiry_of(token),
           .role = token.terms.scope.most,
           .queue = token.terms.scope.queue,
-          .signed_in_as = token.terms.signed_in_as};
+          .signed_in_as = token.terms.signed_in_as,
+          .peer = token.terms.peer};
 }
 
 // Several people may sign in to one account.
@@ -74,6 +75,15 @@ Result<> issue(Services& services, const Call& call, const User& holder, std::st
                      [call](const api::Token& token) { call.reply(token); });
 }
 
+Result<> check_peer_request(const Services& services, const Call& call, const api::TokenRequest& request) {
+  if (services.standing(call).in_cluster() != Role::kAdmin)
+    return fail(ErrorCode::kForbidden, "only an administrator may make a token for a peer");
+  if (!request.user.empty() || request.role || !request.queue.empty())
+    return fail(ErrorCode::kInvalid, "a peer's token has no user, role or queue of its own",
+                "`federation.trust` says for whom it acts, and their roles here say what they may do");
+  return validate_name("cluster", request.peer);
+}
+
 Result<> create_token(Services& services, const Call& call) {
   Result<api::TokenRequest> request = call.input<api::TokenRequest>();
   MUSTER_TRY(request);
@@ -82,6 +92,11 @@ Result<> create_token(Services& services, const Call& call) {
   const Result<User> holder = holder_for(services, call, request->user);
   MUSTER_TRY(holder);
   if (holder->uid != call.caller.actor.user.uid) terms->signed_in_as.clear();
+  if (!request->peer.empty()) {
+    MUSTER_TRY(check_peer_request(services, call, *request));
+    terms->peer = request->peer;
+    terms->scope.most = Role::kUser;
+  }
   return issue(services, call, *holder, std::move(request->note), std::move(*terms));
 }
 

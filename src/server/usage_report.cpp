@@ -13,17 +13,17 @@ namespace {
 using api::UsageKey;
 using Kind = LedgerEntry::Kind;
 
-double hours(Duration time) { return std::chrono::duration<double, std::ratio<3600>>(time).count(); }
-
-void add_to(api::UsageRow& row, const LedgerEntry& entry, Duration time, const Prices& prices) {
+void add_to(api::UsageRow& row, const LedgerEntry& entry, Instant from, Instant until,
+            const Footprint& footprint) {
+  const Duration time = until - from;
+  row.cost += footprint.cost(entry, from, until);
+  if (footprint.knows_carbon()) row.carbon_kg += footprint.carbon_kg(entry, from, until);
   const double gpu_hours = static_cast<double>(entry.micro_gpus) / 1e6 * hours(time);
   const double cpu_hours = static_cast<double>(entry.cpus.count) / 1e3 * hours(time);
   switch (entry.kind) {
     case Kind::kHeld:
       row.gpu_hours += gpu_hours;
       row.cpu_hours += cpu_hours;
-      if (!prices.hourly.empty())
-        row.cost += (gpu_hours * prices.of_gpu(entry.gpu_type)) + (cpu_hours * prices.of_cpu());
       break;
     case Kind::kMeasured:
       row.measured_gpu_hours += gpu_hours;
@@ -41,6 +41,7 @@ std::string key_of(UsageKey key, const LedgerEntry& entry, Instant at) {
     case UsageKey::kQueue: return entry.leaf();
     case UsageKey::kProject: return entry.project;
     case UsageKey::kGpuType: return entry.gpu_type;
+    case UsageKey::kPool: return entry.pool;
     case UsageKey::kDay: return date_text(at);
     case UsageKey::kMonth: return date_text(at).substr(0, std::string_view("2026-03").size());
     case UsageKey::kJob: break;
@@ -52,27 +53,32 @@ bool is_a_date(UsageKey key) { return key == UsageKey::kDay || key == UsageKey::
 
 class Accountant {
  public:
-  explicit Accountant(const UsageEnquiry& enquiry)
+  Accountant(const UsageEnquiry& enquiry, Footprint footprint)
       : enquiry_(enquiry),
+        footprint_(std::move(footprint)),
         query_(enquiry.query),
         date_(std::ranges::find_if(query_.by, is_a_date) - query_.by.begin()),
         keys_(query_.by.size()),
         report_{.since = query_.since.value(),
                 .until = query_.until.value(),
                 .by = query_.by,
-                .has_prices = !enquiry.prices.hourly.empty(),
-                .currency = enquiry.prices.currency} {}
+                .has_prices = !footprint_.prices().empty(),
+                .has_carbon = footprint_.knows_carbon(),
+                .currency = footprint_.prices().currency} {}
 
   Result<> add(const LedgerEntry& entry) {
     const Instant start = std::max(entry.start, report_.since);
     const Instant end = std::min(entry.end, report_.until);
     if (start >= end || !counts(entry)) return {};
-    add_to(report_.total, entry, end - start, enquiry_.prices);
-    if (entry.kind == Kind::kMeasured) note_diligence(entry, end - start);
+    add_to(report_.total, entry, start, end, footprint_);
+    if (entry.kind == Kind::kMeasured) note_diligence(entry, start, end);
+    if (entry.kind == Kind::kHeld && report_.has_carbon)
+      gpu_hours_without_intensity_ += static_cast<double>(entry.micro_gpus) / 1e6 *
+                                      hours(footprint_.time_without_intensity(entry, start, end));
     for (Instant from = start; from < end;) {
       const Instant to = date_ < keys_.size() ? std::min(term_end(Term::kDay, from), end) : end;
       for (std::size_t at = 0; at < keys_.size(); ++at) keys_[at] = key_of(query_.by[at], entry, from);
-      add_to(rows_[keys_], entry, to - from, enquiry_.prices);
+      add_to(rows_[keys_], entry, from, to, footprint_);
       from = to;
     }
     if (rows_.size() <= limits::kUsageRows) return {};
@@ -87,6 +93,10 @@ class Accountant {
       return std::make_tuple(date, -row.gpu_hours, -row.cpu_hours, std::cref(row.keys));
     });
     point_out_idle_jobs();
+    if (const double unknown = gpu_hours_without_intensity_; unknown > report_.total.gpu_hours / 100)
+      report_.notes.push_back(
+          fmt::format("the CO2 leaves out {:.0f}% of these GPU hours, for which no intensity is on record",
+                      100 * unknown / report_.total.gpu_hours));
     return std::move(report_);
   }
 
@@ -109,13 +119,13 @@ class Accountant {
            enquiry_.sight.takes_in(entry.leaf(), entry.user == enquiry_.asker);
   }
 
-  void note_diligence(const LedgerEntry& entry, Duration time) {
+  void note_diligence(const LedgerEntry& entry, Instant from, Instant until) {
     if (entry.micro_gpus == 0) return;
     Diligence& job = diligence_[entry.job];
     job.user = entry.user;
     job.queue = entry.leaf();
-    job.measured_for += time;
-    add_to(job.sums, entry, time, {});
+    job.measured_for += until - from;
+    add_to(job.sums, entry, from, until, footprint_);
   }
 
   void point_out_idle_jobs() {
@@ -141,6 +151,8 @@ class Accountant {
   }
 
   const UsageEnquiry& enquiry_;
+  Footprint footprint_;
+  double gpu_hours_without_intensity_ = 0;
   const api::UsageQuery& query_;
   std::size_t date_;  // The position of the first key that is one; past the end if none is.
   std::vector<std::string> keys_;
@@ -153,7 +165,11 @@ class Accountant {
 
 Result<api::Usage> report_usage(const UsageEnquiry& enquiry, store::Store& store,
                                 const std::function<bool()>& is_wanted) {
-  Accountant accountant(enquiry);
+  Result<Series> intensity = store.grid_values(Optimize::kCarbon, *enquiry.query.since, *enquiry.query.until);
+  MUSTER_TRY(intensity);
+  Footprint footprint = enquiry.footprint;
+  footprint.set_intensity(std::move(*intensity));
+  Accountant accountant(enquiry, std::move(footprint));
   // The store is read later than these were taken, and may have got them meanwhile.
   boost::unordered_flat_map<std::pair<JobId, std::int64_t>, std::uint8_t> counted;
   const auto span_of = [](const LedgerEntry& entry) {

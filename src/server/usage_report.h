@@ -7,6 +7,7 @@
 
 #include "control/job_table.h"
 #include "format/api_usage.h"
+#include "model/footprint.h"
 #include "model/standing.h"
 #include "store/store.h"
 
@@ -19,7 +20,7 @@ struct UsageEnquiry {
   std::set<std::string> queues;  // Within the query's, for entries that have no path.
   Sight sight;
   std::string asker;
-  Prices prices;
+  Footprint footprint;  // Without the grid's values, which the store has.
   control::JobTable::Snapshot live;
   std::vector<LedgerEntry> open;  // Measured, and not in the store.
   std::vector<std::pair<JobId, Instant>> idle_now;

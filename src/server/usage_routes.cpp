@@ -33,7 +33,7 @@ UsageEnquiry enquiry_for(const Services& services, const Call& call, api::UsageQ
                        .queues = queues_within(cluster.policy(), query.queue),
                        .sight = services.standing(call).sight(),
                        .asker = call.caller.actor.user.name,
-                       .prices = cluster.config().prices,
+                       .footprint = Footprint(cluster.config(), {}),
                        .live = services.engine.durable(),
                        .open = services.meter.open_entries(),
                        .idle_now = services.meter.idle_jobs(now - query.idle_for)};

@@ -134,7 +134,8 @@ std::vector<Route> view_routes() {
        .summary = "How busy an attempt's GPUs and their links have been, and the domains that it spans.",
        .input = form<api::GaugeQuery>(),
        .output = form<api::Gauges>(),
-       .handle = gauges},
+       .handle = gauges,
+       .crosses_clusters = true},
   };
 }
 

@@ -57,7 +57,8 @@ Result<> metrics(Services& services, const Call& call) {
     ServerFigures figures{.tallies = services.tallies,
                           .times = services.engine.times(),
                           .epoch = services.epoch,
-                          .kubernetes = services.kubernetes()};
+                          .kubernetes = services.kubernetes(),
+                          .pools = services.engine.cluster().pools(survey->overview.at)};
     services.surveyor.worker().run(
         [survey = std::move(survey), figures = std::move(figures)] { return metrics_text(*survey, figures); },
         [call](const std::string& text) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "format/records.h"
+#include "model/policy.h"
 #include "model/text.h"
 
 namespace muster::sim {
@@ -45,7 +46,7 @@ Charts::Charts(const Run& run)
     if (coloured_.size() + 1 < kColours.size()) coloured_.push_back(queue.of);
   }
   std::ranges::sort(coloured_);
-  for (const NodeEntry& entry : run.scenario.config.nodes) {
+  for (const NodeEntry& entry : all_node_entries(run.scenario.config)) {
     const std::int64_t gpus = entry.declared.gpus.value_or(DeclaredGpus{}).count.count;
     const double size = run.summary.gpus > 0
                             ? static_cast<double>(gpus)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/footprint.h"
 #include "sim/virtual_cluster.h"
 
 namespace muster::sim {
@@ -30,6 +31,26 @@ std::int64_t highest_passing(std::int64_t steps, const std::function<bool(std::i
   return good;
 }
 
+// Of the attempt that it has just begun, to its time limit or for an hour.
+void add_estimates(api::Job& view, const Job& job, const control::Picture& picture) {
+  const Footprint footprint(picture.policy->config(),
+                            picture.grid.carbon ? picture.grid.carbon->series : Series());
+  const Attempt& attempt = job.attempts.back();
+  const Instant end = attempt.start + job.spec->time.value_or(1h);
+  const auto count = static_cast<double>(view.array ? view.array->size : 1);
+  bool knows_carbon = footprint.knows_carbon();
+  double cost = 0;
+  double carbon_kg = 0;
+  for (const LedgerEntry& entry : entries_of(job, attempt, end)) {
+    cost += count * footprint.cost(entry, attempt.start, end);
+    carbon_kg += count * footprint.carbon_kg(entry, attempt.start, end);
+    knows_carbon &= footprint.time_without_intensity(entry, attempt.start, end) == 0s;
+  }
+  view.currency = footprint.prices().currency;
+  if (!footprint.prices().empty()) view.estimated_cost = cost;
+  if (knows_carbon) view.estimated_carbon_kg = carbon_kg;
+}
+
 }  // namespace
 
 // A copy of the cluster, run on only as far as it is asked about.
@@ -37,7 +58,7 @@ class Forecaster::Future {
  public:
   Future(control::Cluster cluster, Instant now)
       : virtual_(std::move(cluster), now,
-                 {.fate_of = fate_of, .on_change = [this](const JobPtr& job) { note(*job); }}) {
+                 {.fate_of = fate_of, .on_change = [this](const JobPtr& job) { note(job); }}) {
     virtual_.decide();
   }
 
@@ -53,7 +74,12 @@ class Forecaster::Future {
       work -= virtual_.decide();
     }
     const auto start = starts_.find(job);
-    return start == starts_.end() ? std::nullopt : std::optional(start->second);
+    return start == starts_.end() ? std::nullopt : std::optional(start->second->attempts.back().start);
+  }
+
+  // Null unless it has been seen to start.
+  [[nodiscard]] JobPtr as_started(JobId job) const {
+    return starts_.contains(job) ? starts_.at(job) : nullptr;
   }
 
  private:
@@ -62,14 +88,14 @@ class Forecaster::Future {
     return VirtualCluster::Fate{.at = *job.limit_at()};
   }
 
-  void note(const Job& job) {
-    const Attempt* attempt = job.live_attempt();
+  void note(const JobPtr& job) {
+    const Attempt* attempt = job->live_attempt();
     if (attempt == nullptr || attempt->start != virtual_.now()) return;
-    starts_.emplace(job.id, attempt->start);
-    starts_.emplace(job.submission(), attempt->start);
+    starts_.emplace(job->id, job);
+    starts_.emplace(job->submission(), job);
   }
 
-  std::map<JobId, Instant> starts_;
+  std::map<JobId, JobPtr> starts_;
   int idle_wakes_ = 0;
   VirtualCluster virtual_;
 };
@@ -98,10 +124,13 @@ std::optional<Instant> Forecaster::start_of(JobId id) {
 
 void Forecaster::complete(api::Job& view) {
   view.estimated_start = start_of(view.id);
+  if (const JobPtr started = future_->as_started(view.id)) add_estimates(view, *started, picture_);
   const Job* job = present_.find(view.id);
   if (job == nullptr || job->state != JobState::kPending || job->element) return;
   const ReasonCode code = present_.reason(*job, picture_.at).value_or(Reason{}).code;
-  if (code == ReasonCode::kHeld || code == ReasonCode::kDependency || code == ReasonCode::kBackoff) return;
+  if (code == ReasonCode::kHeld || code == ReasonCode::kDependency || code == ReasonCode::kBackoff ||
+      job->is_deferred())
+    return;
 
   std::int64_t work = work_for_each_;
   for (const Family& family : families_for(*job)) {
@@ -258,6 +287,8 @@ Result<api::Job> dry_run(const control::Picture& picture, control::Submission su
     Forecaster(copy.picture(picture.at), 1).complete(view);
   } else {
     view.estimated_start = view.start;
+    const Job* first = job.array ? copy.find(element_id(job, 0)) : &job;
+    if (first != nullptr && first->live_attempt() != nullptr) add_estimates(view, *first, picture);
   }
   return view;
 }

@@ -30,8 +30,14 @@ std::string figures_table(std::span<const Run> runs) {
   std::string html = "<table><tr><th>";
   for (const Run& run : runs) html += "<th>" + escaped(run.name);
   for (std::size_t row = 0; const Figure& figure : headline_figures(runs.front().summary)) {
-    html += "\n<tr><td>" + figure.label;
-    for (const Run& run : runs) html += "<td>" + headline_figures(run.summary)[row].value;
+    std::string cells;
+    bool applies = false;
+    for (const Run& run : runs) {
+      const std::string value = headline_figures(run.summary)[row].value;
+      applies |= !value.empty();
+      cells += "<td>" + escaped(value);
+    }
+    if (applies) html.append("\n<tr><td>").append(figure.label).append(cells);
     ++row;
   }
   return html + "</table>\n";

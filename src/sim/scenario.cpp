@@ -58,6 +58,9 @@ class References {
       for (const std::string& name : entry.names.names)
         nodes_[name] = entry.declared.gpus.value_or(DeclaredGpus{}).count;
     }
+    for (const Pool& pool : scenario.config.pools) {
+      for (const std::string& name : pool.node_names()) pools_[name] = &pool;
+    }
   }
 
   void check(const Value& document) {
@@ -92,6 +95,17 @@ class References {
   void check(const Value& where, const Event& event) {
     if (event.action == Event::Action::kCancel) {
       find_job(where, event.job);
+    } else if (event.action == Event::Action::kCapacity) {
+      if (std::ranges::count(scenario_.config.pools, event.pool, &Pool::name) == 0 || event.nodes < 0)
+        reader_.problem(where, {.message = "`capacity` needs the name of a `pool`, and a number of `nodes`"});
+    } else if (const auto pool = pools_.find(event.node);
+               (pool != pools_.end() && pool->second->is_rented()) !=
+               (event.action == Event::Action::kReclaim)) {
+      reader_.problem(where,
+                      {.message = "`reclaim` is the one action for a node of a pool that rents machines",
+                       .hint = "those are named POOL-1, POOL-2 and so on"});
+    } else if (event.action == Event::Action::kReclaim) {
+      return;
     } else if (!nodes_.contains(event.node)) {
       const auto names = std::views::keys(nodes_);
       reader_.problem(where, {.message = "there is no node " + in_quotes(event.node),
@@ -110,13 +124,14 @@ class References {
   const Scenario& scenario_;
   std::multimap<std::string_view, const ScenarioJob*> jobs_;
   std::map<std::string, Gpus> nodes_;
+  std::map<std::string, const Pool*> pools_;  // By node.
 };
 
 void check_scenario(Reader& reader, const Value& value, void* record) {
   Scenario& scenario = static_cast<ScenarioFile*>(record)->scenario;
   record_of(Tag<Config>{}).check(reader, value, &scenario.config);
   References(reader, scenario).check(value);
-  if (scenario.config.nodes.empty())
+  if (scenario.config.nodes.empty() && std::ranges::none_of(scenario.config.pools, &Pool::is_rented))
     reader.problem(value, {.message = "a simulation needs `nodes`",
                            .hint = "declare them with their cpus, memory and gpus"});
   for (std::size_t at = 0; at < scenario.config.nodes.size(); ++at) {
@@ -132,7 +147,8 @@ void check_scenario(Reader& reader, const Value& value, void* record) {
 
 format::Names names_of(Tag<Event::Action>) {
   using namespace std::string_view_literals;
-  static constexpr std::array kNames{"fail"sv, "recover"sv, "drain"sv, "cancel"sv, "degrade"sv};
+  static constexpr std::array kNames{"fail"sv,    "recover"sv, "drain"sv,   "cancel"sv,
+                                     "degrade"sv, "reclaim"sv, "capacity"sv};
   return kNames;
 }
 
@@ -140,7 +156,8 @@ const Record& record_of(Tag<Event>) {
   static const Record kRecord{
       "Event",
       {field<&Event::at>("at").as_required(), field<&Event::action>("action").as_required(),
-       field<&Event::node>("node"), field<&Event::gpu>("gpu"), field<&Event::job>("job")}};
+       field<&Event::node>("node"), field<&Event::gpu>("gpu"), field<&Event::job>("job"),
+       field<&Event::notice>("notice"), field<&Event::pool>("pool"), field<&Event::nodes>("nodes")}};
   return kRecord;
 }
 

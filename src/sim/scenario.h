@@ -23,13 +23,16 @@ struct ScenarioJob {
 };
 
 struct Event {
-  enum class Action : std::uint8_t { kFail, kRecover, kDrain, kCancel, kDegrade };
+  enum class Action : std::uint8_t { kFail, kRecover, kDrain, kCancel, kDegrade, kReclaim, kCapacity };
 
   Duration at{};
   Action action = Action::kFail;
   std::string node;
   std::optional<int> gpu;  // If absent, it is about the whole node.
   std::string job;
+  Duration notice{};  // Of a reclaim.
+  std::string pool;   // Whose provider has capacity
+  int nodes = 0;      // for so many from now on.
 };
 
 struct Scenario {

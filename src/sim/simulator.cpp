@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "model/progress.h"
 #include "model/text.h"
 #include "sim/forecast.h"
 #include "sim/virtual_cluster.h"
@@ -18,30 +19,6 @@ namespace {
 const control::Actor& administrator() {
   static const control::Actor kActor{.user = {.name = "the scenario"}, .admin = true};
   return kActor;
-}
-
-// An elastic job's speed is proportional to its nodes.
-std::int64_t full_size(const Job& job, const Attempt& attempt) {
-  return job.spec->is_elastic() ? *job.spec->groups[0].nodes : std::ssize(attempt.tasks);
-}
-
-// A checkpoint keeps all when the job is told to stop, and whole intervals when its node fails.
-Duration progress_of(const Job& job) {
-  Duration done{};
-  if (!job.spec->checkpoint) return done;
-  for (const Attempt& attempt : job.attempts) {
-    if (!attempt.outcome) break;
-    const Duration worked = std::max<Duration>(
-        *attempt.end - attempt.start - (attempt.displaced ? job.spec->stop_grace() : 0s), 0s);
-    if (attempt.outcome == Outcome::kFailed) done = 0s;
-    const auto at_full_size = [&](Duration time) {
-      return time * std::ssize(attempt.tasks) / full_size(job, attempt);
-    };
-    if (is_displacement(attempt.outcome)) done += at_full_size(worked);
-    if (attempt.outcome == Outcome::kNodeFailed)
-      done += at_full_size(worked - (worked % *job.spec->checkpoint));
-  }
-  return done;
 }
 
 // A scenario's exit codes are its jobs' own, and nobody is there to resume a node.
@@ -115,6 +92,8 @@ class Simulator {
       for (const std::string& name : entry.names.names) connect(name);
       nodes_ += entry.names.names.size();
     }
+    for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost})
+      cluster().set_forecast(aim, {.series = scenario_.config.source_of(aim).fixed});
     for (const BookingRequest& reservation : scenario_.reservations)
       MUSTER_TRY(cluster().book(reservation, administrator(), Instant{}));
 
@@ -150,8 +129,22 @@ class Simulator {
     ++ended_;
   }
 
+  // That would go on for ever.
+  [[nodiscard]] bool only_knocks_at_a_pool() const {
+    constexpr int kHopelessRefusals = 32;
+    const auto has_a_time_ahead = [this](const ScenarioJob& job) {
+      return std::max(Instant{job.submit + job.spec.deadline.value_or(0s)},
+                      job.spec.begin.value_or(Instant{})) +
+                 24h >
+             virtual_.now();
+    };
+    return virtual_.providers().refusals_in_a_row() > kHopelessRefusals && happened_ == events_.size() &&
+           !virtual_.next_end() && std::ranges::none_of(scenario_.jobs, has_a_time_ahead);
+  }
+
   [[nodiscard]] Instant next_instant() const {
-    if (ended_ == records_.size()) return Instant::max();
+    const bool has_bill_to_close = scenario_.until && !scenario_.config.pools.empty();
+    if ((ended_ == records_.size() && !has_bill_to_close) || only_knocks_at_a_pool()) return Instant::max();
     Instant next = virtual_.next_event().value_or(Instant::max());
     if (arrived_ < arrivals_.size())
       next = std::min(next, Instant{scenario_.jobs[arrivals_[arrived_]].submit});
@@ -181,9 +174,24 @@ class Simulator {
     cluster().node_connected(node, {.agent_id = node, .address = node}, {}, virtual_.now());
   }
 
+  void limit_capacity(const Event& event) {
+    virtual_.providers().set_capacity(event.pool, event.nodes);
+    const Pool& pool = *cluster().policy().find_pool(event.pool);
+    int room = event.nodes;
+    for (const std::string& name : pool.spot ? pool.node_names() : std::vector<std::string>()) {
+      const NodePtr node = cluster().find_node(name);
+      if (node->is_in(Machine::Phase::kUp) && !node->machine->reclaim_at && --room < 0)
+        virtual_.reclaim(name, event.notice);
+    }
+  }
+
   void apply_to_node(const Event& event) {
     using enum Event::Action;
-    if (event.gpu) {
+    if (event.action == kCapacity) {
+      limit_capacity(event);
+    } else if (event.action == kReclaim) {
+      virtual_.reclaim(event.node, event.notice);
+    } else if (event.gpu) {
       const GpuGrade ill = event.action == kFail ? GpuGrade::kFailed : GpuGrade::kDegrading;
       virtual_.grade_gpu(event.node, *event.gpu, event.action == kRecover ? GpuGrade::kHealthy : ill);
     } else if (event.action == kFail) {
@@ -264,7 +272,33 @@ class Simulator {
     for (std::size_t position = 0; position < arrivals_.size(); ++position)
       schedule.jobs[arrivals_[position]] = view_of(JobId{position + 1}, forecaster);
     for (const ScenarioJob& job : scenario_.jobs) schedule.runtimes.push_back(job.runtime);
+    schedule.tolls = tolls();
+    schedule.pools = pools_in_the_end();
+    for (const PoolStatus& pool : schedule.pools)
+      schedule.tolls.pool_bill = schedule.tolls.pool_bill.value_or(0) + pool.bill;
     return schedule;
+  }
+
+  Tolls tolls() {
+    const Footprint footprint(scenario_.config, scenario_.config.carbon.fixed);
+    Tolls tolls;
+    for (std::size_t position = 0; position < arrived_; ++position) {
+      const Job* job = records_[position] ? records_[position].get() : cluster().find(JobId{position + 1});
+      add_tolls(tolls, footprint, *job, Instant{}, virtual_.now());
+    }
+    return tolls;
+  }
+
+  std::vector<PoolStatus> pools_in_the_end() {
+    Instant released = virtual_.now();
+    for (const Pool& pool : scenario_.config.pools)
+      released = std::max(released, virtual_.now() + pool.boot_time + pool.idle + 1s);
+    while (!scenario_.until && ended_ == records_.size() &&
+           virtual_.next_event().value_or(released) < released) {
+      virtual_.advance_to(*virtual_.next_event());
+      virtual_.decide();
+    }
+    return cluster().pools(virtual_.now());
   }
 
   const Scenario& scenario_;
@@ -282,6 +316,22 @@ class Simulator {
 };
 
 }  // namespace
+
+void add_tolls(Tolls& tolls, const Footprint& footprint, const Job& job, Instant since, Instant until) {
+  if (footprint.prices().empty() && !footprint.knows_carbon()) return;
+  double cost = tolls.cost.value_or(0);
+  double carbon_kg = tolls.carbon_kg.value_or(0);
+  for (const Attempt& attempt : job.attempts) {
+    for (const LedgerEntry& entry : entries_of(job, attempt, until)) {
+      const Instant from = std::max(entry.start, since);
+      const Instant to = std::max(std::min(entry.end, until), from);
+      cost += footprint.cost(entry, from, to);
+      carbon_kg += footprint.carbon_kg(entry, from, to);
+    }
+  }
+  if (!footprint.prices().empty()) tolls.cost = cost;
+  if (footprint.knows_carbon()) tolls.carbon_kg = carbon_kg;
+}
 
 Result<Schedule> simulate(const Scenario& scenario, const Progress& progress) {
   return Simulator(scenario).run(progress);

@@ -87,6 +87,7 @@ JobSpec untied(const Job& job) {
   spec.affinity_level.clear();
   spec.array.reset();
   spec.begin.reset();
+  if (spec.deadline && !spec.time) spec.deadline.reset();
   spec.retries = 0;
   spec.run_once = !spec.may_run_again();
   spec.runs_on = RunsOn::kAll;
@@ -112,6 +113,8 @@ ScenarioJob stand_in_for(const PastJob& past, Period period, Duration typical) {
   } else {
     stand_in.runtime += job.live_attempt() != nullptr ? period.length() : typical;
   }
+  if (stand_in.spec.deadline) stand_in.spec.deadline = std::max(stand_in.spec.deadline, limit);
+  if (was_running || !stand_in.spec.deadline) stand_in.spec.optimize = Optimize::kNone;
   stand_in.runtime = std::clamp<Duration>(stand_in.runtime, 1ms, limit.value_or(Duration::max()));
   return stand_in;
 }
@@ -122,7 +125,8 @@ void forget_defaults(JobSpec& spec, const Policy& present) {
   if (queue == nullptr) return;
   const QueueRules& rules = queue->rules;
   if (spec.grace == rules.grace.value_or(JobSpec{}.stop_grace())) spec.grace.reset();
-  if (spec.time == (rules.default_time ? rules.default_time : rules.max_time)) spec.time.reset();
+  if (!spec.deadline && spec.time == (rules.default_time ? rules.default_time : rules.max_time))
+    spec.time.reset();
 }
 
 // The jobs were all let in, and an array that counted as one is now many.
@@ -136,10 +140,13 @@ void lift_limits_on_waiting(UserLimit& limit, std::vector<QueueConfig>& queues) 
 Result<Config> with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes) {
   const Declarations before = declarations_in(present);
   Declarations declared = config.nodes.empty() ? before : declarations_in(config);
+  const auto is_rented = [&](const Node& node) {
+    return node.machine && std::ranges::find(present.pools, node.machine->pool, &Pool::name)->is_rented();
+  };
   std::map<std::string_view, const NodeReport*> reports;
   for (const NodePtr& node : nodes) {
     reports.emplace(node->name, &node->report);
-    if (!before.contains(node->name)) declared.try_emplace(node->name);
+    if (!before.contains(node->name) && !is_rented(*node)) declared.try_emplace(node->name);
   }
   config.nodes.clear();
   for (const auto& [name, given] : declared) {

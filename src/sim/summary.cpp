@@ -30,6 +30,18 @@ Held held_by(const api::Job& job, Instant end) {
   return held;
 }
 
+Held rented_in(const Config& config, const Schedule& schedule) {
+  Held rented;
+  for (std::size_t at = 0; at < schedule.pools.size(); ++at) {
+    const Hardware node = as_declared({}, config.pools[at].declared);
+    const double node_seconds = schedule.pools[at].node_hours * 3600;
+    rented.gpu_seconds += node_seconds * static_cast<double>(node.gpus.count);
+    rented.cpu_seconds +=
+        node_seconds * static_cast<double>(node.cpus.count) / static_cast<double>(kOneCpu.count);
+  }
+  return rented;
+}
+
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 class Tally {
@@ -113,8 +125,12 @@ void write_waits(format::JsonWriter& json, const Waits& waits) {
 }  // namespace
 
 Summary summarize(const Scenario& scenario, const Schedule& schedule) {
-  Summary summary{
-      .first = schedule.end, .stranded = schedule.stranded, .stranded_at_end = schedule.stranded_at_end};
+  Summary summary{.first = schedule.end,
+                  .stranded = schedule.stranded,
+                  .stranded_at_end = schedule.stranded_at_end,
+                  .tolls = schedule.tolls,
+                  .currency = scenario.config.prices.currency,
+                  .pools = schedule.pools};
   Tally all;
   std::map<std::string, Tally> by_queue;
   std::map<std::pair<bool, std::uint64_t>, Tally> by_size;
@@ -132,6 +148,8 @@ Summary summarize(const Scenario& scenario, const Schedule& schedule) {
     job_seconds += seconds(end - job.submit);
     ended_seconds += job.end ? seconds(end - job.submit) : 0;
     ended += job.end ? 1 : 0;
+    if (job.deadline)
+      summary.deadlines_missed = summary.deadlines_missed.value_or(0) + (end > *job.deadline ? 1 : 0);
     if (!job.start) continue;
     summary.moves += std::ranges::count(job.attempts, Outcome::kMoved, &api::Attempt::outcome);
     const Held own = held_by(job, end);
@@ -152,8 +170,10 @@ Summary summarize(const Scenario& scenario, const Schedule& schedule) {
   const double span = seconds(summary.last - summary.first);
   summary.mean_time_in_system = ratio(ended_seconds, ended);
   summary.mean_jobs_in_system = ratio(job_seconds, span);
-  summary.gpu_utilization = ratio(held.gpu_seconds, span * static_cast<double>(summary.gpus));
-  summary.cpu_utilization = ratio(held.cpu_seconds, span * cpus);
+  const Held rented = rented_in(scenario.config, schedule);
+  summary.gpu_utilization =
+      ratio(held.gpu_seconds, (span * static_cast<double>(summary.gpus)) + rented.gpu_seconds);
+  summary.cpu_utilization = ratio(held.cpu_seconds, (span * cpus) + rented.cpu_seconds);
   summary.all = all.result("");
   for (auto& [queue, tally] : by_queue) summary.by_queue.push_back(tally.result(queue));
   for (auto& [size, tally] : by_size) summary.by_size.push_back(tally.result(size_text(size)));
@@ -172,6 +192,12 @@ void write_members(format::JsonWriter& json, const Summary& summary) {
   write_number(json, "gpu_utilization", summary.gpu_utilization);
   write_number(json, "cpu_utilization", summary.cpu_utilization);
   json.key("moves").literal(std::to_string(summary.moves));
+  format::Codec<std::optional<std::int64_t>>::write(json.key("deadlines_missed"), summary.deadlines_missed);
+  for (const auto& [key, toll] : {std::pair("cost", summary.tolls.cost),
+                                  {"pool_bill", summary.tolls.pool_bill},
+                                  {"carbon_kg", summary.tolls.carbon_kg}})
+    format::Codec<std::optional<double>>::write(json.key(key), toll);
+  format::Codec<std::vector<PoolStatus>>::write(json.key("pools"), summary.pools);
   format::Codec<Stranded>::write(json.key("mean_gpus_stranded"), summary.stranded);
   format::Codec<Stranded>::write(json.key("gpus_stranded_at_end"), summary.stranded_at_end);
   for (const auto& [key, parts] : {std::pair("by_queue", &summary.by_queue), {"by_size", &summary.by_size}}) {
@@ -191,6 +217,12 @@ std::vector<Figure> headline_figures(const Summary& summary) {
     return summary.states.contains(state) ? summary.states.at(state) : 0;
   };
   const auto percent = [](double part) { return fmt::format("{:.1f}%", part * 100); };
+  const Tolls& tolls = summary.tolls;
+  const auto money = [&](std::optional<double> amount) {
+    return amount ? money_text(*amount, summary.currency) : "";
+  };
+  double node_hours = 0;
+  for (const PoolStatus& pool : summary.pools) node_hours += pool.node_hours;
   return {{"Jobs completed", std::to_string(jobs_that(JobState::kCompleted))},
           {"Failed, timed out or cancelled",
            std::to_string(jobs_that(JobState::kFailed) + jobs_that(JobState::kTimeout) +
@@ -199,8 +231,9 @@ std::vector<Figure> headline_figures(const Summary& summary) {
           {"Left waiting or running",
            std::to_string(jobs_that(JobState::kPending) + jobs_that(JobState::kRunning))},
           {"Span", span_text(seconds(summary.last - summary.first))},
-          summary.gpus > 0 ? Figure{"GPUs allocated", percent(summary.gpu_utilization)}
-                           : Figure{"CPUs allocated", percent(summary.cpu_utilization)},
+          summary.gpus > 0 || summary.gpu_utilization > 0
+              ? Figure{"GPUs allocated", percent(summary.gpu_utilization)}
+              : Figure{"CPUs allocated", percent(summary.cpu_utilization)},
           {"GPUs stranded", percent(ratio(static_cast<double>(summary.stranded.total().count),
                                           static_cast<double>(summary.gpus * kOneGpu.count)))},
           {"Mean wait to start", span_text(summary.all.mean)},
@@ -209,7 +242,12 @@ std::vector<Figure> headline_figures(const Summary& summary) {
           {"Mean delay, with preemptions", span_text(summary.all.mean_delay)},
           {"Mean slowdown", fmt::format("{:.1f}", summary.all.mean_slowdown)},
           {"Preemptions", std::to_string(summary.all.preemptions)},
-          {"Moves", std::to_string(summary.moves)}};
+          {"Moves", std::to_string(summary.moves)},
+          {"Deadlines missed", summary.deadlines_missed ? std::to_string(*summary.deadlines_missed) : ""},
+          {"Charged to jobs", money(tolls.cost)},
+          {"Node hours of pools", summary.pools.empty() ? "" : fmt::format("{:.1f}", node_hours)},
+          {"Bill for those", money(tolls.pool_bill)},
+          {"CO2 of the GPUs", tolls.carbon_kg ? mass_text(*tolls.carbon_kg) : ""}};
 }
 
 }  // namespace muster::sim

@@ -37,6 +37,10 @@ struct Summary {
   Stranded stranded;
   Stranded stranded_at_end;
   std::int64_t moves = 0;
+  std::optional<std::int64_t> deadlines_missed;  // If any job has one.
+  Tolls tolls;
+  std::string currency;
+  std::vector<PoolStatus> pools;
   Waits all;
   std::vector<Waits> by_queue;
   std::vector<Waits> by_size;
@@ -53,7 +57,7 @@ void write_members(format::JsonWriter& json, const Summary& summary);
 // A line of the table that both the terminal and the page show.
 struct Figure {
   std::string label;
-  std::string value;
+  std::string value;  // Empty if it does not apply.
 };
 [[nodiscard]] std::vector<Figure> headline_figures(const Summary& summary);
 

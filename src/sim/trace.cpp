@@ -20,7 +20,7 @@ std::int64_t ceiling(std::int64_t whole, std::int64_t parts) { return (whole + p
 class Fitter {
  public:
   explicit Fitter(const Scenario& scenario) : policy_(scenario.config), defaults_(scenario.trace_defaults) {
-    for (const NodeEntry& entry : scenario.config.nodes) {
+    for (const NodeEntry& entry : all_node_entries(scenario.config)) {
       const DeclaredGpus gpus = entry.declared.gpus.value_or(DeclaredGpus{});
       largest_ = {.gpus = std::max(largest_.gpus, gpus.count),
                   .cpus = std::max(largest_.cpus, entry.declared.cpus.value_or(kOneCpu)),

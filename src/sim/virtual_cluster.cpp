@@ -9,6 +9,8 @@ namespace muster::sim {
 
 VirtualCluster::VirtualCluster(control::Cluster cluster, Instant now, Hooks hooks)
     : cluster_(std::move(cluster)), now_(now), hooks_(std::move(hooks)) {
+  // First, since a machine that goes may end jobs.
+  if (!cluster_.config().pools.empty()) providers_.serve(cluster_, cluster_.all_nodes(), now_);
   const control::JobTable::Snapshot jobs = cluster_.snapshot();
   for (JobPtr job = jobs.next({}); job; job = jobs.next(job->id)) {
     if (job->live_attempt() != nullptr) plan_end(*job);
@@ -20,14 +22,31 @@ std::optional<Instant> VirtualCluster::next_end() const {
 }
 
 std::optional<Instant> VirtualCluster::next_event() const {
-  const std::optional<Instant> timer = cluster_.next_timer();
-  if (!timer || calendar_.empty()) return timer ? timer : next_end();
-  return std::min(*timer, calendar_.begin()->first);
+  Instant next = Instant::max();
+  for (const std::optional<Instant>& each : {cluster_.next_timer(), next_end(), providers_.next_event()})
+    next = std::min(next, each.value_or(next));
+  return next == Instant::max() ? std::nullopt : std::optional(next);
 }
 
 void VirtualCluster::advance_to(Instant time) {
   now_ = time;
   while (!calendar_.empty() && calendar_.begin()->first <= now_) end_attempt(calendar_.begin()->second);
+  while (const std::optional<std::string> reclaimed = providers_.advance_to(cluster_, now_))
+    take_away(*reclaimed);
+}
+
+void VirtualCluster::take_away(const std::string& name) {
+  fail_node(name);
+  cluster_.machine_gone(name, now_);
+}
+
+void VirtualCluster::reclaim(const std::string& name, Duration notice) {
+  const NodePtr node = cluster_.find_node(name);
+  if (node->is_in(Machine::Phase::kStarting)) cluster_.machine_gone(name, now_);
+  if (!node->is_in(Machine::Phase::kUp)) return;
+  NodeHealth health = node->report.health;
+  health.reclaim_at = now_ + notice;
+  notice > 0s ? cluster_.node_health_changed(name, std::move(health), now_) : take_away(name);
 }
 
 void VirtualCluster::fail_node(const std::string& name) {
@@ -56,17 +75,17 @@ void VirtualCluster::grade_gpu(const std::string& name, int index, GpuGrade grad
 std::int64_t VirtualCluster::decide() {
   constexpr int kWorkAtOnce = 16;
   std::int64_t work = 0;
-  do {
+  for (bool has_more = true; has_more;) {
     advance_to(now_);
     do {
       work += kWorkAtOnce;
     } while (cluster_.decide(now_, kWorkAtOnce));
-    obey();
-  } while (next_end() == now_);
+    has_more = obey() || next_end() == now_ || providers_.next_event() == now_;
+  }
   return work;
 }
 
-void VirtualCluster::obey() {
+bool VirtualCluster::obey() {
   const control::Output output = cluster_.take_output();
   JobId last{};
   for (const control::Effect& effect : output.effects) {
@@ -80,6 +99,7 @@ void VirtualCluster::obey() {
     hooks_.on_change(job);
     if (job->ended()) cluster_.retire(job->id);
   }
+  return providers_.serve(cluster_, output.changes.nodes, now_);
 }
 
 void VirtualCluster::plan_end(const Job& job) {

@@ -31,9 +31,17 @@ class StoryWriter {
       story_.course.gpus = story_.course.gpus + entry.declared.gpus->count;
   }
 
-  void add_run(const PastJob::Run& run, bool was_preempted) {
-    story_.course.gpu_hours += seconds(period_.overlap(run.start, run.end)) / 3600 *
-                               static_cast<double>(run.gpus.count) / static_cast<double>(kOneGpu.count);
+  void set_tolls(const Tolls& tolls) {
+    story_.course.cost = tolls.cost;
+    story_.course.pool_bill = tolls.pool_bill;
+    story_.course.carbon_kg = tolls.carbon_kg;
+  }
+
+  void add_run(const PastJob::Run& run, bool was_preempted, bool was_rented) {
+    const double gpu_hours = hours(period_.overlap(run.start, run.end)) *
+                             static_cast<double>(run.gpus.count) / static_cast<double>(kOneGpu.count);
+    story_.course.gpu_hours += gpu_hours;
+    own_gpu_hours_ += was_rented ? 0 : gpu_hours;
     if (was_preempted && run.end && period_.contains(*run.end)) ++story_.course.preemptions;
   }
 
@@ -47,7 +55,7 @@ class StoryWriter {
     api::Course& course = story_.course;
     if (course.gpus > Gpus{0})
       course.gpu_utilization =
-          course.gpu_hours * 3600 / (seconds(period_.length()) * static_cast<double>(course.gpus.count));
+          own_gpu_hours_ * 3600 / (seconds(period_.length()) * static_cast<double>(course.gpus.count));
     std::vector<double> sorted = story_.waits;
     std::ranges::sort(sorted);
     course.mean_wait = std::reduce(sorted.begin(), sorted.end()) / static_cast<double>(sorted.size());
@@ -58,15 +66,21 @@ class StoryWriter {
  private:
   Period period_;
   Story story_;
+  double own_gpu_hours_ = 0;
 };
 
 Story as_it_was(const Config& config, std::span<const PastJob> jobs, Period period) {
   StoryWriter story(config, period);
+  const Footprint footprint(config, config.carbon.fixed.shifted(period.since.time_since_epoch()));
+  Tolls tolls;
   for (const PastJob& job : jobs) {
     story.add_wait(job, job.runs.empty() ? std::nullopt : std::optional(job.runs.front().start));
-    for (std::size_t at = 0; at < job.runs.size(); ++at)
-      story.add_run(job.runs[at], job.whole->attempts[at].outcome == Outcome::kPreempted);
+    for (std::size_t at = 0; const Attempt& attempt : job.whole->attempts)
+      story.add_run(job.runs[at++], attempt.outcome == Outcome::kPreempted,
+                    !attempt.tasks.front().pool.empty());
+    add_tolls(tolls, footprint, *job.whole, period.since, period.until);
   }
+  story.set_tolls(tolls);
   return std::move(story).finish();
 }
 
@@ -100,9 +114,10 @@ Result<Story> replayed(Config config, const Policy& present, std::span<const Pas
     for (const api::Attempt& attempt : job.attempts) {
       PastJob::Run run{.start = *on_calendar(attempt.start), .end = on_calendar(attempt.end)};
       for (const api::Task& task : attempt.tasks) run.gpus = run.gpus + task.gpu_amount();
-      writer.add_run(run, attempt.outcome == Outcome::kPreempted);
+      writer.add_run(run, attempt.outcome == Outcome::kPreempted, !attempt.tasks.front().pool.empty());
     }
   }
+  writer.set_tolls(schedule->tolls);
   Story story = std::move(writer).finish();
   story.course.rejected = std::ranges::count(schedule->jobs, JobState::kRejected, &api::Job::state);
   note_casualties(*schedule, jobs, notes);
@@ -167,7 +182,7 @@ class Comparison {
 
 Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config present, Config other,
                             const Progress& progress) {
-  api::WhatIf report{.since = period.since, .until = period.until};
+  api::WhatIf report{.since = period.since, .until = period.until, .currency = other.prices.currency};
   std::int64_t unmade = 0;
   for (const PastJob& job : jobs) unmade += job.whole->array ? job.count : 0;
   std::erase_if(jobs, [](const PastJob& job) { return job.whole->array.has_value(); });

@@ -24,6 +24,9 @@ NodeStateName state_of(const api::Node& node) {
     case api::NodeState::kDraining: return {"draining", "drng", "MIXED+DRAIN"};
     case api::NodeState::kDrained: return {"drained", "drain", "IDLE+DRAIN"};
     case api::NodeState::kIdle: return {"idle", "idle", "IDLE"};
+    case api::NodeState::kOff: return {"idle~", "idle~", "IDLE+POWERED_DOWN"};
+    case api::NodeState::kStarting: return {"idle#", "idle#", "IDLE+POWERING_UP"};
+    case api::NodeState::kStopping: return {"idle%", "idle%", "IDLE+POWERING_DOWN"};
     case api::NodeState::kBusy: break;
   }
   return node.cpus_allocated < node.cpus ? NodeStateName{"mixed", "mix", "MIXED"}

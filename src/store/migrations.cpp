@@ -12,7 +12,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 5> kSqliteSteps{
+constexpr std::array<std::string_view, 6> kSqliteSteps{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -77,8 +77,7 @@ UPDATE jobs
 SET record = json_set(record, '$.waiting_for',
                       (SELECT json_group_array(json_object('job', value)) FROM json_each(record, '$.waiting_for')))
 WHERE json_array_length(record, '$.waiting_for') > 0;
-)sql",
-    "-- Records may name faults of GPUs and failed checks, which an earlier muster could not read.",
+)sql", "-- Records may name faults of GPUs and failed checks, which an earlier muster could not read.",
     R"sql(
 ALTER TABLE tokens ADD COLUMN terms TEXT NOT NULL DEFAULT '{}';
 CREATE TABLE secrets (owner TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (owner, name));
@@ -128,10 +127,24 @@ CREATE INDEX samples_by_time ON samples (time_ms);
     size INTEGER NOT NULL, archive BLOB NOT NULL
   );
   CREATE UNIQUE INDEX code_by_digest ON code (uid, digest);
+)sql",
+    R"sql(
+ALTER TABLE ledger ADD COLUMN pool TEXT NOT NULL DEFAULT '';
+-- Carbon intensities and prices of power.
+CREATE TABLE grid (
+  aim INTEGER NOT NULL, from_ms INTEGER NOT NULL, until_ms INTEGER NOT NULL, millionths INTEGER NOT NULL,
+  PRIMARY KEY (aim, from_ms)
+) WITHOUT ROWID;
+CREATE INDEX grid_by_end ON grid (until_ms);
+-- Jobs that were given to peers.
+CREATE TABLE dispatches (
+  uid INTEGER NOT NULL, retry_key TEXT NOT NULL, settled_ms INTEGER, record TEXT NOT NULL, PRIMARY KEY (uid, retry_key)
+);
+CREATE INDEX dispatches_by_end ON dispatches (settled_ms);
 )sql"};
 
 // Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
-constexpr std::array<std::string_view, 5> kPostgresSteps{"", "", R"sql(
+constexpr std::array<std::string_view, 6> kPostgresSteps{"",     "", R"sql(
 CREATE SCHEMA IF NOT EXISTS muster;
 CREATE TABLE format (version bigint NOT NULL);
 INSERT INTO format VALUES (0);
@@ -204,6 +217,15 @@ CREATE INDEX samples_by_time ON samples (time_ms);
     size bigint NOT NULL, archive bytea NOT NULL
   );
   CREATE UNIQUE INDEX code_by_digest ON code (uid, digest);
+)sql",
+                                                         R"sql(
+ALTER TABLE ledger ADD COLUMN pool bytea NOT NULL DEFAULT '';
+CREATE TABLE grid (
+  aim bigint, from_ms bigint, until_ms bigint NOT NULL, millionths bigint NOT NULL, PRIMARY KEY (aim, from_ms)
+);
+CREATE INDEX grid_by_end ON grid (until_ms);
+CREATE TABLE dispatches (uid bigint, retry_key bytea, settled_ms bigint, record bytea NOT NULL, PRIMARY KEY (uid, retry_key));
+CREATE INDEX dispatches_by_end ON dispatches (settled_ms);
 )sql"};
 
 Result<std::int64_t> postgres_version(Database& database) {

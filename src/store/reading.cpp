@@ -106,6 +106,7 @@ Result<SavedCluster> Store::load() {
   MUSTER_TRY(
       database_->run(R"(SELECT "user", record FROM spending)", {}, into(saved.spending, "the spending of")));
   MUSTER_TRY(load_workflows(saved.workflows));
+  MUSTER_TRY(load_reach(*stored, saved));
   if (*first != JobId{0}) saved.learned.first_in_line = *first;
   return saved;
 }

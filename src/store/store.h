@@ -55,11 +55,12 @@ struct Batch {
   std::vector<Chart> charts;
   std::vector<QueueSample> samples;
   std::vector<Archive> archives;
+  std::vector<Dispatch> dispatches;
 
   [[nodiscard]] bool empty() const {
     return changes.empty() && tails.empty() && new_tokens.empty() && revoked_tokens.empty() &&
            secrets.empty() && settings.empty() && audit.empty() && measured.empty() && charts.empty() &&
-           samples.empty() && archives.empty();
+           samples.empty() && archives.empty() && dispatches.empty();
   }
 };
 
@@ -126,6 +127,7 @@ class Store {
 
   // Likewise a few pipelines, and one archive that nothing names any more.
   [[nodiscard]] Result<> prune_workflows(Instant cutoff, Instant now);
+  [[nodiscard]] Result<> prune_reach(Instant dispatch_cutoff, Instant grid_cutoff);
   // Whether there is room to write again, after a commit has failed.
   [[nodiscard]] Result<> probe();
 
@@ -162,6 +164,12 @@ class Store {
   [[nodiscard]] Result<bool> has_archive(Uid owner, const std::string& digest);
   [[nodiscard]] Result<std::int64_t> size_of_archives(Uid owner);
 
+  // Those that no peer has answered yet.
+  [[nodiscard]] Result<std::vector<Dispatch>> open_dispatches();
+  [[nodiscard]] Result<std::optional<Dispatch>> find_dispatch(Uid owner, const std::string& key);
+  // For each time in the period, what the last forecast of it said.
+  [[nodiscard]] Result<Series> grid_values(Optimize aim, Instant since, Instant until);
+
   // Each entry that overlaps the period, all as of one instant. It holds few in memory at a time.
   using OnEntry = std::function<Result<>(const LedgerEntry&)>;
   [[nodiscard]] Result<> read_ledger(Instant since, Instant until, const OnEntry& on_entry);
@@ -181,6 +189,8 @@ class Store {
   [[nodiscard]] Result<> append_usage(const Batch& batch);
   [[nodiscard]] Result<> write_workflows(const Batch& batch);
   [[nodiscard]] Result<> load_workflows(Workflows& workflows);
+  [[nodiscard]] Result<> write_reach(const Batch& batch);
+  [[nodiscard]] Result<> load_reach(const Settings& settings, SavedCluster& saved);
   // For jobs from before there was a ledger.
   [[nodiscard]] Result<> catch_ledger_up();
   [[nodiscard]] Result<std::int64_t> stored_epoch();

@@ -48,8 +48,8 @@ constexpr std::array kTables{
     Table{"run_times", "tt", "SELECT * FROM run_times", "INSERT INTO run_times VALUES (?, ?)"},
     Table{"tokens", "ttttit", "SELECT * FROM tokens", "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)"},
     Table{"secrets", "ttt", "SELECT * FROM secrets", "INSERT INTO secrets VALUES (?, ?, ?)"},
-    Table{"ledger", "iiiittttiiii", "SELECT * FROM ledger WHERE end_ms >= ? AND end_ms < ?",
-          "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    Table{"ledger", "iiiittttiiiit", "SELECT * FROM ledger WHERE end_ms >= ? AND end_ms < ?",
+          "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
           "SELECT min(end_ms) FROM ledger WHERE end_ms >= ?", kAnHour},
     Table{"spending", "tttt", "SELECT * FROM spending", "INSERT INTO spending VALUES (?, ?, ?, ?)"},
     Table{"charts", "iit", "SELECT * FROM charts WHERE job >= ? AND job < ?",
@@ -66,6 +66,8 @@ constexpr std::array kTables{
     Table{"code", "iitiit", "SELECT * FROM code WHERE number >= ? AND number < ?",
           "INSERT INTO code VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
           "SELECT min(number) FROM code WHERE number >= ?", 1},
+    Table{"grid", "iiii", "SELECT * FROM grid", "INSERT INTO grid VALUES (?, ?, ?, ?)"},
+    Table{"dispatches", "itit", "SELECT * FROM dispatches", "INSERT INTO dispatches VALUES (?, ?, ?, ?)"},
     Table{"audit", "iittt", "SELECT * FROM audit WHERE number >= ? AND number < ?",
           "INSERT INTO audit VALUES (?, ?, ?, ?, ?)", "SELECT min(number) FROM audit WHERE number >= ?"}};
 

@@ -9,10 +9,10 @@ namespace muster::store {
 namespace {
 
 Result<> write_entry(Database& database, const LedgerEntry& entry) {
-  return database.run("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  return database.run("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                       {number(entry.kind), number(entry.job), number(entry.start), number(entry.end),
                        entry.user, entry.queue, entry.project, entry.gpu_type, entry.micro_gpus,
-                       entry.cpus.count, entry.busy_micro_gpus, entry.milliwatts});
+                       entry.cpus.count, entry.busy_micro_gpus, entry.milliwatts, entry.pool});
 }
 
 // Into an entry that is used again, which saves its texts' memory.
@@ -26,6 +26,7 @@ void read_entry(const Row& row, LedgerEntry& entry) {
   for (int column = 8; std::int64_t* amount :
                        {&entry.micro_gpus, &entry.cpus.count, &entry.busy_micro_gpus, &entry.milliwatts})
     *amount = row.integer(column++);
+  entry.pool = row.text(12);
 }
 
 Result<std::vector<std::string>> texts(Database& database, const char* sql,
@@ -63,11 +64,11 @@ Result<> Store::append_usage(const Batch& batch) {
   }
   for (const LedgerEntry& entry : batch.measured) MUSTER_TRY(write_entry(*database_, entry));
   for (const Spending& record : batch.spending)
-    MUSTER_TRY(
-        database_->run(R"(INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT (queue, "user", gpu_type))"
-                       " DO UPDATE SET record = excluded.record",
-                       {record.queue, record.user, record.gpu_type,
-                        format::to_json(record, format::JsonWriter::Style::kExact)}));
+    MUSTER_TRY(database_->run(
+        R"(INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT (queue, "user", gpu_type))"
+        " DO UPDATE SET record = excluded.record",
+        {record.queue, record.user, record.gpu_type + (record.pool.empty() ? "" : " in " + record.pool),
+         format::to_json(record, format::JsonWriter::Style::kExact)}));
   for (const Chart& chart : batch.charts)
     MUSTER_TRY(database_->run("INSERT INTO charts VALUES (?, ?, ?)",
                               {number(chart.job), chart.attempt, chart.json}));

@@ -131,6 +131,7 @@ Result<> Store::commit(const Batch& batch) {
     MUSTER_TRY(write_credentials(*database_, batch));
     for (const auto& [name, value] : batch.settings) MUSTER_TRY(write_setting(*database_, name, value));
     MUSTER_TRY(write_workflows(batch));
+    MUSTER_TRY(write_reach(batch));
     MUSTER_TRY(append_usage(batch));
     return append_audit(batch.audit);
   });

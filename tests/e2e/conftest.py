@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from federation import Federation
 from harness import ROOT, Site, eventually, programs
 from kube import PROGRAMS, ApiServer, Cluster
 
@@ -76,6 +77,13 @@ def site(binary):
 @pytest.fixture
 def cluster(site):
     return site.start_cluster()
+
+
+@pytest.fixture
+def federation(site):
+    clusters = Federation(site)
+    yield clusters
+    clusters.shut_down()
 
 
 @pytest.fixture

@@ -136,6 +136,29 @@ def test_a_user_signs_in_submits_a_job_watches_its_output_by_rank_and_cancels_it
     assert len(cluster.json("token", "list")) == 1
 
 
+def test_jobs_are_sent_to_peers_and_followed_there(federation, console):
+    home = federation.home
+    home.submit(home.gate(), "--gpus=8", "--name=resident")
+    console.sign_in().open("jobs/new")
+    console.fill(command="echo $((6 * 7))nd; sleep 600", name="traveller", gpus="8")
+    Select(console.find("//select[@name='cluster']")).select_by_value("auto")
+    console.press("When would it start?")
+    console.see("In cluster east")
+    console.press("Submit")
+    console.see("42nd")
+    assert console.driver.current_url.replace("%3A", ":").endswith("/jobs/east:1")
+
+    federation.links["west"].is_down = True
+    console.open("jobs?cluster=all")
+    for text in ("resident", "traveller", "west can't be reached"):
+        console.see(text)
+    console.open("jobs/east:1")
+    console.press("Cancel")
+    console.press("Cancel the job")
+    assert federation.peers["east"].ended(1)["state"] == "cancelled"
+    assert home.job(1)["state"] == "running"
+
+
 def test_one_click_applies_advice_to_a_waiting_job(cluster, console):
     cluster.submit(cluster.gate(), "--gpus=8", "--time=1h")
     job = cluster.submit(cluster.gate(), "--gpus=16")

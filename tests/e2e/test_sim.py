@@ -22,6 +22,17 @@ def test_the_example_scenario_does_what_its_comments_say(site):
     assert summary["mean_jobs_in_system"] == pytest.approx(little)
 
 
+def test_the_overflow_example_does_what_its_comments_say(site):
+    result = site.json("sim", EXAMPLES / "overflow.yaml")
+    jobs = {job["name"]: job for job in result["jobs"]}
+    nodes = {name: [attempt["tasks"][0]["node"] for attempt in job["attempts"]] for name, job in jobs.items()}
+    assert [node.split("-")[0] for node in nodes["urgent"] + nodes["sweep"]] == ["cloud", "spot", "spot"]
+    assert jobs["report"]["start"] == 8 * 3600
+    assert result["summary"]["deadlines_missed"] == 0
+    assert 0 < result["summary"]["cost"] < result["summary"]["pool_bill"]
+    assert any(line.startswith("Bill for those") for line in site.words("sim", EXAMPLES / "overflow.yaml"))
+
+
 def test_two_configurations_are_set_side_by_side(site):
     arguments = [*REPLAY, EXAMPLES / "trace.csv", "--compare", EXAMPLES / "fenced.yaml"]
     result = site.json(*arguments)

@@ -8,6 +8,7 @@
 #include "format/config_file.h"
 #include "format/dates.h"
 #include "format/exposition.h"
+#include "format/grid_forecasts.h"
 #include "format/job_rows.h"
 #include "format/pipeline_file.h"
 #include "format/ranges.h"
@@ -242,6 +243,20 @@ void topology(std::string_view text) {
   std::ignore = format::import_topology(text, "input", into);
 }
 
+void check_order(const Series& series) {
+  for (Instant last = Instant::min(); const Series::Step& step : series.steps()) {
+    invariant(last <= step.from && step.from < step.until, "a forecast's steps follow each other");
+    last = step.until;
+  }
+}
+
+void forecast(std::string_view text) {
+  check_order(format::parse_grid_sheet(text, {}, Optimize::kCarbon).value_or(Series()));
+  for (const GridService service :
+       {GridService::kElectricityMaps, GridService::kWattTime, GridService::kBritishGrid})
+    check_order(format::parse_grid_answer(service, text).value_or(format::GridAnswer{}).series);
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
@@ -257,6 +272,7 @@ std::span<const Target> targets() {
                                        Target{"config", config},
                                        Target{"kubernetes", kubernetes},
                                        Target{"workflow", workflow},
+                                       Target{"forecast", forecast},
                                        Target{"topology", topology}};
   return kTargets;
 }

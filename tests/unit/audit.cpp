@@ -194,6 +194,10 @@ void Audit::check_eviction(const Job& victim) const {
   const Attempt& attempt = victim.attempts.back();
   const Claim claim = attempt.displaced->claim;
   const Queue& theirs = queue_of(victim);
+  if (claim == Claim::kSpot) {
+    EXPECT_TRUE(victim.spec->spot);
+    return;
+  }
   EXPECT_TRUE(victim.spec->is_preemptible());
   if (claim == Claim::kFilling || claim == Claim::kBooking || claim == Claim::kTimeSharing ||
       claim == Claim::kMove || claim == Claim::kGrowth) {

@@ -23,6 +23,11 @@ const api::Job& Play::job(const std::string& name) const {
   return schedule_.jobs.at(std::ranges::find(schedule_.jobs, name, &api::Job::name) - schedule_.jobs.begin());
 }
 
+const PoolStatus& Play::pool(const std::string& name) const {
+  return schedule_.pools.at(std::ranges::find(schedule_.pools, name, &PoolStatus::name) -
+                            schedule_.pools.begin());
+}
+
 Duration Play::start(const std::string& name) const {
   return job(name).attempts.empty() ? kNever : job(name).attempts.front().start.time_since_epoch();
 }

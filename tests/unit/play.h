@@ -23,6 +23,9 @@ class Play {
   }
   [[nodiscard]] const Reason& reason(const std::string& name) const { return job(name).reason.value(); }
 
+  [[nodiscard]] const PoolStatus& pool(const std::string& name) const;
+  [[nodiscard]] const sim::Schedule& schedule() const { return schedule_; }
+
   // By first start, and then as listed.
   [[nodiscard]] std::vector<std::string> order() const;
   // One entry for each eviction, as listed.

@@ -84,7 +84,7 @@ const std::string kBackToTheFirstFormat =
     "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
     "DROP TABLE ledger; DROP TABLE spending; DROP TABLE charts; DROP TABLE samples; DROP TABLE services;"
     "DROP TABLE schedules; DROP TABLE pipelines; DROP TABLE pipeline_specs; DROP TABLE code;"
-    "PRAGMA user_version = 1;";
+    "DROP TABLE grid; DROP TABLE dispatches; PRAGMA user_version = 1;";
 
 // It had 2 GPUs of node n1 from the first second to the fifth, and was preempted.
 Batch with_an_attempt(Batch batch) {
@@ -231,6 +231,12 @@ Batch everything() {
       .pipelines = batch.changes.new_pipelines,
       .schedules = {std::make_shared<const CronSchedule>(
           CronSchedule{.timing = {.cron = "@daily"}, .pipeline = pipeline})}};
+  batch.changes.pools = {{.pool = "cloud", .bill = 2.5}};
+  batch.changes.grid.price =
+      std::make_shared<const GridForecast>(Series::hourly(std::array{-0.25}), Instant{6h});
+  batch.dispatches = {
+      {.owner = {.uid = Uid{7}}, .key = "open", .cluster = "east", .spec = JobSpec{.name = "far"}},
+      {.owner = {.uid = Uid{7}}, .key = "done", .cluster = "west", .job = JobId{4}}};
   batch.samples = {{.at = Instant{1s}, .json = "[]"}};
   batch.audit = {
       {.number = 1, .time = Instant{1s}, .text = R"({"user":"ada"})", .hash = "a"},
@@ -248,10 +254,22 @@ void expect_workflows(Store& store, const Workflows& saved) {
   EXPECT_FALSE(store.has_archive(Uid{8}, "sha256:named").value());
 }
 
+void expect_reach(Store& store, const SavedCluster& saved) {
+  EXPECT_EQ(saved.pools.at(0).bill, 2.5);
+  EXPECT_EQ(saved.grid.carbon, nullptr);
+  EXPECT_EQ(saved.grid.price->series.mean(Instant{}, Instant{1h}), -0.25);
+  EXPECT_EQ(saved.grid.price->good_until, Instant{6h});
+  ASSERT_EQ(store.open_dispatches()->size(), 1);
+  EXPECT_EQ(store.open_dispatches()->at(0).spec->name, "far");
+  EXPECT_EQ(store.find_dispatch(Uid{7}, "done").value()->job, JobId{4});
+  EXPECT_FALSE(store.find_dispatch(Uid{8}, "done").value());
+}
+
 void expect_everything(const std::string& location) {
   Store store = Store::open_for_writing(location).value();
   const SavedCluster saved = store.load().value();
   expect_workflows(store, saved.workflows);
+  expect_reach(store, saved);
   EXPECT_EQ(saved.nodes.at(0).drain->cause, Drain::Cause::kCheck);
   EXPECT_EQ(saved.bookings.at(0).name + saved.bookings.at(1).name, "za");
   EXPECT_EQ(saved.learned.usage.at(0).bytes, 9);
@@ -302,6 +320,29 @@ TEST_P(StoreTest, PrunesEndedPipelinesAndCodeThatNothingNames) {
   for (int round = 0; round < 3; ++round) ASSERT_TRUE(store.prune_workflows(Instant{5h}, Instant{9h}));
   EXPECT_EQ(store.size_of_archives(Uid{7}).value(), 2);
   EXPECT_EQ(store.pipelines_before(JobId{99}, false, 5)->size(), 1);
+}
+
+TEST_P(StoreTest, ANewForecastLeavesThePastAsItWas) {
+  Store store = Store::open_for_writing(path()).value();
+  for (const Series& series : {Series::hourly(std::array{100., 100., 100., 100.}),
+                               Series::hourly(std::array{300.}).shifted(90min)}) {
+    Batch batch;
+    batch.changes.grid.carbon = std::make_shared<const GridForecast>(series);
+    ASSERT_TRUE(store.commit(batch));
+  }
+  const Series::Sum sum =
+      store.grid_values(Optimize::kCarbon, Instant{}, Instant{9h})->sum(Instant{}, Instant{9h});
+  EXPECT_EQ(sum.known, 150min);
+  EXPECT_EQ(sum.value_hours, 450);
+}
+
+TEST_P(StoreTest, NeverPrunesAJobThatIsOnItsWayToAPeer) {
+  Store store = Store::open_for_writing(path()).value();
+  ASSERT_TRUE(store.commit(everything()));
+  ASSERT_TRUE(store.prune_reach(Instant{99h}, Instant{99h}));
+  EXPECT_TRUE(store.find_dispatch(Uid{7}, "open").value());
+  EXPECT_FALSE(store.find_dispatch(Uid{7}, "done").value());
+  EXPECT_TRUE(store.grid_values(Optimize::kCost, Instant{}, Instant{99h})->empty());
 }
 
 TEST_P(StoreTest, PrunesTheAuditTrailFromItsStartButNeverItsHead) {

@@ -18,7 +18,7 @@ TEST(Csv, NoTextBecomesAFormulaOrAnotherCell) {
                                    {"\t-2", "\"'\t'-2\""}}) {
     const std::string csv =
         format::csv_of({.by = {api::UsageKey::kProject}, .rows = {{.keys = {text}, .gpu_hours = 1.5}}});
-    EXPECT_THAT(csv, HasSubstr(fmt::format("faulted_gpu_hours\r\n{},1.500000,", cell)));
+    EXPECT_THAT(csv, HasSubstr(fmt::format("carbon_kg\r\n{},1.500000,", cell)));
   }
 }
 

@@ -217,6 +217,7 @@ void World::reboot(const std::string& node) {
 void World::restart_server() {
   SavedCluster saved{.next_job = next_job_, .learned = cluster_.picture(now_).learned};
   for (const Booking& booking : stored_bookings_) saved.bookings.push_back(through_json(booking));
+  saved.pools = through_json(stored_pools_);
   for (const auto& [id, job] : stored_jobs_) {
     if (job.ended()) continue;
     saved.jobs.push_back(through_json(job));
@@ -293,6 +294,7 @@ void World::store(const Changes& changes) {
   for (const NodePtr& node : changes.nodes) stored_nodes_.insert_or_assign(node->name, *node);
   for (const std::string& name : changes.removed_nodes) stored_nodes_.erase(name);
   if (changes.bookings) stored_bookings_ = *changes.bookings;
+  if (!changes.pools.empty()) stored_pools_ = changes.pools;
   for (const ServicePtr& service : changes.workflows.services) stored_services_[service->name] = service;
   for (const std::string& name : changes.removed_services) stored_services_.erase(name);
   for (const CronSchedulePtr& schedule : changes.workflows.schedules)

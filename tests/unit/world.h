@@ -98,6 +98,7 @@ class World {
   std::map<JobId, Job> stored_jobs_;
   std::map<std::string, Node> stored_nodes_;
   std::vector<Booking> stored_bookings_;
+  std::vector<PoolHistory> stored_pools_;
   std::map<std::string, ServicePtr> stored_services_;
   std::map<JobId, PipelinePtr> stored_pipelines_;
   std::map<std::string, CronSchedulePtr> stored_schedules_;

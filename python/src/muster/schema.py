@@ -52,6 +52,12 @@ class JobFields(TypedDict, total=False):
     begin: float | None
     #: Cancel it if it has not started by then; 0s is now or never
     max_wait: str | None
+    #: It should end within this long of its submission; needs time
+    deadline: str | None
+    #: carbon or cost: defer it for that, as far as its deadline allows
+    optimize: Literal["none", "carbon", "cost"]
+    #: It may run on machines that their cloud can take back
+    spot: bool
     #: It saves its work this often, and when it is told to stop
     checkpoint: str | None
     #: Tells it to save, ahead of any planned stop
@@ -182,6 +188,8 @@ class JobRecord(TypedDict):
     id: int
     #: The id as text; ARRAY_INDEX for an element of an array
     ref: str
+    #: The peer that has it; empty if that is this cluster
+    cluster: str
     name: str
     state: Literal["pending", "running", "completed", "failed", "timeout", "cancelled", "rejected"]
     user: str
@@ -211,6 +219,10 @@ class JobRecord(TypedDict):
     time: str | None
     #: Its run time, as guessed from its owner's finished jobs
     expected_time: str | None
+    #: By when it should end
+    deadline: float | None
+    #: If it optimizes
+    deferral: Deferral | None
     #: Like all times, in seconds since the Unix epoch
     submit: float
     #: Of the first attempt
@@ -228,6 +240,12 @@ class JobRecord(TypedDict):
     reason: Reason | None
     #: If jobs run to their limits and none arrive; only where it is asked for
     estimated_start: float | None
+    #: To its time limit, or for an hour; with estimated_start
+    estimated_cost: float | None
+    #: Likewise
+    estimated_carbon_kg: float | None
+    #: Of that cost
+    currency: str
     #: Changes with which it would start sooner; only where they are asked for
     advice: list[Advice]
     #: Only in the answer to a submission
@@ -296,6 +314,15 @@ class TaskGroup(TypedDict, total=False):
     spread: str
 
 
+class Deferral(TypedDict):
+    until: float
+    #: The mean g/kWh, or price of a kWh, had it not been deferred
+    at_once: float
+    #: And as it is
+    then: float
+    is_over: bool
+
+
 class Reason(TypedDict):
     code: Literal[
         "resources",
@@ -313,7 +340,7 @@ class Reason(TypedDict):
     #: Some of those in its way
     jobs: list[int]
     #: Tells apart some reasons of one code
-    detail: Literal["none", "by_admin", "never_met", "array_limit", "budget", "inputs"]
+    detail: Literal["none", "by_admin", "never_met", "array_limit", "budget", "inputs", "pool"]
 
 
 class Advice(TypedDict):
@@ -414,6 +441,9 @@ class JobChange(TypedDict, total=False):
     output: str | None
     error: str | None
     notes: dict[str, str] | None
+    deadline: str | None
+    optimize: Literal["none", "carbon", "cost"] | None
+    spot: bool | None
 
 
 class Blame(TypedDict):
@@ -448,6 +478,7 @@ class Displacement(TypedDict):
         "defragment",
         "health",
         "growth",
+        "spot",
     ]
     #: The job that it made room for
     by: int | None
@@ -469,6 +500,8 @@ class Task(TypedDict):
     #: The first slice of its MIG instance
     mig_start: int | None
     gpu_type: str
+    #: If its node is rented
+    pool: str
     cpus: float
     memory_bytes: int
     end: float | None

@@ -1,0 +1,10 @@
+# Puts the scripts of providers/ into a list that the server includes, so that one binary has them.
+set(PROVIDERS_FOLDER ${PROJECT_BINARY_DIR}/providers)
+set(entries "")
+foreach(name local ec2)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/providers/${name})
+  file(READ ${PROJECT_SOURCE_DIR}/providers/${name} script)
+  string(APPEND entries "{\"${name}\", R\"provider(${script})provider\"},\n")
+endforeach()
+file(WRITE ${PROVIDERS_FOLDER}/latest.inc "${entries}")
+file(COPY_FILE ${PROVIDERS_FOLDER}/latest.inc ${PROVIDERS_FOLDER}/provider_scripts.inc ONLY_IF_DIFFERENT)

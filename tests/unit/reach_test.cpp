@@ -1,0 +1,72 @@
+// Choosing among clusters, and hearing from clouds.
+#include <gmock/gmock.h>
+
+#include "agent/notice_watch.h"
+#include "format/dates.h"
+#include "model/federation.h"
+
+namespace muster {
+namespace {
+
+using ::testing::ElementsAre;
+
+std::vector<std::string> ranked(const JobSpec& spec) {
+  std::vector<Bid> bids{{.cluster = "home", .wait = 2h, .cost = 50, .currency = "EUR", .carbon_kg = 9},
+                        {.cluster = "refusing", .refusal = Error{.message = "no"}},
+                        {.cluster = "unsure"},
+                        {.cluster = "clean", .wait = 5h, .cost = 40, .currency = "EUR", .carbon_kg = 1},
+                        {.cluster = "abroad", .wait = 2h, .cost = 1, .currency = "USD", .carbon_kg = 5},
+                        {.cluster = "idle", .wait = 0s, .cost = 90, .currency = "EUR", .carbon_kg = 7}};
+  rank_bids(bids, spec);
+  std::vector<std::string> names(bids.size());
+  std::ranges::transform(bids, names.begin(), &Bid::cluster);
+  return names;
+}
+
+JobSpec optimizing(Optimize aim, Duration deadline) {
+  JobSpec spec;
+  spec.time = 1h;
+  spec.deadline = deadline;
+  spec.optimize = aim;
+  return spec;
+}
+
+TEST(Bids, TheEarliestStartWinsAndATieStaysAtHome) {
+  EXPECT_THAT(ranked({}), ElementsAre("idle", "home", "abroad", "clean", "unsure", "refusing"));
+}
+
+TEST(Bids, AJobThatOptimizesTakesTheBestThatMeetsItsDeadline) {
+  EXPECT_EQ(ranked(optimizing(Optimize::kCarbon, 6h)).front(), "clean");
+  EXPECT_EQ(ranked(optimizing(Optimize::kCarbon, 5h)).front(), "abroad");
+  EXPECT_EQ(ranked(optimizing(Optimize::kCost, 5h)).front(), "home") << "another currency can't be compared";
+}
+
+TEST(Notices, EachCloudsIsReadAndNothingElseIsTakenForOne) {
+  const Instant now{1000s};
+  const Instant noon = format::parse_date("2026-03-01 12:00").value().at;
+  const auto azure = [](const std::string& type, const std::string& machine, const std::string& not_before) {
+    return R"({"Events": [{"EventType": ")" + type + R"(", "Resources": ["other", ")" + machine +
+           R"("], "NotBefore": ")" + not_before + "\"}]}";
+  };
+  struct Case {
+    Cloud cloud;
+    std::string answer;
+    std::optional<Instant> at;
+  };
+  const std::vector<Case> cases{
+      {Cloud::kAws, R"({"action": "terminate", "time": "2026-03-01T12:00:00Z"})", noon},
+      {Cloud::kAws, R"({"action": "stop", "time": "soon"})", now + 30s},
+      {Cloud::kAws, "<html>a proxy's page</html>", std::nullopt},
+      {Cloud::kGcp, "TRUE\n", now + 30s},
+      {Cloud::kGcp, "FALSE", std::nullopt},
+      {Cloud::kAzure, azure("Preempt", "me", "Sun, 01 Mar 2026 12:00:00 GMT"), noon},
+      {Cloud::kAzure, azure("Preempt", "me", ""), now + 30s},
+      {Cloud::kAzure, azure("Preempt", "a neighbour", ""), std::nullopt},
+      {Cloud::kAzure, azure("Freeze", "me", ""), std::nullopt},
+      {Cloud::kAzure, R"({"Events": []})", std::nullopt}};
+  for (const Case& each : cases)
+    EXPECT_EQ(agent::reclaim_in(each.cloud, each.answer, "me", now), each.at) << each.answer;
+}
+
+}  // namespace
+}  // namespace muster
