@@ -1,6 +1,6 @@
-import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import { type Query, withQuery } from "./api/client";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useEffect, useState } from "preact/hooks";
+import { at, type Query, split, withQuery } from "./api/client";
 
 const HOME = "/console";
 
@@ -54,10 +54,15 @@ export function followLinks(event: MouseEvent): void {
   go(href);
 }
 
+/** The peer whose jobs and nodes a part of the page names. */
+export const PeerContext = createContext("");
+
 export function JobLink({ job, children }: { job: string | number; children?: ComponentChildren }) {
-  return <a href={link("jobs", job)}>{children ?? job}</a>;
+  const peer = useContext(PeerContext);
+  const [cluster, ref] = split(String(job));
+  return <a href={link("jobs", at(cluster || peer, ref))}>{children ?? job}</a>;
 }
 
 export function NodeLink({ node }: { node: string }) {
-  return <a href={link("nodes", node)}>{node}</a>;
+  return useContext(PeerContext) ? <>{node}</> : <a href={link("nodes", node)}>{node}</a>;
 }

@@ -33,7 +33,9 @@ export class Site {
     return ROLES.indexOf(own) >= ROLES.indexOf(role);
   }
 
-  mayChange({ user, queue }: Job): boolean {
+  mayChange({ user, queue, cluster }: Job): boolean {
+    // A peer may know this user by another name, and judges for itself.
+    if (cluster) return this.isAtLeast("user");
     return (
       this.isAtLeast(user === this.user ? "user" : "queue_manager") || !!this.status?.manages.includes(queue)
     );

@@ -54,19 +54,37 @@ interface Options {
   isLong?: boolean;
 }
 
+/** A path or a job's address may begin with a peer's name and a colon. This gives both parts. */
+export function split(address: string): [cluster: string, rest: string] {
+  const [, cluster = "", rest = address] = /^([\w.-]+):(.*)$/s.exec(address) ?? [];
+  return [cluster, rest];
+}
+
+export const at = (cluster: string, rest: string | number): string =>
+  cluster ? `${cluster}:${rest}` : String(rest);
+
+/** So that all that takes a job's `ref` reaches the cluster that has it. */
+function withAddresses(answer: { ref?: string; cluster?: string; jobs?: object[] }, asked: string): object {
+  if (answer.jobs) return { ...answer, jobs: answer.jobs.map((job) => withAddresses(job, asked)) };
+  if (answer.ref === undefined) return answer;
+  const cluster = answer.cluster || (asked === "auto" ? "" : asked);
+  return { ...answer, cluster, ref: at(cluster, answer.ref) };
+}
+
 export async function request(
   path: string,
   { method, body, headers, signal, isLong }: Options = {},
 ): Promise<Response> {
   const key = sessionKey.get();
-  const response = await fetch(path, {
+  const [cluster, target] = split(path);
+  const response = await fetch(target, {
     method,
     signal: isLong
       ? signal
       : AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]),
     cache: "no-store",
     body: body === undefined ? undefined : JSON.stringify(body),
-    headers: { "Muster-Session": key ?? "none", ...headers },
+    headers: { "Muster-Session": key ?? "none", ...(cluster && { "Muster-Cluster": cluster }), ...headers },
   });
   if (response.ok) return response;
   const { error } = (await response.json()) as Api<"Failure">;
@@ -76,7 +94,9 @@ export async function request(
 }
 
 export async function call<Answer>(path: string, options?: Options): Promise<Answer> {
-  return (await (await request(path, options)).json()) as Answer;
+  const answer = (await (await request(path, options)).json()) as object;
+  const [cluster] = split(path);
+  return (cluster ? withAddresses(answer, cluster) : answer) as Answer;
 }
 
 export function post<Answer>(path: string, body: unknown = {}): Promise<Answer> {
@@ -87,5 +107,9 @@ export function pause(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-export const jobPath = (ref: string): string => `/v1/jobs/${encodeURIComponent(ref)}`;
+export function jobPath(address: string): string {
+  const [cluster, ref] = split(address);
+  return at(cluster, `/v1/jobs/${encodeURIComponent(ref)}`);
+}
+
 export const nodePath = (name: string): string => `/v1/nodes/${encodeURIComponent(name)}`;

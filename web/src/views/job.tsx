@@ -5,7 +5,7 @@ import { Select } from "../parts/controls";
 import { Badge, Card, Facts, Page, QueueName } from "../parts/layout";
 import { Loaded, Problem, Prose } from "../parts/states";
 import { Table } from "../parts/table";
-import { JobLink, link, NodeLink, useSetting } from "../router";
+import { JobLink, link, NodeLink, PeerContext, useSetting } from "../router";
 import { amount, clock, counted, duration, now, number, percent, words } from "../text";
 import { isLive, JobActions, stateOf } from "./job_actions";
 import { Gauges } from "./job_gauges";
@@ -47,18 +47,21 @@ function Summary({ job }: { job: Job }) {
           User: job.user,
           Queue: <QueueName queue={job.queue} />,
           Project: job.project,
-          Pipeline: job.pipeline !== null && <a href={link("pipelines", job.pipeline)}>{job.pipeline}</a>,
-          Service: job.service && <a href={link("services")}>{job.service}</a>,
+          Pipeline: job.pipeline !== null && !job.cluster && (
+            <a href={link("pipelines", job.pipeline)}>{job.pipeline}</a>
+          ),
+          Service: job.service && !job.cluster && <a href={link("services")}>{job.service}</a>,
           Elastic: job.min_nodes !== null && `Down to ${counted(job.min_nodes, "node")}`,
           Size: `${job.mig || (job.gpu_memory ?? (job.gpus > 0 ? counted(job.gpus, "GPU") : "No GPUs,"))} ${job.namespace ? `in ${counted(job.nodes, "pod")}` : `on ${counted(job.nodes, "node")}`}`,
           "Time limit": job.time,
+          Deadline: job.deadline !== null && clock(job.deadline),
           Priority: job.priority,
           Submitted: clock(job.submit),
           Started: job.start !== null && clock(job.start),
           Ended: job.end !== null && clock(job.end),
           "Exit code": job.exit_code !== null && String(job.exit_code),
           Elements: array && (
-            <a href={`${link("jobs")}?array=${job.id}`}>
+            <a href={`${link("jobs")}?array=${job.id}&cluster=${job.cluster}`}>
               {(["running", "pending", "completed", "failed", "cancelled"] as const)
                 .filter((state) => array[state] > 0)
                 .map((state) => `${number(array[state])} ${state}`)
@@ -194,7 +197,13 @@ export function JobPage({ name }: { name: string }) {
       tools={job && isLive(job) && <JobActions job={job} action={action} />}
     >
       <Problem error={action.error} />
-      <Loaded resource={resource}>{(found) => <Details job={found} />}</Loaded>
+      <Loaded resource={resource}>
+        {(found) => (
+          <PeerContext.Provider value={found.cluster}>
+            <Details job={found} />
+          </PeerContext.Provider>
+        )}
+      </Loaded>
     </Page>
   );
 }

@@ -1,7 +1,8 @@
-import { withQuery } from "../api/client";
+import { at, type Query, withQuery } from "../api/client";
+import { useClusters } from "../api/clusters";
 import { useAction, useResource } from "../api/hooks";
 import type { Api, Job } from "../api/types";
-import { Pager, QueueFilter, Search, Segments, Toggle } from "../parts/controls";
+import { Pager, QueueFilter, Search, Segments, Select, Toggle } from "../parts/controls";
 import { Badge, Page, QueueName } from "../parts/layout";
 import { Empty, Loaded, Problem, Prose } from "../parts/states";
 import { Table } from "../parts/table";
@@ -67,25 +68,59 @@ function JobTable({ jobs }: { jobs: Job[] }) {
   );
 }
 
+const NEWEST_OF_EACH = 20;
+
+/** Each loads by itself, so one that is away holds up no other. */
+function NewestOf({ cluster, query }: { cluster: Api<"Cluster">; query: Query }) {
+  const peer = cluster.is_this ? "" : cluster.name;
+  const path = at(peer, withQuery("/v1/jobs", { ...query, limit: NEWEST_OF_EACH }));
+  const page = useResource<Api<"JobPage">>(path, { atLeastEvery: 10 });
+  return (
+    <section class="stack" aria-label={`Cluster ${cluster.name}`}>
+      <h2>
+        <a href={withQuery(link("jobs"), { cluster: peer })}>{cluster.name}</a>
+      </h2>
+      <Loaded resource={page}>
+        {({ jobs }) => (jobs.length > 0 ? <JobTable jobs={jobs} /> : <p class="quiet">No such job.</p>)}
+      </Loaded>
+    </section>
+  );
+}
+
+function JobPages({ path, isAnId }: { path: string; isAnId: boolean }) {
+  const page = useResource<Api<"JobPage">>(path, { atLeastEvery: 10 });
+  return (
+    <Loaded resource={page}>
+      {({ jobs, next }) => (
+        <>
+          {jobs.length > 0 && <JobTable jobs={jobs} />}
+          {jobs.length === 0 &&
+            !isAnId &&
+            (location.search ? (
+              <Empty title="No job matches">
+                Try fewer filters. A search tells capitals from small letters.
+              </Empty>
+            ) : (
+              <Empty title="No jobs yet">
+                Submit one here, or with <code>muster run -- hostname</code>.
+              </Empty>
+            ))}
+          <Pager next={next} first="Newest" onward="Older" />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
 export function Jobs() {
   const site = useSite();
   const { search = "", queue, user, array, after } = Object.fromEntries(useAddress().query);
   const [state, setState] = useSetting("state", "all");
   const states = state === "all" ? { all: true } : { state: state === "failed" ? "failed,timeout" : state };
-  const page = useResource<Api<"JobPage">>(
-    withQuery("/v1/jobs", {
-      ...states,
-      search: search.trim(),
-      queue,
-      user,
-      array,
-      after,
-      latest: true,
-      limit: 50,
-    }),
-    { atLeastEvery: 10 },
-  );
-  const isAnId = /^\d+(_\d+)?$/.test(search.trim());
+  const query = { ...states, search: search.trim(), queue, user, array, latest: true };
+  const [cluster, setCluster] = useSetting("cluster");
+  const clusters = useClusters();
+  const isAnId = /^([\w.-]+:)?\d+(_\d+)?$/.test(search.trim());
   const submit = site.isAtLeast("user") && (
     <a class="button primary" href={link("jobs", "new")}>
       Submit a job
@@ -96,6 +131,17 @@ export function Jobs() {
       <div class="filters">
         <Search label="Name, user, queue or id" />
         <Segments label="State" value={state} options={[...STATES]} onChange={setState} />
+        {clusters.length > 0 && (
+          <Select
+            label="Cluster"
+            value={cluster}
+            onChange={setCluster}
+            options={[
+              ...clusters.map(({ name, is_this }) => [is_this ? "" : name, `Cluster ${name}`] as const),
+              ["all", "All clusters"],
+            ]}
+          />
+        )}
         <QueueFilter leavesOnly />
         <Toggle setting="user" on={site.user} label="Only mine" />
       </div>
@@ -104,25 +150,11 @@ export function Jobs() {
           <JobLink job={search.trim()}>Go to job {search}</JobLink>
         </p>
       )}
-      <Loaded resource={page}>
-        {({ jobs, next }) => (
-          <>
-            {jobs.length > 0 && <JobTable jobs={jobs} />}
-            {jobs.length === 0 &&
-              !isAnId &&
-              (location.search ? (
-                <Empty title="No job matches">
-                  Try fewer filters. A search tells capitals from small letters.
-                </Empty>
-              ) : (
-                <Empty title="No jobs yet">
-                  Submit one here, or with <code>muster run -- hostname</code>.
-                </Empty>
-              ))}
-            <Pager next={next} first="Newest" onward="Older" />
-          </>
-        )}
-      </Loaded>
+      {cluster === "all" ? (
+        clusters.map((each) => <NewestOf key={each.name} cluster={each} query={query} />)
+      ) : (
+        <JobPages path={at(cluster, withQuery("/v1/jobs", { ...query, after, limit: 50 }))} isAnId={isAnId} />
+      )}
     </Page>
   );
 }

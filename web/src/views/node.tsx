@@ -140,7 +140,8 @@ function Details({ node }: { node: Node }) {
               .map(({ level, name }) => `${level} ${name}`)
               .join(", "),
             Address: node.address,
-            [node.state === "down" ? "Down since" : "Up since"]: clock(node.since),
+            [{ down: "Down since", off: "Off since" }[node.state as string] ?? "Up since"]: clock(node.since),
+            Pool: node.machine && [node.machine.pool, node.machine.note].filter(Boolean).join(": "),
             [node.kubernetes ? "Kubelet" : "Agent"]: node.version,
             Labels: labels.map(([key, value]) => `${key}=${value}`).join(", "),
             Taints: node.taints.join(", "),

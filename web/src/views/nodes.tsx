@@ -8,6 +8,7 @@ import { NodeLink, useSetting } from "../router";
 import { useSite } from "../site";
 import { counted, number, percent, ranges, sentence } from "../text";
 import type { MapNode } from "./map_layout";
+import { PoolsCard } from "./pools";
 
 const PAGE = 100;
 
@@ -85,6 +86,7 @@ export function Nodes() {
       [node.name, node.gpu_type, ...node.domains].some((text) => text.toLowerCase().includes(search)));
   return (
     <Page title="Nodes">
+      <PoolsCard />
       <div class="filters">
         <Search label="Name, model or place" />
         <Segments

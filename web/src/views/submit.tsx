@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
-import { call, post } from "../api/client";
+import { at, call, post } from "../api/client";
+import { useClusters } from "../api/clusters";
 import { useAction, useLifetime } from "../api/hooks";
-import type { Job } from "../api/types";
+import type { Api, Job } from "../api/types";
 import { Field, valuesOf } from "../parts/controls";
 import { Page } from "../parts/layout";
 import { Empty, Notes, Problem } from "../parts/states";
@@ -34,16 +35,25 @@ export function Submit() {
   const [tried, setTried] = useState<{ key: string; job: Job }>();
   const trial = tried?.key === key ? tried.job : undefined;
   const edited = () => setKey(crypto.randomUUID());
+  const clusters = useClusters();
   const submit = (event: Event) => {
-    const body = specIn(event);
+    const { cluster = "", ...body } = specIn(event);
     action.run(async () => {
-      const job = await call<Job>("/v1/jobs", { method: "POST", body, headers: { "Idempotency-Key": key } });
+      const job = await call<Job>(at(cluster, "/v1/jobs"), {
+        method: "POST",
+        body,
+        headers: { "Idempotency-Key": key },
+      });
       if (!lifetime.aborted) go(link("jobs", job.ref));
     });
   };
   const check = (event: Event) => {
-    const body = specIn(event);
-    action.run(async () => setTried({ key, job: await post<Job>("/v1/dry-run", body) }));
+    const { cluster = "", ...body } = specIn(event);
+    action.run(async () => {
+      const best =
+        cluster === "auto" ? (await post<Api<"BidList">>("/v1/bids", body)).bids[0]?.cluster : cluster;
+      setTried({ key, job: await post<Job>(at(best ?? "", "/v1/dry-run"), body) });
+    });
   };
   if (!site.isAtLeast("user"))
     return (
@@ -71,10 +81,21 @@ export function Submit() {
               ))}
             </select>
           </Field>
+          {clusters.length > 0 && (
+            <Field label="Cluster">
+              <select name="cluster">
+                {clusters.map(({ name, is_this }) => (
+                  <option value={is_this ? "" : name}>{name}</option>
+                ))}
+                <option value="auto">Wherever it starts first</option>
+              </select>
+            </Field>
+          )}
         </div>
         <Problem error={action.error} />
         {trial && (
           <div class="stack" role="status">
+            {trial.cluster && <p>In cluster {trial.cluster}:</p>}
             {trial.state === "pending" ? (
               <Outlook job={trial} forecast={trial} />
             ) : (

@@ -19,13 +19,14 @@ const KEYS = {
   user: "User",
   project: "Project",
   gpu_type: "Model",
+  pool: "Pool",
   day: "Day",
   month: "Month",
   job: "Job",
 };
 const MOST_SHOWN = 200;
 
-function Totals({ total, currency, has_prices }: Report) {
+function Totals({ total, currency, has_prices, has_carbon }: Report) {
   const lost = total.preempted_gpu_hours + total.faulted_gpu_hours;
   const isMeasured = total.measured_gpu_hours > 0;
   return (
@@ -54,12 +55,15 @@ function Totals({ total, currency, has_prices }: Report) {
         value={has_prices ? money(total.cost, "") : "–"}
         note={has_prices ? `${currency} at the present prices` : "No prices are configured"}
       />
+      {has_carbon && (
+        <Figure label="Emissions" value={amount(total.carbon_kg)} note="kg of CO₂, of the GPUs alone" />
+      )}
       <Figure label="Work lost" value={percent(lost, total.gpu_hours)} note="to preemption and faults" />
     </div>
   );
 }
 
-function Rows({ by, rows, total, has_prices }: Report) {
+function Rows({ by, rows, total, has_prices, has_carbon }: Report) {
   const largest = rows.reduce((most, row) => Math.max(most, row.gpu_hours), 0);
   const figure = (
     title: string,
@@ -106,6 +110,7 @@ function Rows({ by, rows, total, has_prices }: Report) {
           { ...figure("GPU hours", "gpu_hours"), kind: "num" },
           { title: "Used", kind: "num", cell: (row) => percent(row.used_gpu_hours, row.measured_gpu_hours) },
           figure("kWh", "energy_kwh", (kwh) => amount(kwh, total.energy_kwh / 10)),
+          has_carbon && figure("kg CO₂", "carbon_kg", (kg) => amount(kg, total.carbon_kg / 10)),
           has_prices && figure("Cost", "cost", (cost) => money(cost, "")),
           figure("Preempted", "preempted_gpu_hours"),
           figure("Faulted", "faulted_gpu_hours"),

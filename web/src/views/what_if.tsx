@@ -8,7 +8,7 @@ import { type Period, PeriodChooser, pinned, usePeriod } from "../parts/period";
 import { Empty, Loading, Notes, Problem } from "../parts/states";
 import { Table } from "../parts/table";
 import { useSite } from "../site";
-import { amount, counted, duration, number, percent } from "../text";
+import { amount, counted, duration, money, number, percent } from "../text";
 import { CapacityCard } from "./capacity";
 
 type Report = Api<"WhatIf">;
@@ -25,6 +25,18 @@ const MEASURES: [string, (course: Api<"Course">) => string][] = [
   ["95% within", (course) => duration(course.p95_wait)],
   ["Preemptions", (course) => number(course.preemptions)],
 ];
+
+/** Each only where the configuration gives the means to tell. */
+function tollsOf({ present, other, currency }: Report): typeof MEASURES {
+  const tolls = [
+    ["Charged to jobs", "cost", (sum: number) => money(sum, currency)],
+    ["Bill of the pools", "pool_bill", (sum: number) => money(sum, currency)],
+    ["kg of CO₂", "carbon_kg", (kg: number) => amount(kg)],
+  ] as const;
+  return tolls
+    .filter(([, key]) => present[key] !== null || other[key] !== null)
+    .map(([name, key, text]) => [name, ({ [key]: toll }) => (toll === null ? "" : text(toll))]);
+}
 
 function Change({ fortune }: { fortune: Fortune }) {
   const change = fortune.other_wait - fortune.present_wait;
@@ -54,13 +66,14 @@ function Fortunes({ title, fortunes }: { title: string; fortunes: Fortune[] }) {
   );
 }
 
-function Outcome({ real, present, other, queues, users, fidelity, jobs, notes }: Report) {
+function Outcome(report: Report) {
+  const { real, present, other, queues, users, fidelity, jobs, notes } = report;
   const likeness = `Replaying the cluster as it is matches the real wait of ${percent(fidelity.matching, 1)} of ${counted(jobs, "job")}, and is off by ${duration(fidelity.mean_error)} on average`;
   return (
     <div class="columns even">
       <Card title="The cluster">
         <Table
-          rows={MEASURES}
+          rows={[...MEASURES, ...tollsOf(report)]}
           columns={[
             { title: "", kind: "text", cell: ([name]) => name },
             { title: "Really", kind: "num", cell: ([, text]) => text(real) },
