@@ -10,21 +10,17 @@ import argparse
 import json
 import random
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from scenarios import RELEASE_BINARY, Json, simulate
+
 SERVERS = 400
 JOB_NODES = 256
 SPARES = [0, 2, 4, 8, 16, 32]
 INTERVALS = [10, 30, 60, 120, 240]  # Minutes.
 DAY = 86_400
-
-Json = dict[str, Any]
 
 
 def events_of(trace: list[Json], names: dict[str, str]) -> list[Json]:
@@ -54,13 +50,7 @@ def replay(muster: Path, trace: list[Json], servers: list[str], interval: int, s
         "jobs": [job],
         "events": [*events_of(trace, names), {"at": f"{span}s", "job": "train", "action": "cancel"}],
     }
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump(scenario, file)
-        file.flush()
-        output = subprocess.run(
-            [muster, "sim", file.name, "--json"], check=True, stdout=subprocess.PIPE
-        ).stdout
-    replayed: Json = json.loads(output)["jobs"][0]
+    replayed: Json = simulate(muster, scenario)["jobs"][0]
     return replayed
 
 
@@ -76,7 +66,7 @@ def seconds_kept(job: Json, interval: float, save: float, restart: float) -> flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="fault_trace.json, or its folder")
-    parser.add_argument("--muster", type=Path, default=ROOT / "build/release/muster")
+    parser.add_argument("--muster", type=Path, default=RELEASE_BINARY)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--save", type=float, default=30, help="seconds for which a checkpoint stops the job")
     parser.add_argument("--restart", type=float, default=600, help="seconds from a start to useful work")
