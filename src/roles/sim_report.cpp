@@ -142,10 +142,14 @@ std::vector<std::string> notes_on(const sim::Trace& trace) {
 }
 
 std::string report_as_text(std::span<const sim::Run> runs) {
-  std::string text =
-      runs.size() == 1 && runs[0].schedule.jobs.size() <= kMostJobsListed ? jobs_table(runs[0].schedule) : "";
-  text += figures_table(runs) + waits_table(runs, "QUEUE", &sim::Summary::by_queue) +
-          waits_table(runs, "SIZE", &sim::Summary::by_size);
+  const std::span compared = runs.back().is_peer ? runs.first(1) : runs;
+  std::string text;
+  for (const sim::Run& run : compared.size() == 1 ? runs : std::span<const sim::Run>()) {
+    if (run.schedule.jobs.size() > kMostJobsListed) continue;
+    text += (runs.size() > 1 ? os::printable(run.name) + ":\n" : "") + jobs_table(run.schedule);
+  }
+  text += figures_table(runs) + waits_table(compared, "QUEUE", &sim::Summary::by_queue) +
+          waits_table(compared, "SIZE", &sim::Summary::by_size);
   std::string notes;
   for (const sim::Run& run : runs) {
     if (run.schedule.stranded.total() > MilliGpus{0})
@@ -167,7 +171,15 @@ std::string report_as_json(std::span<const sim::Run> runs, const std::optional<s
   format::JsonWriter json(format::JsonWriter::Style::kPublic);
   write_summary(json.begin_map(), runs[0]);
   if (trace) write_trace(json, *trace);
-  if (runs.size() > 1) {
+  if (runs.back().is_peer) {
+    json.key("peers").begin_list();
+    for (const sim::Run& peer : runs.subspan(1)) {
+      write_summary(json.begin_map().key("file").string(peer.name), peer);
+      format::Codec<std::vector<api::Job>>::write(json.key("jobs"), peer.schedule.jobs);
+      json.end_map();
+    }
+    json.end_list();
+  } else if (runs.size() > 1) {
     write_summary(json.key("compare").begin_map(), runs[1]);
     json.end_map();
   }

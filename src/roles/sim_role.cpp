@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "format/grid_forecasts.h"
 #include "format/slurm_topology.h"
+#include "format/units.h"
 #include "model/config_doubts.h"
 #include "model/limits.h"
 #include "model/policy.h"
@@ -16,6 +17,7 @@
 #include "os/files.h"
 #include "roles/roles.h"
 #include "roles/sim_report.h"
+#include "sim/federating.h"
 #include "sim/openb.h"
 #include "sim/trace.h"
 
@@ -116,12 +118,7 @@ Result<std::vector<sim::Run>> runs_for(const cli::Invocation& invocation) {
   return runs;
 }
 
-Result<> carry_out(sim::Run& run, const std::optional<sim::Trace>& trace) {
-  std::ranges::move(doubts_about(run.scenario.config), std::back_inserter(run.notes));
-  if (run.scenario.config.carbon.service)
-    run.notes.emplace_back(
-        "a simulation asks no service for a forecast, so nothing is deferred for carbon; give `hourly` or a "
-        "`file`");
+Result<> add_work(sim::Run& run, const std::optional<sim::Trace>& trace) {
   if (trace) {
     for (const auto& [change, jobs] : sim::add_trace(run.scenario, *trace))
       run.notes.push_back(fmt::format("{} {}", counted(jobs, "job"), change));
@@ -130,6 +127,36 @@ Result<> carry_out(sim::Run& run, const std::optional<sim::Trace>& trace) {
     return fail(ErrorCode::kInvalid, run.name + " has no jobs",
                 "list some under `jobs`, or give a trace with --trace");
   }
+  return {};
+}
+
+// Each keeps its own jobs, and is offered the first one's.
+Result<> add_peers(std::vector<sim::Run>& runs, const std::string& files) {
+  for (const std::string_view file : format::split(files, ',')) {
+    Result<sim::Scenario> peer = read_scenario(std::string(file));
+    MUSTER_TRY(peer);
+    peer->until = runs[0].scenario.until;
+    runs.push_back({.name = std::string(file), .scenario = std::move(*peer), .is_peer = true});
+  }
+  std::vector<sim::Scenario*> clusters(runs.size());
+  std::ranges::transform(runs, clusters.begin(), [](sim::Run& run) { return &run.scenario; });
+  const std::string& home = runs[0].scenario.config.federation.name;
+  const std::int64_t offered = std::ssize(runs[0].scenario.jobs);
+  ProgressLine progress("choosing clusters");
+  const auto taken = sim::route_jobs(clusters, (home.empty() ? "home" : home) + ":", std::ref(progress));
+  MUSTER_TRY(taken);
+  for (std::size_t at = 1; at < runs.size(); ++at)
+    runs[at].notes.push_back(
+        fmt::format("it takes {} of the {} of {}", (*taken)[at], counted(offered, "job"), runs[0].name));
+  return {};
+}
+
+Result<> carry_out(sim::Run& run) {
+  std::ranges::move(doubts_about(run.scenario.config), std::back_inserter(run.notes));
+  if (run.scenario.config.carbon.service)
+    run.notes.emplace_back(
+        "a simulation asks no service for a forecast, so nothing is deferred for carbon; give `hourly` or a "
+        "`file`");
   ProgressLine progress(run.name);
   Result<sim::Schedule> schedule = sim::simulate(run.scenario, std::ref(progress));
   if (!schedule)
@@ -154,12 +181,16 @@ Result<> write_page(const std::string& path, std::span<const sim::Run> runs) {
 }
 
 Result<int> simulate(const cli::Invocation& invocation) {
+  if (invocation.has("peers") && invocation.has("compare"))
+    return fail(ErrorCode::kInvalid, "--peers and --compare can't be combined", "run it once for each");
   Result<std::vector<sim::Run>> runs = runs_for(invocation);
   MUSTER_TRY(runs);
   const Result<std::optional<sim::Trace>> trace = trace_of(invocation);
   MUSTER_TRY(trace);
   if (*trace) runs->front().notes = notes_on(**trace);
-  for (sim::Run& run : *runs) MUSTER_TRY(carry_out(run, *trace));
+  for (sim::Run& run : *runs) MUSTER_TRY(add_work(run, *trace));
+  if (invocation.has("peers")) MUSTER_TRY(add_peers(*runs, invocation.text("peers")));
+  for (sim::Run& run : *runs) MUSTER_TRY(carry_out(run));
 
   cli::print(invocation.has("json") ? report_as_json(*runs, *trace) : report_as_text(*runs));
   // What was left out or changed must not go unseen by someone who pipes the JSON on.
@@ -184,6 +215,9 @@ cli::Command sim_command() {
             .value = "FILE",
             .help = "Jobs from sacct, a table, SWF, Philly, Helios or openb; may be gzipped"},
            {.name = "compare", .value = "FILE", .help = "Run the same jobs under this configuration too"},
+           {.name = "peers",
+            .value = "FILE,...",
+            .help = "Scenarios of other clusters; each job goes where --cluster auto would send it"},
            {.name = "html", .value = "FILE", .help = "Write a page with use over time, waits and a timeline"},
            cli::kJsonFlag},
       .details =

@@ -9,19 +9,12 @@
 #include "server/admitting.h"
 #include "server/courier.h"
 #include "server/submitting.h"
+#include "sim/federating.h"
 
 namespace muster::server {
 namespace {
 
-Bid bid_of(std::string cluster, const Result<api::Job>& outlook) {
-  if (!outlook) return {.cluster = std::move(cluster), .refusal = outlook.error()};
-  const std::optional<Instant> start = outlook->estimated_start ? outlook->estimated_start : outlook->start;
-  return {.cluster = std::move(cluster),
-          .wait = start ? std::optional(std::max<Duration>(*start - outlook->submit, 0s)) : std::nullopt,
-          .cost = outlook->estimated_cost,
-          .currency = outlook->currency,
-          .carbon_kg = outlook->estimated_carbon_kg};
-}
+using sim::bid_of;
 
 // One job's way down its list of clusters.
 class Routing : public std::enable_shared_from_this<Routing> {

@@ -15,6 +15,7 @@ struct Run {
   Schedule schedule;
   Summary summary;
   std::vector<std::string> notes;
+  bool is_peer = false;  // Of the first. Otherwise it has the same jobs.
 };
 
 // An HTML page that needs no other file and runs no script.

@@ -87,7 +87,7 @@ class Simulator {
     }
   }
 
-  Result<Schedule> run(const Progress& progress) {
+  Result<> begin() {
     for (const NodeEntry& entry : scenario_.config.nodes) {
       for (const std::string& name : entry.names.names) connect(name);
       nodes_ += entry.names.names.size();
@@ -96,7 +96,11 @@ class Simulator {
       cluster().set_forecast(aim, {.series = scenario_.config.source_of(aim).fixed});
     for (const BookingRequest& reservation : scenario_.reservations)
       MUSTER_TRY(cluster().book(reservation, administrator(), Instant{}));
+    return {};
+  }
 
+  Result<Schedule> run(const Progress& progress) {
+    MUSTER_TRY(begin());
     const Instant until = scenario_.until ? Instant{*scenario_.until} : Instant::max();
     for (Instant next{}; next <= until && next != Instant::max(); next = next_instant()) {
       step(next);
@@ -105,6 +109,24 @@ class Simulator {
     }
     if (scenario_.until) step(until);
     return results();
+  }
+
+  void run_until_arrival_of(std::size_t job) {
+    on_offer_ = job;
+    const Instant arrival{scenario_.jobs[job].submit};
+    for (Instant next = next_instant(); next < arrival; next = next_instant()) step(next);
+    step(arrival);
+  }
+
+  Result<api::Job> outlook() {
+    return dry_run(cluster().picture(virtual_.now()), submission_of(scenario_.jobs[on_offer_]));
+  }
+
+  void settle(bool takes_it) {
+    const ScenarioJob& job = scenario_.jobs[on_offer_];
+    takes_it ? submit(job) : reject(job, "another cluster has it");
+    ++arrived_;
+    virtual_.decide();
   }
 
  private:
@@ -161,7 +183,8 @@ class Simulator {
       const Event& event = scenario_.events[events_[happened_]];
       event.action == Event::Action::kCancel ? cancelled.push_back(ids_.at(event.job)) : apply_to_node(event);
     }
-    for (; arrived_ < arrivals_.size() && Instant{scenario_.jobs[arrivals_[arrived_]].submit} <= now;
+    for (; arrived_ < arrivals_.size() && Instant{scenario_.jobs[arrivals_[arrived_]].submit} <= now &&
+           arrivals_[arrived_] != on_offer_;
          ++arrived_) {
       submit(scenario_.jobs[arrivals_[arrived_]]);
     }
@@ -226,11 +249,14 @@ class Simulator {
 
   void submit(const ScenarioJob& job) {
     const Result<JobId> id = cluster().submit(submission_of(job), virtual_.now());
-    if (id) return;
+    if (!id) reject(job, to_text(id.error()));
+  }
+
+  void reject(const ScenarioJob& job, std::string why) {
     Job refused = outside(job, cluster().skip_id());
     refused.state = JobState::kRejected;
     refused.end = virtual_.now();
-    refused.message = to_text(id.error());
+    refused.message = std::move(why);
     note(std::make_shared<const Job>(std::move(refused)));
   }
 
@@ -305,6 +331,7 @@ class Simulator {
   std::vector<std::size_t> arrivals_;
   std::vector<std::size_t> events_;
   std::size_t arrived_ = 0;
+  std::size_t on_offer_ = SIZE_MAX;  // That job, and those behind it, wait until it is settled.
   std::size_t happened_ = 0;
   std::size_t ended_ = 0;
   std::size_t nodes_ = 0;
@@ -336,5 +363,18 @@ void add_tolls(Tolls& tolls, const Footprint& footprint, const Job& job, Instant
 Result<Schedule> simulate(const Scenario& scenario, const Progress& progress) {
   return Simulator(scenario).run(progress);
 }
+
+struct Bidder::Parts : Simulator {
+  using Simulator::Simulator;
+};
+
+Bidder::Bidder(const Scenario& scenario) : parts_(std::make_unique<Parts>(scenario)) {}
+Bidder::Bidder(Bidder&&) noexcept = default;
+Bidder::~Bidder() = default;
+
+Result<> Bidder::begin() { return parts_->begin(); }
+void Bidder::run_until_arrival_of(std::size_t job) { parts_->run_until_arrival_of(job); }
+Result<api::Job> Bidder::outlook() { return parts_->outlook(); }
+void Bidder::settle(bool takes_it) { parts_->settle(takes_it); }
 
 }  // namespace muster::sim

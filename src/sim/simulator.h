@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "format/api_jobs.h"
@@ -35,5 +36,24 @@ struct Schedule {
 
 // Ids follow the order of submission, and those of one instant the order of the list.
 [[nodiscard]] Result<Schedule> simulate(const Scenario& scenario, const Progress& progress = {});
+
+// A scenario, which must outlive it, as one of several clusters that are offered the same jobs.
+class Bidder {
+ public:
+  explicit Bidder(const Scenario& scenario);
+  Bidder(Bidder&&) noexcept;
+  ~Bidder();
+
+  [[nodiscard]] Result<> begin();
+  // The job at that index. Requires: it is later than the last, which has been settled.
+  void run_until_arrival_of(std::size_t job);
+  // These two are about that job.
+  [[nodiscard]] Result<api::Job> outlook();
+  void settle(bool takes_it);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
 
 }  // namespace muster::sim

@@ -33,6 +33,21 @@ def test_the_overflow_example_does_what_its_comments_say(site):
     assert any(line.startswith("Bill for those") for line in site.words("sim", EXAMPLES / "overflow.yaml"))
 
 
+def test_a_peer_takes_the_jobs_that_it_would_start_first(site):
+    both = ["sim", EXAMPLES / "overflow.yaml", "--peers", EXAMPLES / "peer.yaml"]
+    result = site.json(*both)
+    (peer,) = result["peers"]
+    assert [job["name"] for job in result["jobs"]] == ["pretrain", "sweep"]
+    assert [(job["name"], job["start"]) for job in peer["jobs"]] == [
+        ("resident", 0),
+        ("home:urgent", 600),
+        ("home:report", 6000),
+    ]
+    assert result["summary"]["pool_bill"] < site.json(*both[:2])["summary"]["pool_bill"]
+    assert "it takes 2 of the 4 jobs" in " ".join(site.run(*both, "--html=both.html").stdout.split())
+    assert "can't be combined" in site.refusal(*both, "--compare", EXAMPLES / "peer.yaml")
+
+
 def test_two_configurations_are_set_side_by_side(site):
     arguments = [*REPLAY, EXAMPLES / "trace.csv", "--compare", EXAMPLES / "fenced.yaml"]
     result = site.json(*arguments)

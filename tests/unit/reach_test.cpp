@@ -3,7 +3,7 @@
 
 #include "agent/notice_watch.h"
 #include "format/dates.h"
-#include "model/federation.h"
+#include "sim/federating.h"
 
 namespace muster {
 namespace {
@@ -39,6 +39,33 @@ TEST(Bids, AJobThatOptimizesTakesTheBestThatMeetsItsDeadline) {
   EXPECT_EQ(ranked(optimizing(Optimize::kCarbon, 6h)).front(), "clean");
   EXPECT_EQ(ranked(optimizing(Optimize::kCarbon, 5h)).front(), "abroad");
   EXPECT_EQ(ranked(optimizing(Optimize::kCost, 5h)).front(), "home") << "another currency can't be compared";
+}
+
+TEST(Bids, InASimulationEachJobGoesToTheEarliestStartUnlessItIsTied) {
+  const auto cluster = [](const std::string& jobs) {
+    return sim::parse_scenario("nodes: [{names: n1, cpus: 8, memory: 8G, gpus: 'h100:8'}]\njobs:\n" + jobs,
+                               "test")
+        .value();
+  };
+  sim::Scenario home = cluster(R"(
+- {name: a, gpus: 8, time: 3h, runtime: 3h}
+- {name: b, gpus: 8, time: 1h, runtime: 1h}
+- {name: c, gpus: 8, time: 2h, runtime: 2h}
+- {name: d, gpus: 8, time: 2h, runtime: 2h, submit: 1m}
+- {name: too-wide, gpus: 16, runtime: 1h, submit: 2m}
+- {name: named, gpus: 8, time: 1h, runtime: 1h, submit: 3m}
+- {name: naming, gpus: 8, time: 1h, runtime: 1h, submit: 3m, after: [named]})");
+  sim::Scenario east = cluster("- {name: a, gpus: 8, time: 90m, runtime: 90m}");
+  sim::Scenario west = cluster("- {name: late, gpus: 8, time: 1h, runtime: 1h, submit: 9h}");
+  EXPECT_THAT(sim::route_jobs(std::array{&home, &east, &west}, "h:").value(), ElementsAre(4, 1, 2));
+  const auto names = [](const sim::Scenario& scenario) {
+    std::string all;
+    for (const sim::ScenarioJob& job : scenario.jobs) all += job.spec.name + " ";
+    return all;
+  };
+  EXPECT_EQ(names(home), "a too-wide named naming ");
+  EXPECT_EQ(names(east), "a h:d ");
+  EXPECT_EQ(names(west), "late h:b h:c ");
 }
 
 TEST(Notices, EachCloudsIsReadAndNothingElseIsTakenForOne) {
