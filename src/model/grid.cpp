@@ -6,6 +6,7 @@
 #include <array>
 
 #include "model/limits.h"
+#include "model/text.h"
 
 namespace muster {
 
