@@ -136,6 +136,19 @@ def test_a_user_signs_in_submits_a_job_watches_its_output_by_rank_and_cancels_it
     assert len(cluster.json("token", "list")) == 1
 
 
+def test_pools_show_their_trouble_and_usage_its_emissions(site, console):
+    shape = {"max_nodes": 2, "gpus": "h100:8", "cpus": 64, "memory": "512G", "price": 36, "wait": "0s"}
+    pools = [{"name": "cloud", "provider": "/bin/false", **shape}]
+    site.start_cluster(1, json.dumps({"pools": pools, "carbon": {"hourly": [400] * 9}, "currency": "EUR"}))
+    site.submit(site.gate(), "--gpus=8")
+    site.submit("true", "--gpus=8")
+    console.sign_in().open("nodes")
+    for text in ("cloud", "36.00 EUR", "its provider's list failed"):
+        console.see(text)
+    console.open("usage")
+    console.see("CO₂")
+
+
 def test_jobs_are_sent_to_peers_and_followed_there(federation, console):
     home = federation.home
     home.submit(home.gate(), "--gpus=8", "--name=resident")
