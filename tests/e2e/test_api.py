@@ -71,6 +71,23 @@ def call_workflow_routes(call, cluster):
     eventually(lambda: not cluster.json("jobs"))
 
 
+def call_reach_routes(call, cluster):
+    peer = {"name": "east", "server": f"unix:{cluster.folder}/absent.sock", "token": cluster.token()}
+    cluster.reconfigure(
+        {
+            "pools": [{"name": "p", "max_nodes": 1, "cpus": 1, "memory": "1G", "provider": "/bin/true"}],
+            "carbon": {"hourly": [400, 100]},
+            "federation": {"name": "home", "peers": [peer]},
+        }
+    )
+    assert call("GET", "/v1/pools")["pools"]
+    call("POST", "/v1/pools/{pool}/retry", "p")
+    assert call("GET", "/v1/grid")["carbon"]["points"]
+    assert call("GET", "/v1/clusters")["clusters"][1]["trouble"]
+    call("DELETE", "/v1/clusters/{cluster}/undelivered", "east")
+    assert call("POST", "/v1/bids", body={"command": ["echo"], "time": "1h"})["bids"][1]["refusal"]
+
+
 def test_every_route_answers_as_the_document_says(cluster):
     document = cluster.api("GET", "/openapi.json")[1]
     operations = operations_of(document)
@@ -144,6 +161,7 @@ def test_every_route_answers_as_the_document_says(cluster):
     cluster.open_gate()
     cluster.run("wait", running, waiting)
     call_workflow_routes(call, cluster)
+    call_reach_routes(call, cluster)
     call("POST", "/v1/nodes/{node}/drain", "n1", {"reason": "test"})
     for path in ("/v1/nodes", "/v1/nodes/{node}", "/v1/events", "/v1/join", "/v1/status", "/openapi.json"):
         call("GET", path, "n1")
