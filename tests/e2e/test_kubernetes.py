@@ -383,6 +383,15 @@ def test_a_namespace_has_only_its_own_queues(kube):
     assert kube.waits(kube.pod("red/huge", gpus=3), "can never run")["reason"] == "Waiting"
 
 
+def test_a_pod_is_deferred_for_clean_power(kube):
+    kube.nodes(1)
+    kube.serve({"carbon": {"hourly": [400, 400, 100]}})
+    flexible = {"time": "1h", "deadline": "4h", "optimize": "carbon"}
+    kube.waits(kube.pod("flexible", notes=flexible), "until power is cleanest: 100 g/kWh")
+    kube.bound(kube.pod("hurried", notes={**flexible, "deadline": "1h"}))
+    assert not kube.node_of("flexible")
+
+
 def test_bad_pods_say_what_is_wrong_hold_up_nobody_and_can_be_mended(kube):
     kube.nodes(1)
     kube.serve()

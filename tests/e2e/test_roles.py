@@ -132,6 +132,12 @@ WHO_MAY = {
     "sendCode": USERS | JOBS,
     "getCode": ADMINS | ITS_OWN,
     "forwardPort": ADMINS | ITS_OWN,
+    "listPools": VIEWERS,
+    "retryPool": OPERATORS,
+    "getGrid": VIEWERS,
+    "listClusters": VIEWERS,
+    "askClusters": USERS,
+    "withdrawJobs": USERS,
 }
 BODIES = {
     "submitJob": {"command": "true", "hold": True},
