@@ -101,7 +101,8 @@ def main() -> None:
     ]
     load = sum(job.length for job in jobs) / span / options.few_nodes
     print("Saved against starting at once. In brackets is the percentage of the best possible.\n")
-    print(f"| Grid | Best possible | True forecast | Late | Yesterday's | Late | True, {load:.0%} busy | Late |")
+    forecasts = ("True forecast", "Yesterday's", f"True, {load:.0%} busy")
+    print("| Grid | Best possible |" + "".join(f" {forecast} | Late |" for forecast in forecasts))
     print("|---" * 8 + "|")
     for name in list(rows[0])[1:]:
         print(f"| {' | '.join(row_of(options, rows, name, jobs))} |", flush=True)
