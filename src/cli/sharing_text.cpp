@@ -72,6 +72,17 @@ std::string ids_text(const std::vector<JobId>& jobs) {
   return ids.empty() ? "" : fmt::format("{} {}", ids.size() == 1 ? "job" : "jobs", listed(ids));
 }
 
+void add_tolls(Details& details, const api::Job& job, Instant now) {
+  std::vector<std::string> tolls;
+  if (job.estimated_cost.value_or(0) > 0) tolls.push_back(money_text(*job.estimated_cost, job.currency));
+  if (job.estimated_carbon_kg.value_or(0) > 0)
+    tolls.push_back(mass_text(*job.estimated_carbon_kg) + " of CO2");
+  if (!tolls.empty())
+    details.add("Cost", listed(tolls) + (job.time ? ", if it runs to its limit" : " an hour"));
+  if (job.deadline && job.time && job.estimated_start.value_or(now) + *job.time > *job.deadline && job.reason)
+    details.add("Deadline", "it would be missed, if the job runs to its limit");
+}
+
 }  // namespace
 
 std::string seconds_text(double seconds) { return rounded(Duration{std::llround(seconds * 1000)}); }
@@ -139,14 +150,7 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
   }
   if (job.reason && !job.cluster.empty() && !supposed)
     details.add("Cluster", fmt::format("any ids here are {0}'s, so write them as {0}:ID", job.cluster));
-  std::vector<std::string> tolls;
-  if (job.estimated_cost.value_or(0) > 0) tolls.push_back(money_text(*job.estimated_cost, job.currency));
-  if (job.estimated_carbon_kg.value_or(0) > 0)
-    tolls.push_back(mass_text(*job.estimated_carbon_kg) + " of CO2");
-  if (!tolls.empty())
-    details.add("Cost", listed(tolls) + (job.time ? ", if it runs to its limit" : " an hour"));
-  if (job.deadline && job.time && job.estimated_start.value_or(now) + *job.time > *job.deadline && job.reason)
-    details.add("Deadline", "it would be missed, if the job runs to its limit");
+  add_tolls(details, job, now);
   if (job.expected_time)
     details.add("Run time", fmt::format("about {}, by earlier jobs{}", rounded(*job.expected_time),
                                         job.time ? "; its limit is " + to_text(*job.time) : ""));
