@@ -38,8 +38,8 @@ std::vector<cli::Command> all_commands() {
         roles::backup_commands(),
         std::vector{roles::up_command(), roles::server_command()},
         roles::agent_commands(),
-        std::vector{roles::sim_command(), roles::import_command(), roles::link_command(),
-                    cli::completion_command()}}) {
+        std::vector{roles::doctor_command(), roles::sim_command(), roles::import_command(),
+                    roles::link_command(), cli::completion_command()}}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -77,7 +77,8 @@ int main(int count, char** arguments) {
   if (const auto status =
           words.empty() ? std::nullopt : muster::slurm::run(words[0], std::span(words).subspan(1)))
     return *status;
-  if (!words.empty() && words[0] == "agent") muster::hide_token({arguments, arguments + count});
+  if (!words.empty() && (words[0] == "agent" || words[0] == "doctor"))
+    muster::hide_token({arguments, arguments + count});
   if (!words.empty() && (words[0] == "server" || words[0] == "sim")) muster::os::prefer_huge_pages();
   return muster::cli::run(muster::all_commands(), words);
 }

@@ -48,6 +48,10 @@ Result<Membership> Membership::load(const std::string& state) {
   return known;
 }
 
+Result<Membership> Membership::peek(const std::string& state) {
+  return os::exists(file_in(state)) ? read_from(file_in(state)) : Membership{};
+}
+
 Result<> Membership::save(const std::string& state) const {
   return os::replace_private_file(file_in(state),
                                   format::to_json(*this, format::JsonWriter::Style::kExact) + "\n");

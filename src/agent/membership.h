@@ -26,6 +26,8 @@ struct Membership {
 
   // Makes and saves an id and a secret if the folder has none.
   [[nodiscard]] static Result<Membership> load(const std::string& state);
+  // Writes nothing. It is empty if the folder has none.
+  [[nodiscard]] static Result<Membership> peek(const std::string& state);
   [[nodiscard]] Result<> save(const std::string& state) const;
 
   // A token that has been given before may pin a key that the server has since replaced.

@@ -6,6 +6,7 @@
 
 #include "cli/completion.h"
 #include "cli/help.h"
+#include "cli/manual.h"
 #include "cli/terminal.h"
 #include "model/text.h"
 #include "model/version.h"
@@ -71,6 +72,11 @@ int dispatch(std::span<const Command> commands, std::vector<std::string> argumen
   if (first == kCompleteCommand) {
     for (const std::string& word : completions(commands, rest)) print(word + "\n");
     return 0;
+  }
+  if (first == kManualCommand && rest.size() == 1) {
+    const Result<> written = write_manual(commands, rest[0]);
+    if (!written) report(written.error());
+    return written ? 0 : 1;
   }
   for (const Command& command : commands) {
     if (command.name == first) return run_command(command, rest);

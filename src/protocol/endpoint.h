@@ -37,6 +37,9 @@ inline constexpr const char* kForUserHeader = "Muster-For";
 // The name of the socket in a server's or an agent's state folder.
 inline constexpr std::string_view kSocketName = "/muster.sock";
 
+// In the answer to a probe: the server's clock, in milliseconds since 1970.
+inline constexpr const char* kTimeHeader = "Muster-Time";
+
 // A browser's session is a cookie, and in this header the key that opens it.
 inline constexpr const char* kSessionHeader = "Muster-Session";
 

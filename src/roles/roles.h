@@ -11,6 +11,7 @@ namespace muster::roles {
 
 [[nodiscard]] cli::Command up_command();
 [[nodiscard]] cli::Command server_command();
+[[nodiscard]] cli::Command doctor_command();
 [[nodiscard]] cli::Command sim_command();
 [[nodiscard]] cli::Command import_command();
 [[nodiscard]] cli::Command link_command();

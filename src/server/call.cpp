@@ -5,6 +5,7 @@
 #include "format/api_cluster.h"
 #include "format/units.h"
 #include "model/limits.h"
+#include "os/clock.h"
 #include "protocol/endpoint.h"
 
 namespace muster::server {
@@ -58,7 +59,11 @@ void Call::reply_json(const std::string& json) const {
   exchange->respond(status, json + "\n", json_headers());
 }
 
-void Call::reply_ok() const { exchange->respond(status, "ok\n", {{"Content-Type", "text/plain"}}); }
+void Call::reply_ok() const {
+  exchange->respond(status, "ok\n",
+                    {{"Content-Type", "text/plain"},
+                     {protocol::kTimeHeader, std::to_string(os::now().time_since_epoch().count())}});
+}
 
 AuditRecord Call::audit_record() const {
   constexpr std::size_t kEnough = 2048;
@@ -84,7 +89,8 @@ void Call::refuse(const Error& error, std::optional<int> with_status) const {
       with_status || error.code == ErrorCode::kUnauthenticated || error.code == ErrorCode::kForbidden;
   if (auditor != nullptr && (is_denied || exchange->request().method != "GET")) audit_refusal(error);
   net::Headers headers = json_headers();
-  if (with_status == kTooManyRequests) headers.emplace_back("Retry-After", "1");
+  if (error.code == ErrorCode::kUnavailable)
+    headers.emplace_back("Retry-After", with_status == kTooManyRequests ? "1" : "5");
   if (error.code == ErrorCode::kUnauthenticated) headers.emplace_back("WWW-Authenticate", "Bearer");
   const std::string json = format::to_json(api::Failure{.error = error}, format::JsonWriter::Style::kPublic);
   exchange->respond(with_status.value_or(status_of(error.code)), json + "\n", std::move(headers));
