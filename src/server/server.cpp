@@ -20,6 +20,7 @@
 #include "server/grid_watch.h"
 #include "server/lease.h"
 #include "server/meter.h"
+#include "server/migrating.h"
 #include "server/prober.h"
 #include "server/providers.h"
 #include "server/reports.h"
@@ -80,7 +81,7 @@ Result<Opened> open_state(const Options& options, const Config& config) {
   MUSTER_TRY(lock);
   MUSTER_TRY(check_has_not_moved(options.state, config));
   const std::string file = store_location(options.state, config);
-  Result<store::Store> writer = store::Store::open_for_writing(file);
+  Result<store::Store> writer = open_store(file, options.state);
   MUSTER_TRY(writer);
   // A damaged file is refused before anything is written. A shared store stands still only once we lead.
   Result<SavedCluster> saved = writer->is_shared() ? SavedCluster{} : writer->load();

@@ -13,6 +13,7 @@
 #include "os/random.h"
 #include "protocol/endpoint.h"
 #include "server/call.h"
+#include "server/migrating.h"
 
 namespace muster::server {
 
@@ -80,7 +81,7 @@ void Standby::poll() {
   poller_.run(
       [this]() -> Result<store::Leader> {
         if (!store_) {
-          Result<store::Store> opened = store::Store::open_for_writing(database_);
+          Result<store::Store> opened = open_store(database_, os::parent_of(socket_));
           MUSTER_TRY(opened);
           store_.emplace(std::move(*opened));
         }

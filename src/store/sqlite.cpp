@@ -53,6 +53,12 @@ class SqliteRow final : public Row {
 class Sqlite final : public Database {
  public:
   explicit Sqlite(std::string path) : path_(std::move(path)) {}
+  Sqlite(const Sqlite&) = delete;
+  Sqlite& operator=(const Sqlite&) = delete;
+  // SQLite does so only for the last connection. Whoever copies a stopped server's file expects it whole.
+  ~Sqlite() override {
+    if (folds_) sqlite3_wal_checkpoint(connection_.get(), nullptr);
+  }
 
   Result<> open() {
     sqlite3* connection = nullptr;
@@ -115,6 +121,7 @@ class Sqlite final : public Database {
 
   // Only once we have written to it, since folding the log in changes the file.
   void fold_log_on_close(bool folds) {
+    folds_ = folds;
     sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, folds ? 0 : 1, nullptr);
   }
 
@@ -125,6 +132,7 @@ class Sqlite final : public Database {
   }
 
   std::string path_;
+  bool folds_ = false;
   std::unique_ptr<sqlite3, Closer> connection_;
   std::map<const char*, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <deque>
 #include <vector>
 
 #include "format/units.h"
@@ -99,6 +100,24 @@ Result<> copy_all(Database& from, Database& to) {
   });
 }
 
+// Into SQLite of the same format, which may lack later tables and their later columns. A connection knows a
+// statement by its address, so `statements` must outlive `to`.
+Result<> copy_what_it_has(Database& from, Database& to, std::deque<std::string>& statements) {
+  return from.snapshot([&]() -> Result<> {
+    for (Table table : kTables) {
+      const auto columns = to.integer("SELECT count(*) FROM pragma_table_info(?)", {table.name});
+      MUSTER_TRY(columns);
+      table.types = table.types.substr(0, columns->value_or(0));
+      if (table.types.empty()) continue;
+      std::string& insert = statements.emplace_back(table.insert);
+      while (std::ranges::count(insert, '?') > std::ssize(table.types)) insert.erase(insert.rfind(", ?"), 3);
+      table.insert = insert.c_str();
+      MUSTER_TRY(copy(table, from, to));
+    }
+    return {};
+  });
+}
+
 // An empty file that only we can read. It is removed in the end, with whatever SQLite has put beside it.
 class Scratch {
  public:
@@ -139,8 +158,7 @@ Result<Contents> contents_of(Database& database) {
   return contents;
 }
 
-// Leaves the source as it is. A file is copied in its own format, so that the muster that wrote it can read
-// the copy.
+// Leaves the source as it is. The copy has its format, so that the muster that wrote it can read that.
 Result<Contents> duplicate(const std::string& location, const Scratch& scratch) {
   if (!is_postgres_url(location) && !os::exists(location))
     return fail(ErrorCode::kNotFound, fmt::format("there is no store at '{}'", location));
@@ -156,16 +174,12 @@ Result<Contents> duplicate(const std::string& location, const Scratch& scratch) 
 
   MUSTER_TRY(scratch.make());
   if (!source.is_postgres()) MUSTER_TRY(source.run("VACUUM INTO ?", {scratch.path()}));
+  std::deque<std::string> statements;
   const Result<DatabasePtr> target = open_sqlite(scratch.path());
   MUSTER_TRY(target);
   if (source.is_postgres()) {
-    if (*version < std::ssize(migrations(source))) {
-      return fail(ErrorCode::kConflict,
-                  fmt::format("'{}' has the format of an earlier muster", source.name()),
-                  "back it up with that one, or start this one's server first");
-    }
-    MUSTER_TRY(migrate(**target, migrations(**target)));
-    MUSTER_TRY((*target)->transaction([&] { return copy_all(source, **target); }));
+    MUSTER_TRY(migrate(**target, migrations(**target).first(*version)));
+    MUSTER_TRY((*target)->transaction([&] { return copy_what_it_has(source, **target, statements); }));
   }
   Result<Contents> contents = contents_of(**target);
   if (contents && contents->cluster.empty()) return is_empty;
@@ -239,6 +253,29 @@ Result<Contents> back_up(const std::string& location, const std::string& file, b
   if (std::rename(scratch.path().c_str(), file.c_str()) != 0) return os::cannot("make", file);
   MUSTER_TRY(sync(os::parent_of(file)));
   return contents;
+}
+
+Result<std::optional<std::string>> back_up_before_migrating(const std::string& location,
+                                                            const std::string& folder) {
+  constexpr Duration kLikeAServer = 10s;
+  const bool is_file = !is_postgres_url(location);
+  if (is_file && !os::exists(location)) return std::nullopt;
+  const Result<DatabasePtr> store = is_file ? open_sqlite(location) : open_postgres(location, kLikeAServer);
+  MUSTER_TRY(store);
+  const std::span<const std::string_view> steps = migrations(**store);
+  const Result<std::int64_t> version = format_of(**store, steps.size());
+  MUSTER_TRY(version);
+  if (*version == 0 || *version == std::ssize(steps)) return std::nullopt;
+
+  const std::string file = fmt::format("{}/muster-format-{}.db", folder, *version);
+  const Result<Contents> saved = back_up(location, file, /*may_replace=*/true);
+  if (saved) return file;
+  if (saved.error().code == ErrorCode::kNotFound) return std::nullopt;  // No server has ever led it.
+  return fail(
+      saved.error().code,
+      fmt::format("the store was not migrated, since it could not be saved to '{}' first: {}", file,
+                  saved.error().message),
+      "make room there; or save it elsewhere with `muster backup`, and start with MUSTER_NO_BACKUP=1");
 }
 
 Result<Contents> restore(const std::string& file, const std::string& location, bool may_replace) {

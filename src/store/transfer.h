@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "model/error.h"
@@ -18,6 +19,10 @@ struct Contents {
 // As of one instant, while servers go on. The file appears whole and synced, or not at all.
 [[nodiscard]] Result<Contents> back_up(const std::string& location, const std::string& file,
                                        bool may_replace);
+
+// If opening the store would migrate it, saves it to a file in that folder, and returns the file's path.
+[[nodiscard]] Result<std::optional<std::string>> back_up_before_migrating(const std::string& location,
+                                                                          const std::string& folder);
 
 // All of it or none. A server that is using the store can't write to it afterwards, and starts over.
 [[nodiscard]] Result<Contents> restore(const std::string& file, const std::string& location,

@@ -365,6 +365,26 @@ TEST_P(StoreTest, ATokenOfTheThirdFormatHasNoScopeAndNoExpiry) {
             std::tuple("ada", Role::kAdmin, std::nullopt));
 }
 
+TEST_P(StoreTest, AnEarlierFormatIsSavedAsItWasBeforeItIsMigrated) {
+  const std::string folder = os::parent_of(file());
+  EXPECT_EQ(back_up_before_migrating(path(), folder).value(), std::nullopt);
+  std::ofstream(file()).close();
+  const DatabasePtr raw = database();
+  ASSERT_TRUE(migrate(*raw, migrations(*raw).first(3)));
+  ASSERT_TRUE(raw->run("INSERT INTO settings VALUES (?, ?)", {"cluster", "c"}));
+  ASSERT_TRUE(raw->run("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+                       {"t", "hash", R"({"uid":7,"gid":7,"name":"ada"})", "", 5}));
+  EXPECT_THAT(to_text(back_up_before_migrating(path(), folder + "/absent").error()),
+              HasSubstr("was not migrated"));
+
+  const std::string saved = back_up_before_migrating(path(), folder).value().value();
+  EXPECT_EQ(saved, file("muster-format-3.db"));
+  EXPECT_EQ(format_of(*open_sqlite(saved).value(), 3), 3);
+  EXPECT_EQ(Store::open_for_writing(saved)->tokens()->at(0).user.name, "ada");
+  ASSERT_TRUE(Store::open_for_writing(path()));
+  EXPECT_EQ(back_up_before_migrating(path(), folder).value(), std::nullopt);
+}
+
 TEST_P(StoreTest, ABackupHoldsEverythingAndIsRestoredWithoutReusingAnId) {
   Store store = Store::open_for_writing(path()).value();
   ASSERT_TRUE(store.take_lead({.id = "a"}));
