@@ -1,35 +1,36 @@
 // How many jobs the core starts in a second on one thread, on a full cluster with a deep queue.
 //
-//   bench_core [NODES [WAITING...]]
+//   bench_core [NODES [WAITING [KINDS_OF_A_TEAM]]]
 //
 // Each job ends at an instant of its own and is decided on by itself, so nothing is gained from batching, and
-// each start is made up for by a submission. The time covers all of that: submitting, deciding, starting and
-// ending.
+// each start is made up for by a submission. The rate covers all of that: submitting, deciding, starting and
+// ending. A decision's time runs from an event until the core has nothing more to do.
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
 #include <chrono>
-#include <random>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "format/config_file.h"
 #include "format/units.h"
+#include "mix.h"
 #include "os/memory.h"
 #include "sim/virtual_cluster.h"
 
 namespace muster {
 namespace {
 
-constexpr int kQueues = 100;
-constexpr int kUsersInEach = 5;
+using Clock = std::chrono::steady_clock;
+
 constexpr int kNodesInARack = 16;
+constexpr int kUsersInATeam = 2;
 constexpr std::int64_t kStartsToWarmUp = 100'000;
 constexpr std::int64_t kStartsTimed = 200'000;
 
-// Ten departments of ten teams. Half of the GPUs are guaranteed, evenly, and the weights differ.
-Config config_for(std::int64_t nodes, bool shaped) {
-  Config config{.queues = {}};
-  if (shaped) config.topology = {"block", "rack"};
+Config config_for(std::int64_t nodes) {
+  Config config = format::parse_config(Mix::config_for(nodes), "the mix").value();
   for (std::int64_t node = 0; node < nodes; ++node) {
     if (node % kNodesInARack == 0) {
       config.nodes.push_back({.declared = {.cpus = kOneCpu * 96,
@@ -40,22 +41,14 @@ Config config_for(std::int64_t nodes, bool shaped) {
     }
     config.nodes.back().names.names.push_back(fmt::format("n{}", node));
   }
-  const std::int64_t guaranteed = nodes * 8 / 2 / kQueues * Quantity::kOne;
-  for (int team = 0; team < kQueues; ++team) {
-    if (team % 10 == 0)
-      config.queues.push_back(
-          {.name = fmt::format("d{}", team / 10), .guarantee = {{"gpus", {guaranteed * 10}}}});
-    config.queues.back().queues.push_back({.name = fmt::format("t{}", team),
-                                           .guarantee = {{"gpus", {guaranteed}}},
-                                           .weight = {Quantity::kOne * (1 + (team % 3))}});
-  }
   return config;
 }
 
 class Load {
  public:
-  explicit Load(const Config& config)
-      : virtual_(
+  Load(const Config& config, int kinds)
+      : mix_(kinds),
+        virtual_(
             control::Cluster(config, {}, Instant{}), Instant{},
             {.fate_of = [this](const Job& job) { return fate_of(job); }, .on_change = [](const JobPtr&) {}}) {
     for (const NodeEntry& rack : config.nodes) {
@@ -64,14 +57,21 @@ class Load {
     }
   }
 
-  // Until so many more have started, keeping so many waiting.
-  void run(std::int64_t starts, std::int64_t waiting) {
+  // Until so many more have started, keeping so many waiting. Returns the time of each decision, in order.
+  std::vector<Clock::duration> run(std::int64_t starts, std::int64_t waiting) {
+    std::vector<Clock::duration> times;
+    restarted_ = 0;
     for (const std::int64_t enough = started_ + starts; started_ < enough;) {
       while (submitted_ - started_ < waiting) submit();
+      const Clock::time_point began = Clock::now();
       virtual_.decide();
       virtual_.advance_to(virtual_.next_event().value());
+      times.push_back(Clock::now() - began);
     }
+    return times;
   }
+
+  [[nodiscard]] std::int64_t restarted() const { return restarted_; }
 
   [[nodiscard]] double allocated() {
     double held = 0;
@@ -81,60 +81,45 @@ class Load {
   }
 
  private:
-  std::int64_t below(std::int64_t bound) { return static_cast<std::int64_t>(random_() % bound); }
-
   std::optional<sim::VirtualCluster::Fate> fate_of(const Job& job) {
-    started_ += job.attempts.size() == 1 ? 1 : 0;
-    return sim::VirtualCluster::Fate{.at = job.attempts.back().start + 1min +
-                                           Duration(below((job.spec->time.value_or(8h) - 1min).count()))};
-  }
-
-  // Two in five of the one-GPU jobs take a share instead, and a third of the gangs need a domain.
-  void give_shape(TaskGroup& group) {
-    constexpr std::array kShares{100, 250, 250, 500, 500, 750};
-    if (group.gpus == kOneGpu && below(5) < 2) {
-      group.gpus = {kShares.at(below(kShares.size()))};
-      if (group.cpus) group.cpus = *group.cpus * group.gpus.count / kOneGpu.count;
-    }
-    if (group.gpus > kOneGpu * 8 && below(3) == 0)
-      group.placing.within = group.gpus > kOneGpu * 32 ? "block" : "rack";
+    ++(job.attempts.size() == 1 ? started_ : restarted_);
+    return sim::VirtualCluster::Fate{.at =
+                                         job.attempts.back().start + 1min +
+                                         Duration(mix_.below((job.spec->time.value_or(8h) - 1min).count()))};
   }
 
   void submit() {
-    constexpr std::array kGpus{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 4, 4, 4, 8, 8, 8, 16};
-    constexpr std::array<Duration, 5> kLimits{30min, 1h, 4h, 8h, 24h};
-    const std::int64_t gpus = below(100) == 0 ? 32 << below(4) : kGpus.at(below(kGpus.size()));
-    const std::int64_t team = below(kQueues);
-    JobSpec spec{.name = "job",
-                 .queue = fmt::format("t{}", team),
-                 .groups = {{.command = {{"job"}}, .gpus = kOneGpu * gpus}}};
-    if (below(2) == 0) spec.groups[0].cpus = kOneCpu * std::min<std::int64_t>(gpus, 8) * (4 << below(2));
-    if (!virtual_.cluster().levels().empty()) give_shape(spec.groups[0]);
-    if (below(3) > 0) spec.time = kLimits.at(below(kLimits.size()));
-    if (below(3) == 0) spec.checkpoint = 30min;
-    const User owner{.name = fmt::format("u{}", (team * kUsersInEach) + below(kUsersInEach))};
+    Mix::Draw draw = mix_.next(1h);
+    const User owner{.name = fmt::format("u{}", (draw.team * kUsersInATeam) + mix_.below(kUsersInATeam))};
     invariant(
-        virtual_.cluster().submit({.spec = std::move(spec), .owner = owner}, virtual_.now()).has_value(),
+        virtual_.cluster().submit({.spec = std::move(draw.spec), .owner = owner}, virtual_.now()).has_value(),
         "the job is accepted");
     ++submitted_;
   }
 
-  std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to be the same.
+  Mix mix_;
   std::int64_t submitted_ = 0;
   std::int64_t started_ = 0;
+  std::int64_t restarted_ = 0;
   sim::VirtualCluster virtual_;
 };
 
-void measure(std::int64_t nodes, std::int64_t waiting, bool shaped) {
-  Load load(config_for(nodes, shaped));
+void measure(std::int64_t nodes, std::int64_t waiting, int kinds) {
+  Load load(config_for(nodes), kinds);
   load.run(kStartsToWarmUp, waiting);
-  const auto began = std::chrono::steady_clock::now();
-  load.run(kStartsTimed, waiting);
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-  fmt::print("{} nodes, {} waiting{}: {:.0f} starts/s, {:.1f} us each; {:.1f}% of GPUs allocated\n", nodes,
-             waiting, shaped ? ", with shares and topology" : "", kStartsTimed / seconds,
-             seconds * 1e6 / kStartsTimed, load.allocated() * 100);
-  std::ignore = std::fflush(stdout);
+  const Clock::time_point began = Clock::now();
+  std::vector<Clock::duration> times = load.run(kStartsTimed, waiting);
+  const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
+  std::ranges::sort(times);
+  const auto ms = [](Clock::duration time) {
+    return std::chrono::duration<double, std::milli>(time).count();
+  };
+  fmt::print(
+      "{} nodes, {} waiting: {:.0f} starts/s; 99% of decisions within {:.2f} ms, all within {:.1f} ms; "
+      "{:.1f}% "
+      "of GPUs allocated; {} starts after an eviction, not counted; {} MiB\n",
+      nodes, waiting, kStartsTimed / seconds, ms(times[times.size() * 99 / 100]), ms(times.back()),
+      load.allocated() * 100, load.restarted(), os::resident_memory().count >> 20);
 }
 
 }  // namespace
@@ -143,12 +128,8 @@ void measure(std::int64_t nodes, std::int64_t waiting, bool shaped) {
 // NOLINTNEXTLINE(bugprone-exception-escape): a crash says all that there is to say.
 int main(int count, char** arguments) {
   muster::os::prefer_huge_pages();  // As the server does.
-  std::vector<std::int64_t> numbers;
-  for (int at = 1; at < count; ++at)
-    numbers.push_back(muster::format::parse_integer(arguments[at], 64, 10'000'000).value());
-  if (numbers.empty()) numbers.push_back(16'384);
-  if (numbers.size() == 1) numbers.insert(numbers.end(), {10'000, 100'000, 1'000'000});
-  for (std::size_t at = 1; at < numbers.size(); ++at) {
-    for (const bool shaped : {false, true}) muster::measure(numbers[0], numbers[at], shaped);
-  }
+  const auto number = [given = std::span(arguments, count)](std::size_t at, std::int64_t otherwise) {
+    return at < given.size() ? muster::format::parse_integer(given[at], 0, 10'000'000).value() : otherwise;
+  };
+  muster::measure(number(1, 16'384), number(2, 1'000'000), static_cast<int>(number(3, 8)));
 }

@@ -7,6 +7,7 @@
 
 #include "format/units.h"
 #include "os/clock.h"
+#include "os/random.h"
 #include "protocol/endpoint.h"
 #include "protocol/refusal.h"
 
@@ -16,11 +17,13 @@ namespace {
 constexpr int kGpus = 8;
 constexpr std::int64_t kLineBytes = 26;
 
-std::string uuid_of(const std::string& node, int index) { return fmt::format("GPU-{}-{}", node, index); }
+std::string uuid_of(const std::string& node, int index) {
+  return fmt::format("GPU-{:0>8}-0000-0000-0000-{:012}", node, index);  // As long as a real one.
+}
 
-NodeReport report_of(const std::string& name, const Place& place) {
-  const int rack = place.number / place.in_a_rack;
-  const int racks_in_a_block = std::max(place.in_a_rack * place.in_a_rack / 8, 2);
+NodeReport report_of(const std::string& name, int number, const Site& site) {
+  const int rack = number / site.in_a_rack;
+  const int racks_in_a_block = std::max(site.in_a_rack * site.in_a_rack / 8, 2);
   NodeReport report{.agent_id = name,
                     .boot_id = name,
                     .generation = NodeReport::kGeneration,
@@ -31,14 +34,15 @@ NodeReport report_of(const std::string& name, const Place& place) {
                                  .gpu_memory = kGibibyte * 80},
                     .labels = {{"rack", fmt::format("r{}", rack + 1)},
                                {"block", fmt::format("b{}", (rack / racks_in_a_block) + 1)}},
-                    .address = "127.0.0.1"};
+                    .address = fmt::format("127.{}.{}.1", number / 256 % 256, number % 256)};
   for (int index = 0; index < kGpus; ++index)
-    report.hardware.cards.push_back({.uuid = uuid_of(name, index), .name = "H100", .memory = kGibibyte * 80});
+    report.hardware.cards.edit().push_back(
+        {.uuid = uuid_of(name, index), .name = "NVIDIA H100 80GB HBM3", .memory = kGibibyte * 80});
   return report;
 }
 
 Duration length_of(const Command& command) {
-  const bool sleeps = command.words.size() == 2 && command.words[0] == "sleep";
+  const bool sleeps = command.words.size() >= 2 && command.words[0] == "sleep";
   return sleeps ? format::parse_duration(command.words[1] + "s").value_or(0s) : 0s;
 }
 
@@ -69,34 +73,57 @@ PretendNode::Task::Task(net::Loop& loop, const protocol::Launch& launch)
       busy(variable(launch, "BUSY", 90)),
       is_in_a_gang(variable(launch, "MUSTER_NODE_COUNT", 2) > 1) {}
 
-PretendNode::PretendNode(net::Loop& loop, const net::Endpoint& server, Place place, Census& census,
+PretendNode::PretendNode(net::Loop& loop, const Site& site, int number, Census& census,
                          std::function<void()> on_joined)
     : loop_(loop),
-      place_(place),
-      name_(fmt::format("n{:0{}}", place.number + 1, std::to_string(place.nodes).size())),
+      site_(site),
+      number_(number),
+      name_(fmt::format("n{:0{}}", number + 1, std::to_string(site.nodes).size())),
       census_(census),
       on_joined_(std::move(on_joined)),
       pulse_(loop) {
-  const net::HttpMessage request{
+  dial();
+}
+
+void PretendNode::dial() {
+  net::HttpMessage request{
       .method = "GET",
       .target = std::string(protocol::kAgentPath),
       .headers = {{"Connection", "Upgrade"}, {"Upgrade", std::string(protocol::kUpgrade)}}};
-  call_.emplace(loop, server, request, 30s,
+  if (!site_.join_token.empty()) request.headers.emplace_back("Authorization", "Bearer " + site_.join_token);
+  call_.emplace(loop_, site_.server, request, 30s,
                 net::HttpCall::Handlers{.on_upgrade = std::bind_front(&PretendNode::greet, this),
                                         .on_done = [this](const Result<net::HttpMessage>& answer) {
-                                          give_up(answer ? protocol::refusal_in(*answer) : answer.error());
+                                          const Error why =
+                                              answer ? protocol::refusal_in(*answer) : answer.error();
+                                          const bool has_joined = !on_joined_;
+                                          has_joined&& why.code == ErrorCode::kUnavailable ? dial_again()
+                                                                                           : give_up(why);
                                         }});
 }
 
+// As a real agent does once its pauses have grown.
+void PretendNode::dial_again() {
+  channel_.reset();
+  pulse_.after(1s + Duration(os::random_below(1000)), [this] { dial(); });
+}
+
 void PretendNode::greet(net::StreamPtr stream, const std::string& early) {
-  channel_.emplace(
-      loop_, std::move(stream),
-      protocol::Channel::Handlers{.on_message = std::bind_front(&PretendNode::receive, this),
-                                  .on_lost = [this](const std::string& why) { give_up({.message = why}); }},
-      early);
-  channel_->send(protocol::Hello{.node = name_, .report = report_of(name_, place_)});
+  channel_.emplace(loop_, std::move(stream),
+                   protocol::Channel::Handlers{.on_message = std::bind_front(&PretendNode::receive, this),
+                                               .on_lost =
+                                                   [this](const std::string&) {
+                                                     ++census_.cut_off;
+                                                     dial_again();
+                                                   }},
+                   early);
+  channel_->expect_heartbeats();
+  protocol::Hello hello{.node = name_, .report = report_of(name_, number_, site_)};
+  for (const auto& [id, task] : tasks_) hello.running.push_back(id);
+  for (const auto& [id, ended] : ended_) hello.ended.emplace_back(ended).sent = os::now();
+  send(std::move(hello));
   // Spread out, as a real cluster's are.
-  pulse_.after(Duration{place_.number} % protocol::kHeartbeatInterval, [this] { beat(); });
+  pulse_.after(protocol::kHeartbeatInterval * number_ / site_.nodes, [this] { beat(); });
 }
 
 void PretendNode::receive(const protocol::Message& message) {
@@ -108,6 +135,7 @@ void PretendNode::receive(const protocol::Message& message) {
                                   [&](const protocol::Halt& halt) {
                                     end(halt.task, {.cause = Ending::kStopped, .signal = halt.signal});
                                   },
+                                  [&](const protocol::Forget& order) { forget(order.task); },
                                   [&](const protocol::ReadOutput& read) { answer(read); },
                                   [&](const protocol::CancelRead& cancel) { reads_.erase(cancel.request); },
                                   [](const auto&) {}},
@@ -143,7 +171,18 @@ void PretendNode::end(TaskId id, TaskEnd how) {
     const std::int64_t from = std::max<std::int64_t>(lines - kTailLines, 0) * kLineBytes;
     ended.tails.push_back({.offset = from, .text = output_between(from, lines * kLineBytes)});
   }
-  channel_->send(std::move(ended));
+  send(ended);
+  ended_.emplace(id, std::move(ended));
+}
+
+void PretendNode::forget(const TaskId& id) {
+  const auto ended = ended_.extract(id);
+  if (ended && id.rank == 0)
+    ++(ended.mapped().end.cause == Ending::kStopped ? census_.evicted : census_.completed);
+}
+
+void PretendNode::send(const protocol::Message& message) {
+  if (channel_) channel_->send(message);
 }
 
 void PretendNode::answer(const protocol::ReadOutput& read) {
@@ -160,12 +199,13 @@ void PretendNode::answer(const protocol::ReadOutput& read) {
     reads_.try_emplace(read.request, loop_).first->second.after(1s, [this, read] { answer(read); });
     return;
   }
-  channel_->send(std::move(chunk));
+  send(std::move(chunk));
   reads_.erase(std::int64_t{read.request});
 }
 
 void PretendNode::beat() {
   protocol::Heartbeat heartbeat;
+  heartbeat.gpus.reserve(kGpus);
   for (int index = 0; index < kGpus; ++index)
     heartbeat.gpus.push_back({.uuid = uuid_of(name_, index),
                               .utilization = 0,
@@ -180,7 +220,7 @@ void PretendNode::beat() {
         (std::fmod(age, 100 + task.busy) > 90 + task.busy ? 0.3 : 0.96 + (std::sin(age / 7) / 25));
     const int busy = static_cast<int>(task.busy * effort);
     for (const int index : task.cards.indices())
-      heartbeat.gpus[index] = {.uuid = uuid_of(name_, index),
+      heartbeat.gpus[index] = {.uuid = std::move(heartbeat.gpus[index].uuid),
                                .utilization = busy,
                                .memory_used = kGibibyte * (4 + (task.busy * 7 / 10)),
                                .temperature = 35 + (busy * 2 / 5),
@@ -188,7 +228,7 @@ void PretendNode::beat() {
                                .nvlink_rate = task.cards.size() > Gpus{1} ? busy * 1'500'000'000LL : 0,
                                .network_rate = task.is_in_a_gang ? busy * 220'000'000LL : 0};
   }
-  channel_->send(heartbeat);
+  send(std::move(heartbeat));
   pulse_.after(protocol::kHeartbeatInterval, [this] { beat(); });
 }
 

@@ -32,6 +32,7 @@ muster_folder(roles PUBLIC muster_cli muster_slurm muster_server muster_agent)
 
 add_executable(muster main.cpp)
 target_link_libraries(muster PRIVATE muster_roles)
-target_link_options(muster PRIVATE $<$<CONFIG:Release>:-static-libstdc++ -static-libgcc>)
+# Not libgcc, whose static form needs the glibc of the machine that built it.
+target_link_options(muster PRIVATE $<$<CONFIG:Release>:-static-libstdc++>)
 
 set_source_files_properties(model/version.cpp PROPERTIES COMPILE_DEFINITIONS MUSTER_VERSION="${PROJECT_VERSION}")

@@ -146,7 +146,7 @@ class Agent::Parts final : Workplace {
         output_(loop, node_.folders, tasks_,
                 [this](protocol::OutputChunk chunk) { liaison_.uplink().send(std::move(chunk)); }),
         checks_(loop, node_.folders, node_.membership.name, [this] { liaison_.tell_of_health(health()); }),
-        gpus_(loop, node_.folders, node_.devices->nvml(), node_.report.hardware.cards,
+        gpus_(loop, node_.folders, node_.devices->nvml(), node_.report.hardware.cards.get(),
               {.on_change = [this] { liaison_.tell_of_health(health()); },
                .on_round = [this](GpuSet idle) { tasks_.tell_those_that_are_watched({.cards = idle}); }}),
         vetting_(tasks_, checks_, gpus_,

@@ -38,8 +38,8 @@ Devices Devices::survey(const Folders& folders, const NodeDeclaration& declared,
   Hardware& hardware = report.hardware = std::move(processors.hardware);
   const Nvml nvml = declared.gpus ? Nvml() : discover_gpus(report);
   Devices devices(nvml, Partitions(folders, nvml));
-  devices.partitions_.hide_from(hardware.cards);
-  for (int index = 0; GpuCard & card : hardware.cards) {
+  devices.partitions_.hide_from(hardware.cards.edit());
+  for (int index = 0; GpuCard & card : hardware.cards.edit()) {
     const bool has_any = !card.instances.empty();
     std::erase_if(card.instances, [](const MigInstance& instance) { return instance.uuid.empty(); });
     if (has_any && card.instances.empty()) card.fault = "its MIG instances have no compute instances";
@@ -47,11 +47,11 @@ Devices Devices::survey(const Folders& folders, const NodeDeclaration& declared,
       report.warnings.push_back(fmt::format("no job gets GPU {}: {}", index, card.fault));
     ++index;
   }
-  find_nearest_nics(hardware.cards, "/sys");
+  find_nearest_nics(hardware.cards.edit(), "/sys");
   devices.mps_ = find_mps();
   if (!hardware.cards.empty())
     hardware.share_limit = devices.mps_.empty() ? ShareLimit::kWatched : ShareLimit::kMps;
-  devices.cards_ = hardware.cards;
+  devices.cards_ = hardware.cards.get();
   const auto is_unnumbered = [](const GpuCard& card) { return card.fault.empty() && !card.minor; };
   if (std::ranges::any_of(hardware.cards, is_unnumbered)) {
     report.warnings.emplace_back(

@@ -33,7 +33,7 @@ std::int64_t nvidia_cards_on_the_bus() {
 Diagnosis examine_driver(const Result<NodeReport>& found) {
   if (!found)
     return {"driver", kFailed, found.error().message, "look for Xids in `dmesg`, and reboot the node"};
-  const std::vector<GpuCard>& cards = found->hardware.cards;
+  const std::vector<GpuCard>& cards = found->hardware.cards.get();
   if (cards.empty() && !found->warnings.empty()) {
     return {"driver", kFailed, found->warnings.front(),
             "get `nvidia-smi` to work; after an upgrade of the driver, that takes a reboot"};

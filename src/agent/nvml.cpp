@@ -165,7 +165,7 @@ Nvml Nvml::discover(NodeReport& report) {
 
   Hardware& hardware = report.hardware;
   for (unsigned index = 0; index < std::min<unsigned>(count, GpuSet::kCapacity); ++index) {
-    const GpuCard& card = hardware.cards.emplace_back(open_card(*driver, index));
+    const GpuCard& card = hardware.cards.edit().emplace_back(open_card(*driver, index));
     if (!card.fault.empty()) continue;
     const bool first = hardware.gpu_type.empty();
     const std::string model = format::gpu_model(card.name);

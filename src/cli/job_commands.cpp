@@ -36,12 +36,23 @@ Result<std::vector<api::Job>> jobs_everywhere(Client& client, const api::JobQuer
   return all;
 }
 
+Result<std::vector<api::Job>> first_page(Client client, const api::JobQuery& query) {
+  Result<api::JobPage> page = client.call<api::JobPage>("GET", "/v1/jobs" + client::query_of(query));
+  MUSTER_TRY(page);
+  for (api::Job& job : page->jobs) job.cluster = client.cluster();
+  return std::move(page->jobs);
+}
+
 Result<int> list(Client& client, const Invocation& invocation) {
   api::JobQuery query;
   MUSTER_TRY(invocation.apply_to(query));
   const std::string cluster = invocation.text("cluster");
+  const bool is_paged = invocation.has("limit");
+  if (is_paged && cluster == kEveryCluster)
+    return fail(ErrorCode::kInvalid, "--limit is for one cluster", "name one with --cluster");
+  const auto jobs_of = [&](Client one) { return is_paged ? first_page(one, query) : one.jobs(query); };
   const Result<std::vector<api::Job>> jobs =
-      cluster == kEveryCluster ? jobs_everywhere(client, query) : client.turned_to(cluster).jobs(query);
+      cluster == kEveryCluster ? jobs_everywhere(client, query) : jobs_of(client.turned_to(cluster));
   MUSTER_TRY(jobs);
   if (invocation.has("json")) {
     print_json(*jobs);
@@ -243,7 +254,8 @@ std::vector<Command> job_commands() {
                            {.name = "queue", .value = "QUEUE", .letter = 'q'},
                            {.name = "name", .value = "NAME"},
                            {.name = "array", .value = "JOB"}},
-                          {{.name = "cluster",
+                          {{.name = "limit", .value = "N", .help = "Only the first so many, up to 5000"},
+                           {.name = "cluster",
                             .value = "NAME",
                             .help = "A peer's jobs instead, or with `all` every cluster's"},
                            kJsonFlag,

@@ -12,11 +12,11 @@
 #include "model/text.h"
 #include "os/files.h"
 #include "os/process.h"
-#include "os/random.h"
 #include "os/unix_socket.h"
 #include "os/users.h"
 #include "protocol/endpoint.h"
 #include "protocol/refusal.h"
+#include "protocol/retry_key.h"
 
 namespace muster::client {
 namespace {
@@ -125,8 +125,9 @@ Result<std::string> Client::exchange(const net::HttpMessage& request) {
 
 Result<api::Job> Client::submit(const JobSpec& spec) {
   Result<api::Job> job =
-      call<api::Job>("POST", "/v1/jobs", body_of(spec), {{"Idempotency-Key", os::random_hex(16)}});
-  if (!job && worth_retrying(job.error()) && !job.error().hint.contains("muster clusters")) {
+      call<api::Job>("POST", "/v1/jobs", body_of(spec), {{"Idempotency-Key", protocol::new_retry_key()}});
+  if (!job && worth_retrying(job.error()) && !job.error().hint.contains("muster clusters") &&
+      !job.error().hint.starts_with(protocol::kNothingSubmitted)) {
     job.error().hint =
         "the job may have been accepted all the same, so look at `muster jobs` before submitting it again";
   }

@@ -51,7 +51,8 @@ void fire(State& state, const Timer& timer) {
     case Timer::Kind::kRelax: relax(state, timer.job); break;
     case Timer::Kind::kBegin:
       // The time may have been changed since, or the job cancelled.
-      if (const Job* job = state.jobs.find(timer.job); job != nullptr && job->not_before == timer.at) {
+      if (const Job* job = state.jobs.find(timer.job);
+          job != nullptr && job->not_before.unboxed() == timer.at) {
         state.edit(timer.job).not_before.reset();
         reconsider(state, timer.job);
       }
@@ -135,7 +136,7 @@ Cluster::Cluster(const Picture& picture)
   }
   if (!config().pools.empty()) index_declarations(*state_);
   for (const NodePtr& node : picture.nodes) copy_node(*state_, node);
-  std::vector<Job> live;
+  std::deque<Job> live;
   for (JobPtr job = picture.jobs.next({}); job; job = picture.jobs.next(job->id)) {
     if (!job->ended()) live.push_back(*job);
   }
@@ -440,6 +441,8 @@ void Cluster::retire(JobId job) {
 
 const Policy& Cluster::policy() const { return *state_->policy; }
 const Job* Cluster::find(JobId job) const { return state_->jobs.find(job); }
+std::int64_t Cluster::live_jobs() const { return state_->live; }
+std::int64_t Cluster::node_count() const { return std::ssize(state_->nodes.in_order()); }
 bool Cluster::knows(const JobRef& job) const { return record_of(*state_, job) != nullptr; }
 
 std::optional<Reason> Cluster::reason(const Job& job, Instant now) const {
@@ -463,7 +466,7 @@ bool Cluster::would_start(const Job& job, const JobChange& change) const {
   Result<JobSpec> spec = accept_change(*state_, job, change);
   if (!spec) return false;
   Job changed = job;
-  changed.spec = std::make_shared<const JobSpec>(std::move(*spec));
+  changed.respecify(std::make_shared<const JobSpec>(std::move(*spec)));
   return penalty_on(*state_, changed) != WhenSpent::kStop && state_->scheduler.would_start(changed);
 }
 

@@ -201,6 +201,9 @@ class Cluster {
   [[nodiscard]] const Config& config() const { return policy().config(); }
   // Valid until the next command.
   [[nodiscard]] const Job* find(JobId job) const;
+  // That wait or run. An array counts once, and so does each element that it has made.
+  [[nodiscard]] std::int64_t live_jobs() const;
+  [[nodiscard]] std::int64_t node_count() const;
   // Whether the job, or for an element that is yet to be made its array, is held here.
   [[nodiscard]] bool knows(const JobRef& job) const;
   // Nothing unless the job is pending.

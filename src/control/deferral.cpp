@@ -256,7 +256,7 @@ void review_deferrals(State& state) {
   for (const Plan& plan : planner.plan()) {
     const Deferral planned = deferral_of(plan, state.now);
     if (!planned.is_over) state.deferrals.wake_by(std::min(planned.until, plan.forecast->good_until));
-    const std::optional<Deferral>& before = plan.job->deferral;
+    const Boxed<Deferral>& before = plan.job->deferral;
     if (!before || planned.is_over || before->until != planned.until || before->then != planned.then)
       changed.emplace_back(plan.job->id, planned);
   }

@@ -55,7 +55,7 @@ std::string why_never(const Progress& other) {
 std::optional<JobId> earlier_namesake(const State& state, const Job& job) {
   std::optional<JobId> latest;
   for (const JobId id : state.live_of_user.at(job.owner.name)) {
-    if (id < job.id && id > latest && state.job(id).spec->name == job.spec->name) latest = id;
+    if (id < job.id && id > latest && state.job(id).name() == job.name()) latest = id;
   }
   return latest;
 }
@@ -174,7 +174,7 @@ Result<> check_dependencies(const State& state, const JobSpec& spec, const Histo
 void await_dependencies(State& state, JobId id, const History& history) {
   const std::shared_ptr<const JobSpec> spec = state.job(id).spec;
   state.edit(id).waiting_for.clear();
-  state.edit(id).unmet.clear();
+  state.edit(id).unmet.reset();
   if (pairs_elements(*spec)) {
     // All are made before any is looked at, since that lets the array make its next.
     for (std::int64_t position = 0; position < spec->array->size(); ++position)
@@ -203,7 +203,7 @@ void tell_dependents(State& state, JobId changed) {
 }
 
 void defer(State& state, JobId id, Instant until) {
-  if (until <= state.now || until <= state.job(id).not_before) return;
+  if (until <= state.now || until <= state.job(id).not_before.unboxed()) return;
   state.edit(id).not_before = until;
   state.timers.insert({.at = until, .kind = Timer::Kind::kBegin, .job = id});
 }

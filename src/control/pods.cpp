@@ -29,7 +29,7 @@ bool is_on_a_node(const State& state, const std::string& resource) {
 
 }  // namespace
 
-Quantities resources_of_pods(std::span<const Job> jobs, const Config& config) {
+Quantities resources_of_pods(const std::deque<Job>& jobs, const Config& config) {
   Quantities all;
   for (const Job& job : jobs) add_resources(*job.spec, config, all);
   return all;

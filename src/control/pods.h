@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <deque>
 
 #include "control/state.h"
 
@@ -8,7 +8,7 @@
 namespace muster::control {
 
 // Those resources of Kubernetes' nodes that the jobs ask for.
-[[nodiscard]] Quantities resources_of_pods(std::span<const Job> jobs, const Config& config);
+[[nodiscard]] Quantities resources_of_pods(const std::deque<Job>& jobs, const Config& config);
 // Gives the scheduler a slot for each that the spec is the first to ask for. That costs O(nodes and jobs).
 [[nodiscard]] Result<> learn_resources(State& state, const JobSpec& spec);
 

@@ -23,8 +23,8 @@ std::string what_is_awaited(const Job& job) {
 Reason awaiting(const State& state, const Job& job) {
   constexpr std::size_t kMostNamed = 5;
   Reason reason{.code = ReasonCode::kDependency};
-  if (!job.unmet.empty()) {
-    reason.text = fmt::format("it can never start: {}; cancel it, or change what it depends on", job.unmet);
+  if (job.unmet) {
+    reason.text = fmt::format("it can never start: {}; cancel it, or change what it depends on", *job.unmet);
     reason.detail = ReasonDetail::kNeverMet;
     return reason;
   }

@@ -8,9 +8,10 @@
 
 namespace muster::control {
 
-void restore_jobs(State& state, std::vector<Job> saved) {
+void restore_jobs(State& state, std::deque<Job> saved) {
   std::vector<JobId> unqueued;
-  for (Job& record : saved) {
+  for (; !saved.empty(); saved.pop_front()) {
+    Job& record = saved.front();
     if (record.live_attempt() != nullptr) note_who_pays(state, record);
     const Job& job = state.jobs.insert(std::move(record));
     const bool running = job.live_attempt() != nullptr;

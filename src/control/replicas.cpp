@@ -58,7 +58,7 @@ class Tender {
       note_change();
       const bool has_served_its_time = job.state == JobState::kTimeout && service_.latest.is_proven;
       if (!replica.retire_at && !job.cancelled_by && !has_served_its_time)
-        note_failure(replica, job.message.empty() ? "exited with code 0" : job.message);
+        note_failure(replica, job.why_ended().empty() ? "exited with code 0" : job.why_ended());
       return false;
     }
     const Attempt* live = job.live_attempt();

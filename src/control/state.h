@@ -2,7 +2,7 @@
 
 #include <absl/container/btree_set.h>
 
-#include <boost/unordered/unordered_flat_set.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <map>
 #include <set>
@@ -18,6 +18,7 @@
 #include "control/spending.h"
 #include "control/workflows.h"
 #include "model/policy.h"
+#include "model/spec_pool.h"
 #include "sched/scheduler.h"
 
 // The inside of Cluster, shared by the files that each keep one part of its rules.
@@ -88,15 +89,15 @@ struct State {
   std::map<JobId, std::vector<JobId>> dependents;
   std::map<JobId, ArrayRun> arrays;
   std::map<std::string, std::int64_t> live_in_queue;
-  boost::unordered_flat_map<std::string, boost::unordered_flat_set<JobId>>
-      live_of_user;  // An array counts once.
+  std::int64_t live = 0;
+  boost::unordered_flat_map<std::string, absl::btree_set<JobId>> live_of_user;  // An array counts once.
   Rolls rolls;
   std::set<JobId> deferred;  // That wait for nothing but their window.
   Review deferrals;
   Instant started = now;
   Instant last_outage;          // When most nodes were last away.
   bool check_bookings = false;  // A node has changed.
-  std::map<Uid, SharedEnvironment> last_environments;
+  SpecPool specs;
   std::deque<JobId> just_started;  // Whose dependents have yet to hear of it.
   std::deque<JobId> just_ended;    // Whose dependents and arrays have yet to hear of it.
 

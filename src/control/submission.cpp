@@ -137,7 +137,7 @@ void respecify(State& state, JobId id, JobSpec spec) {
   const auto change = [&](Job& record) {
     if (--state.live_in_queue.at(record.spec->queue) == 0) state.live_in_queue.erase(record.spec->queue);
     ++state.live_in_queue[shared->queue];
-    record.spec = shared;
+    record.respecify(shared);
     record.expected_left.reset();
   };
   for (const JobId each : sharers) {
@@ -179,14 +179,12 @@ JobId accept(State& state, Submission submission) {
   JobSpec& spec = submission.spec;
   if (spec.name.empty()) spec.name = default_name(spec.groups.front());
 
-  spec.env.share_with(state.last_environments[submission.owner.uid]);
-
   Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
   if (spec.begin > state.now) job.not_before = spec.begin;
   if (spec.hold) job.hold = Hold{.by = job.owner.name};
   if (spec.array) job.array.emplace();
   state.next_job = JobId{std::to_underlying(job.id) + 1 + (spec.array ? spec.array->size() : 0)};
-  job.spec = std::make_shared<const JobSpec>(std::move(spec));
+  state.specs.give(job, std::move(spec));
 
   const JobId id = job.id;
   track(state, state.jobs.insert(std::move(job)));
@@ -199,7 +197,7 @@ JobId accept(State& state, Submission submission) {
 
 Result<JobSpec> accept_change(const State& state, const Job& job, const JobChange& change) {
   const JobSpec& before = *job.spec;
-  Result<JobSpec> spec = changed(before, change);
+  Result<JobSpec> spec = changed(job.whole_spec(), change);
   MUSTER_TRY(spec);
   // A number of nodes that nobody would have had to ask for follows the GPUs.
   const TaskGroup& group = before.groups.front();
@@ -220,7 +218,7 @@ Result<JobId> update(State& state, const JobRef& ref, const JobChange& change, c
   const Job& job = **found;
   MUSTER_TRY(check_changeable(job, ref, change, actor));
   Result<JobSpec> spec =
-      job.state == JobState::kPending ? accept_change(state, job, change) : changed(*job.spec, change);
+      job.state == JobState::kPending ? accept_change(state, job, change) : changed(job.whole_spec(), change);
   MUSTER_TRY(spec);
   MUSTER_TRY(validate(*spec));
   if (job.state != JobState::kPending) MUSTER_TRY(check_sheds_nothing(state, job, *spec, change));
@@ -253,7 +251,7 @@ Result<> revise(State& state, JobId id, JobSpec spec) {
 }
 
 void replace_pod(State& state, const TaskId& task, Pod pod) {
-  JobSpec spec = *state.job(task.job).spec;
+  JobSpec spec = state.job(task.job).whole_spec();
   spec.pods.members[task.rank] = std::move(pod);
   respecify(state, task.job, std::move(spec));
 }
@@ -261,7 +259,7 @@ void replace_pod(State& state, const TaskId& task, Pod pod) {
 void relax(State& state, JobId id) {
   const Job* job = state.jobs.find(id);
   if (job == nullptr || job->ended() || job->live_attempt() != nullptr) return;
-  JobSpec spec = *job->spec;
+  JobSpec spec = job->whole_spec();
   spec.within_for.reset();
   spec.pods.in_one_domain = false;
   for (TaskGroup& group : spec.groups) {

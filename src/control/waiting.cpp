@@ -26,13 +26,14 @@ void set_ageing_timer(State& state, const Job& job) {
 
 Gate gate_of(const Job& job) {
   if (job.hold) return Gate::kHeld;
-  if (!job.waiting_for.empty() || !job.unmet.empty()) return Gate::kDependency;
+  if (!job.waiting_for.empty() || job.unmet) return Gate::kDependency;
   if (job.not_before) return Gate::kBegin;
   if (job.retry_at) return Gate::kBackoff;
   return job.is_deferred() ? Gate::kDeferred : Gate::kOpen;
 }
 
 void track(State& state, const Job& job) {
+  ++state.live;
   ++state.live_in_queue[job.spec->queue];
   if (!job.element) state.live_of_user[job.owner.name].insert(job.id);
   if (job.spec->max_wait && !job.element)
@@ -106,10 +107,11 @@ void end_job(State& state, JobId id, JobState final_state, Instant at) {
   job.hold.reset();
   job.retry_at.reset();
   job.waiting_for.clear();
-  job.unmet.clear();
+  job.unmet.reset();
   job.not_before.reset();
   job.cancelling = false;
   if (--state.live_in_queue.at(job.spec->queue) == 0) state.live_in_queue.erase(job.spec->queue);
+  --state.live;
   state.live_of_user[job.owner.name].erase(id);
   if (job.spec->max_wait) state.last_chances.erase({job.submit + *job.spec->max_wait, id});
   if (!job.attempts.empty()) state.scheduler.learn_from(job);

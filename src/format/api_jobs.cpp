@@ -51,7 +51,7 @@ Attempt view_of(const muster::Attempt& attempt, const JobSpec& spec) {
                .failed_rank = attempt.failed_rank,
                .blame = blame_for(attempt),
                .stall = attempt.stall,
-               .displaced = attempt.displaced,
+               .displaced = attempt.displaced.unboxed(),
                .saved = attempt.saved,
                .master_addr = attempt.master_address,
                .master_port = attempt.master_port,
@@ -81,7 +81,7 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
   const JobSpec& spec = *job.spec;
   Job view{.id = job.id,
            .ref = job.ref(),
-           .name = spec.name,
+           .name = std::string(job.name()),
            .state = job.state,
            .user = job.owner.name,
            .space = spec.pods.space,
@@ -95,10 +95,10 @@ Job view_of(const muster::Job& job, std::optional<Reason> reason) {
            .priority = spec.priority,
            .time = spec.time,
            .deadline = spec.deadline ? std::optional(job.submit + *spec.deadline) : std::nullopt,
-           .deferral = job.deferral,
+           .deferral = job.deferral.unboxed(),
            .submit = job.submit,
            .end = job.end,
-           .message = job.message,
+           .message = job.why_ended(),
            .reason = std::move(reason)};
   for (const TaskGroup& group : spec.groups) {
     view.gpus = view.gpus + group.gpus;

@@ -19,9 +19,13 @@ void report_unknown_key(Reader& reader, const Value& member, const std::vector<F
                  {.message = "unknown key " + in_quotes(member.key), .hint = suggest(member.key, names)});
 }
 
-const Field* field_named(const std::vector<Field>& fields, std::string_view name) {
-  const auto found = std::ranges::find(fields, name, &Field::name);
-  return found == fields.end() ? nullptr : &*found;
+// muster writes fields in their order, so the search begins after the last that was found.
+const Field* field_named(std::span<const Field> fields, std::string_view name, std::size_t& next) {
+  for (std::size_t left = fields.size(); left > 0; --left) {
+    if (next >= fields.size()) next = 0;
+    if (const Field& field = fields[next++]; field.name == name) return &field;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -58,9 +62,9 @@ Record Record::keeping(Field private_field) && {
 void Record::read(Reader& reader, const Value& value, void* into) const {
   if (!reader.expect(value, Value::Kind::kMap) || !reader.expect_distinct_keys(value)) return;
   const std::size_t problems_before = reader.problems();
-  for (const Value& member : value.items) {
-    const Field* known = field_named(fields, member.key);
-    if (known == nullptr && !reader.strict()) known = field_named(private_fields, member.key);
+  for (std::size_t next = 0; const Value& member : value.items) {
+    const Field* known = field_named(fields, member.key, next);
+    if (known == nullptr && !reader.strict()) known = field_named(private_fields, member.key, next);
     if (known == nullptr) {
       if (reader.strict()) report_unknown_key(reader, member, fields);
     } else if (member.kind != Value::Kind::kNull) {
@@ -84,7 +88,7 @@ void Record::write(JsonWriter& json, const void* from) const {
     const void* member = each.locate(const_cast<void*>(from));  // Only input_only fields change their owner.
     const bool may_omit = (is_sparse || json.style() == JsonWriter::Style::kExact) && !each.required;
     if (may_omit && each.type->is_empty != nullptr && each.type->is_empty(member)) return;
-    each.type->write(json.key(each.name), member);
+    each.type->write(json.plain_key(each.name), member);
   };
   std::ranges::for_each(fields, write_field);
   if (json.style() == JsonWriter::Style::kExact) std::ranges::for_each(private_fields, write_field);

@@ -14,12 +14,16 @@
 #include "format/value.h"
 
 namespace muster {
+template <class T>
+class Boxed;
 struct Command;
 class GpuSet;
 struct HostList;
 struct Mount;
 struct Quantity;
 class SharedEnvironment;
+template <class T>
+class SharedList;
 }  // namespace muster
 
 // Each field is named once, in a Record. Reading YAML, JSON and flags, writing JSON, the help text and the
@@ -143,12 +147,12 @@ struct Codec<T> {
   static void schema(SchemaWriter& out) { write_names_schema(out, names_of(Tag<T>{})); }
 };
 
-template <class T>
-struct Codec<std::optional<T>> {
-  static void read(Reader& reader, const Value& value, std::optional<T>& into) {
+template <class Maybe, class T = typename Maybe::value_type>
+struct MaybeCodec {
+  static void read(Reader& reader, const Value& value, Maybe& into) {
     Codec<T>::read(reader, value, into ? *into : into.emplace());
   }
-  static void write(JsonWriter& json, const std::optional<T>& from) {
+  static void write(JsonWriter& json, const Maybe& from) {
     if (from) {
       Codec<T>::write(json, *from);
     } else {
@@ -162,6 +166,11 @@ struct Codec<std::optional<T>> {
   }
 };
 
+template <class T>
+struct Codec<std::optional<T>> : MaybeCodec<std::optional<T>> {};
+template <class T>
+struct Codec<Boxed<T>> : MaybeCodec<Boxed<T>> {};
+
 // A list's items. A scalar counts as a list of its comma-separated parts, which are kept in `storage`.
 [[nodiscard]] std::span<const Value> items_of(Reader& reader, const Value& value,
                                               std::vector<Value>& storage);
@@ -173,7 +182,9 @@ struct ListCodec {
   static void read(Reader& reader, const Value& value, List& into) {
     into.clear();
     std::vector<Value> storage;
-    for (const Value& item : items_of(reader, value, storage)) {
+    const std::span<const Value> items = items_of(reader, value, storage);
+    if constexpr (requires { into.reserve(0); }) into.reserve(items.size());
+    for (const Value& item : items) {
       T element{};
       Codec<T>::read(reader, item, element);
       into.insert(into.end(), std::move(element));
@@ -195,6 +206,16 @@ template <class T>
 struct Codec<std::vector<T>> : ListCodec<std::vector<T>> {};
 template <class T>
 struct Codec<std::set<T>> : ListCodec<std::set<T>> {};
+
+template <class T>
+struct Codec<SharedList<T>> : Codec<std::vector<T>> {
+  static void read(Reader& reader, const Value& value, SharedList<T>& into) {
+    Codec<std::vector<T>>::read(reader, value, into.edit());
+  }
+  static void write(JsonWriter& json, const SharedList<T>& from) {
+    Codec<std::vector<T>>::write(json, from.get());
+  }
+};
 
 // Reading adds to what is there, so that a flag can set one variable of a job file's many.
 template <class T>

@@ -112,6 +112,11 @@ Result<> check_watts(double watts) {
   return fail(ErrorCode::kInvalid, "it must be from 1 to 100000");
 }
 
+Result<> check_positive(std::int64_t amount) {
+  if (amount > 0) return {};
+  return fail(ErrorCode::kInvalid, "it must be more than 0", "leave it out for the default");
+}
+
 void check_config(Reader& reader, const Value& value, void* record) {
   auto& config = *static_cast<Config*>(record);
   // Models are in lower case wherever they are named.
@@ -131,6 +136,8 @@ void check_config(Reader& reader, const Value& value, void* record) {
   report(reader, value, "reservation_depth", check_depth(config.reservation_depth));
   report(reader, value, "usage_half_life", at_least(config.usage_half_life, 1s));
   report(reader, value, "env", validate(config.env));
+  report(reader, value, "max_jobs", check_positive(config.max_jobs));
+  report(reader, value, "max_memory", check_positive(config.max_memory.value_or(kGibibyte).count));
   report(reader, value, "keep_ended", at_least(config.keep_ended, 1s));
   report(reader, value, "keep_usage", at_least(config.keep_usage, 1s));
   report(reader, value, "node_grace", at_least(config.node_grace, 1s));
@@ -184,6 +191,8 @@ const Record& record_of(Tag<Config>) {
                                         field<&T::env>("env"),
                                         field<&T::interface>("interface"),
                                         field<&T::ports>("ports"),
+                                        field<&T::max_jobs>("max_jobs"),
+                                        field<&T::max_memory>("max_memory"),
                                         field<&T::keep_ended>("keep_ended"),
                                         field<&T::keep_usage>("keep_usage"),
                                         field<&T::node_grace>("node_grace"),

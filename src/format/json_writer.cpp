@@ -3,22 +3,37 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace muster::format {
 namespace {
 
-void append_escaped(std::string& out, unsigned char byte) {
+std::string escaped(unsigned char byte) {
+  constexpr std::string_view kHex = "0123456789abcdef";
   switch (byte) {
-    case '"': out += "\\\""; break;
-    case '\\': out += "\\\\"; break;
-    case '\n': out += "\\n"; break;
-    case '\t': out += "\\t"; break;
-    default:
-      constexpr std::string_view kHex = "0123456789abcdef";
-      out += "\\u00";
-      out += kHex[byte / 16];
-      out += kHex[byte % 16];
+    case '"': return "\\\"";
+    case '\\': return "\\\\";
+    case '\n': return "\\n";
+    case '\t': return "\\t";
+    default: return {'\\', 'u', '0', '0', kHex[byte / 16], kHex[byte % 16]};
   }
+}
+
+// How much of it may be written as it is.
+std::size_t plain_length(std::string_view text, JsonWriter::Style style) {
+  const bool any_bytes = style == JsonWriter::Style::kExact;
+  const auto is_plain = [any_bytes](unsigned char c) {
+    return c >= ' ' && c != '"' && c != '\\' && (c < 0x7f || any_bytes);
+  };
+  return std::ranges::find_if_not(text, is_plain) - text.begin();
+}
+
+// Returns where it ends.
+char* put_in_quotes(char* place, std::string_view text) {
+  *place = '"';
+  place = std::ranges::copy(text, place + 1).out;
+  *place = '"';
+  return place + 1;
 }
 
 std::size_t end_of_string(std::string_view json, std::size_t quote) {
@@ -29,61 +44,84 @@ std::size_t end_of_string(std::string_view json, std::size_t quote) {
 
 }  // namespace
 
+JsonWriter::JsonWriter(Style style) : style_(style) {}
+
+std::string JsonWriter::take() {
+  out_.resize(std::exchange(used_, 0));
+  return std::exchange(out_, {});
+}
+
 JsonWriter& JsonWriter::key(std::string_view name) {
   string(name);
-  out_ += ':';
+  *extend(1) = ':';
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::plain_key(std::string_view name) {
+  *put_in_quotes(begin_value(name.size() + 3), name) = ':';
   needs_comma_ = false;
   return *this;
 }
 
 JsonWriter& JsonWriter::string(std::string_view text) {
-  separate();
-  out_ += '"';
-  const bool any_bytes = style_ == Style::kExact;
-  const auto is_plain = [any_bytes](unsigned char c) {
-    return c >= ' ' && c != '"' && c != '\\' && (c < 0x7f || any_bytes);
-  };
+  if (plain_length(text, style_) == text.size()) {
+    put_in_quotes(begin_value(text.size() + 2), text);
+  } else {
+    *begin_value(1) = '"';
+    append_escaped(text);
+    *extend(1) = '"';
+  }
+  return *this;
+}
+
+void JsonWriter::append_escaped(std::string_view text) {
+  const auto append = [this](std::string_view part) { std::ranges::copy(part, extend(part.size())); };
   while (true) {
-    const auto plain = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
-    out_ += text.substr(0, plain);
+    const std::size_t plain = plain_length(text, style_);
+    append(text.substr(0, plain));
     text.remove_prefix(plain);
     if (text.empty()) break;
     const std::size_t length = utf8_length(text);
     if (length == 1) {
-      append_escaped(out_, text.front());
+      append(escaped(text.front()));
     } else if (length == 2 && text[0] == '\xC2' && static_cast<unsigned char>(text[1]) < 0xA0) {
-      append_escaped(out_, text[1]);  // Terminals obey U+0080 to U+009F too.
+      append(escaped(text[1]));  // Terminals obey U+0080 to U+009F too.
     } else {
-      out_ += length == 0 ? "\uFFFD" : text.substr(0, length);
+      append(length == 0 ? "\uFFFD" : text.substr(0, length));
     }
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
-  out_ += '"';
-  return *this;
 }
 
 JsonWriter& JsonWriter::literal(std::string_view json) {
-  separate();
-  out_ += json;
+  std::ranges::copy(json, begin_value(json.size()));
   return *this;
 }
 
 JsonWriter& JsonWriter::open(char bracket) {
-  separate();
-  out_ += bracket;
+  *begin_value(1) = bracket;
   needs_comma_ = false;
   return *this;
 }
 
 JsonWriter& JsonWriter::close(char bracket) {
-  out_ += bracket;
+  *extend(1) = bracket;
   needs_comma_ = true;
   return *this;
 }
 
-void JsonWriter::separate() {
-  if (needs_comma_) out_ += ',';
-  needs_comma_ = true;
+char* JsonWriter::begin_value(std::size_t bytes) {
+  if (!std::exchange(needs_comma_, true)) return extend(bytes);
+  char* place = extend(bytes + 1);
+  *place = ',';
+  return place + 1;
+}
+
+char* JsonWriter::extend(std::size_t bytes) {
+  constexpr std::size_t kLeast = 240;
+  if (used_ + bytes > out_.size()) out_.resize(std::max({used_ + bytes, 2 * used_, kLeast}));
+  return out_.data() + std::exchange(used_, used_ + bytes);
 }
 
 std::size_t utf8_length(std::string_view text) {

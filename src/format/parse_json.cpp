@@ -24,7 +24,10 @@ class Builder {
   // NOLINTEND(readability-identifier-naming)
 
   Builder(std::size_t most_values, std::string_view unwanted)
-      : most_values_(most_values), unwanted_(unwanted) {}
+      : most_values_(most_values), unwanted_(unwanted) {
+    read_.reserve(32);
+    open_.reserve(8);
+  }
 
   bool on_object_begin(Code& code) { return open(Value::Kind::kMap, code); }
   bool on_array_begin(Code& code) { return open(Value::Kind::kList, code); }
@@ -45,7 +48,7 @@ class Builder {
   static bool on_comment_part(Piece, Code&) { return true; }
   static bool on_comment(Piece, Code&) { return true; }
 
-  [[nodiscard]] Value take() { return std::move(top_.items.front()); }
+  [[nodiscard]] Value take() { return std::move(read_.front()); }
 
  private:
   bool append(std::string& to, Piece part) const {
@@ -58,27 +61,42 @@ class Builder {
       code = boost::json::error::array_too_large;
       return false;
     }
-    open_.back()->items.push_back(
-        {.kind = kind, .key = std::exchange(key_, {}), .text = std::exchange(text_, {})});
+    Value& value = read_.emplace_back();
+    value.kind = kind;
+    value.key = key_;
+    key_.clear();
     return true;
   }
-  bool scalar(Piece last, Code& code) { return append(text_, last) && add(Value::Kind::kScalar, code); }
+  bool scalar(Piece last, Code& code) {
+    if (skipped_levels_ > 0) return true;
+    if (!add(Value::Kind::kScalar, code)) return false;
+    if (!text_.empty()) read_.back().text = std::exchange(text_, {});
+    return append(read_.back().text, last);
+  }
   bool open(Value::Kind kind, Code& code) {
     const bool is_skipped = skipped_levels_ > 0 || (!unwanted_.empty() && key_ == unwanted_);
     if (!add(kind, code)) return false;
-    is_skipped ? static_cast<void>(++skipped_levels_) : open_.push_back(&open_.back()->items.back());
+    is_skipped ? static_cast<void>(++skipped_levels_) : open_.push_back(read_.size());
     return true;
   }
   bool close() {
-    skipped_levels_ > 0 ? static_cast<void>(--skipped_levels_) : open_.pop_back();
+    if (skipped_levels_ > 0) {
+      --skipped_levels_;
+      return true;
+    }
+    const auto first = read_.begin() + static_cast<std::ptrdiff_t>(open_.back());
+    std::prev(first)->items.assign(std::move_iterator(first), std::move_iterator(read_.end()));
+    read_.erase(first, read_.end());
+    open_.pop_back();
     return true;
   }
 
   std::size_t most_values_;
   std::string_view unwanted_;
   int skipped_levels_ = 0;
-  Value top_;
-  std::vector<Value*> open_{&top_};
+  // Items wait here until their list or map is closed, which then takes room for them once.
+  std::vector<Value> read_;
+  std::vector<std::size_t> open_;  // Where the items of each begin.
   std::string key_;
   std::string text_;
   std::size_t values_ = 0;

@@ -56,7 +56,7 @@ void Launcher::conclude(const Job& job) {
     scene_.doomed.insert(member.uid);
     doomed_.add(member.uid);
     herald_.announce(event_for(*pod, /*is_warning=*/true, "Evicted",
-                               fmt::format("job {}: {}", to_text(job.id), job.message)));
+                               fmt::format("job {}: {}", to_text(job.id), job.why_ended())));
   }
 }
 

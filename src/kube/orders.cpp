@@ -35,7 +35,7 @@ bool is_moot(const Answer& answer) { return answer.status == 404 || answer.statu
 
 Event eviction_event(const PodInfo& pod, const Job& job) {
   const Attempt& attempt = job.attempts.back();
-  std::string why = job.message;
+  std::string why = job.why_ended();
   if (attempt.displaced) why = attempt.displaced->text;
   if (attempt.stop->outcome == Outcome::kTimeout)
     why = "it has reached its time limit of " + to_text(job.spec->time.value_or(0s));

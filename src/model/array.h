@@ -12,6 +12,7 @@ struct IndexRange {
   std::int64_t step = 1;
 
   [[nodiscard]] std::int64_t size() const { return ((last - first) / step) + 1; }
+  friend bool operator==(const IndexRange&, const IndexRange&) = default;
 };
 
 // The indices of a job array. A position counts them from 0 in the order given. Calls are O(ranges).
@@ -24,6 +25,7 @@ struct ArraySpec {
   // Requires: position < size().
   [[nodiscard]] std::int64_t index_at(std::int64_t position) const;
   [[nodiscard]] std::optional<std::int64_t> position_of(std::int64_t index) const;
+  friend bool operator==(const ArraySpec&, const ArraySpec&) = default;
 };
 
 }  // namespace muster

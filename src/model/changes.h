@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,7 @@ struct Workflows {
 // What a cluster needs in order to go on after a restart.
 struct SavedCluster {
   JobId next_job{1};
-  std::vector<Job> jobs;  // Those that have not ended, by id.
+  std::deque<Job> jobs;  // Those that have not ended, by id. It gives its memory back as they are taken.
   std::vector<Node> nodes;
   std::vector<Booking> bookings;
   Learned learned;

@@ -129,6 +129,8 @@ struct Config {
   Environment env;
   std::string interface;
   PortRange ports;
+  std::int64_t max_jobs = 2'000'000;  // That wait or run. Beyond either of these, submissions are put off.
+  std::optional<Bytes> max_memory;    // Of the server. If absent, half of what it could have.
   Duration keep_ended = 24h * 30;
   Duration keep_usage = 24h * 3650;
   Duration node_grace = 5min;

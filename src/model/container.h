@@ -12,6 +12,8 @@ struct Mount {
   std::string source;
   std::string target;
   bool read_only = false;
+
+  friend bool operator==(const Mount&, const Mount&) = default;
 };
 
 // Where a program runs, if not on the node itself.
@@ -20,6 +22,8 @@ struct Container {
   std::vector<Mount> mounts;
   std::string workdir;                // If relative, to the image's own. If empty, the job's directory.
   std::vector<std::string> keep_env;  // The job's variables that the image's don't replace.
+
+  friend bool operator==(const Container&, const Container&) = default;
 };
 
 // SOURCE[:TARGET[:ro]].

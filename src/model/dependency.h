@@ -22,6 +22,8 @@ struct Dependency {
   Milestone on = Milestone::kCompleted;
   JobRef job;        // Unless it is on namesakes.
   Duration delay{};  // After a start.
+
+  friend bool operator==(const Dependency&, const Dependency&) = default;
 };
 
 // A dependency that is still open.

@@ -26,9 +26,13 @@ class SharedEnvironment {
   }
   [[nodiscard]] bool empty() const { return get().empty(); }
 
+  friend bool operator==(const SharedEnvironment& a, const SharedEnvironment& b) {
+    return a.held_ == b.held_ || a.get() == b.get();
+  }
+
   // Takes `last`'s copy if that is equal, and otherwise becomes the last.
   void share_with(SharedEnvironment& last) {
-    if (get() == last.get()) {
+    if (*this == last) {
       held_ = last.held_;
     } else {
       last = *this;

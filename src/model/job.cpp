@@ -14,6 +14,18 @@ std::string Stall::text(Instant now) const {
          rounded(std::max<Duration>(now - since, 0s));
 }
 
+JobSpec Job::whole_spec() const {
+  JobSpec whole = *spec;
+  words.put_back(whole);
+  return whole;
+}
+
+TaskGroup Job::whole_group(int group) const {
+  TaskGroup whole = spec->groups[group];
+  words.put_back(whole);
+  return whole;
+}
+
 JobRef Job::ref() const {
   return element ? JobRef{.id = element->array, .index = element->index} : JobRef{.id = id};
 }

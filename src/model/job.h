@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "model/boxed.h"
 #include "model/ids.h"
 #include "model/job_spec.h"
+#include "model/own_words.h"
 #include "model/resources.h"
 #include "model/step.h"
 #include "model/task_end.h"
@@ -128,7 +130,7 @@ struct Attempt {
   std::optional<Stall> stall;
   std::optional<int> failed_rank;  // The first to fail.
   std::optional<int> last_word;    // The rank whose success has stopped the others.
-  std::optional<Displacement> displaced;
+  Boxed<Displacement> displaced;
   std::vector<JobId> fills;         // It runs in room that is held for these jobs.
   std::optional<Instant> leave_by;  // It runs in room that is booked from then.
   std::optional<Instant> saved;     // When it last said that it had.
@@ -142,7 +144,7 @@ struct Attempt {
   std::vector<Extent> extent;  // The widest level first. Only for a gang.
   std::vector<Step> steps;     // Those that are live.
   int steps_started = 0;
-  std::optional<TaskEnd> result;     // Of a job without a program, as its user gave it.
+  Boxed<TaskEnd> result;             // Of a job without a program, as its user gave it.
   std::optional<Instant> suspended;  // Since then.
   Duration suspended_for{};          // Before that.
   bool retimed = false;              // Its nodes were told another limit at its start.
@@ -188,32 +190,44 @@ struct Deferral {
   bool is_over = false;
 };
 
+// A server holds a million of these, so each byte here is a megabyte.
 struct Job {
   JobId id{};
-  std::shared_ptr<const JobSpec> spec;
+  std::shared_ptr<const JobSpec> spec;  // But for `words`. Ask the job for its name and its program.
+  OwnWords words;
   User owner;
   JobState state = JobState::kPending;
+  bool cancelling = false;
+  int failures = 0;  // Its own, which `retries` counts.
   Instant submit;
   std::optional<Instant> end;
   std::vector<Attempt> attempts;
-  int failures = 0;     // Its own, which `retries` counts.
-  std::string message;  // Why it ended, or is about to, unless it completed.
+  Boxed<std::string> message;  // Why it ended, or is about to, unless it completed.
 
-  std::optional<Hold> hold;
-  std::optional<Instant> released;  // From its last hold.
+  Boxed<Hold> hold;
+  Boxed<Instant> released;  // From its last hold.
   std::vector<Awaited> waiting_for;
-  std::string unmet;  // Why its dependencies never can be met, if it waits all the same.
-  std::optional<Instant> not_before;
-  std::optional<Instant> retry_at;
-  std::optional<Deferral> deferral;
-  std::optional<Duration> expected_left;  // As it was guessed on joining the line, where that sets its place.
-  bool cancelling = false;
+  Boxed<std::string> unmet;  // Why its dependencies never can be met, if it waits all the same.
+  Boxed<Instant> not_before;
+  Boxed<Instant> retry_at;
+  Boxed<Deferral> deferral;
+  Boxed<Duration> expected_left;  // As it was guessed on joining the line, where that sets its place.
   std::optional<Uid> cancelled_by;
 
-  std::optional<ArrayProgress> array;
-  std::optional<ArrayElement> element;
+  Boxed<ArrayProgress> array;
+  Boxed<ArrayElement> element;
+
+  [[nodiscard]] std::string_view name() const { return words.empty() ? spec->name : words.name(); }
+  // Copies, as they were asked for.
+  [[nodiscard]] JobSpec whole_spec() const;
+  [[nodiscard]] TaskGroup whole_group(int group) const;
+  void respecify(std::shared_ptr<const JobSpec> whole) {
+    spec = std::move(whole);
+    words = {};
+  }
 
   [[nodiscard]] bool ended() const { return is_final(state); }
+  [[nodiscard]] std::string why_ended() const { return message.value_or(""); }
 
   // The id under which its spec was submitted.
   [[nodiscard]] JobId submission() const { return element ? element->array : id; }

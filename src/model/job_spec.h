@@ -32,6 +32,8 @@ struct Ulimits {
   static constexpr Bytes kUnlimited{INT64_MAX};
   std::optional<Bytes> stack;
   std::optional<Bytes> core;
+
+  friend bool operator==(const Ulimits&, const Ulimits&) = default;
 };
 
 // Whom a signal is for.
@@ -66,6 +68,8 @@ using Notes = std::map<std::string, std::string>;
 // A program and its arguments, run without a shell.
 struct Command {
   std::vector<std::string> words;
+
+  friend bool operator==(const Command&, const Command&) = default;
 };
 
 // Tasks that are alike, one on each of `nodes` nodes. If they are pods that stack, that is only their number.
@@ -88,6 +92,7 @@ struct TaskGroup {
   PodRules pod_rules;
 
   [[nodiscard]] bool shares_a_gpu() const { return is_fraction(gpus) || gpu_memory || !mig.empty(); }
+  friend bool operator==(const TaskGroup&, const TaskGroup&) = default;
 };
 
 // What has made a job, if not its owner directly.
@@ -97,6 +102,7 @@ struct PartOf {
   int revision = 0;  // Of that service.
 
   [[nodiscard]] bool empty() const { return !pipeline && service.empty(); }
+  friend bool operator==(const PartOf&, const PartOf&) = default;
 };
 
 // What a user asks for. Immutable once accepted, and shared by the elements of an array.
@@ -191,6 +197,7 @@ struct JobSpec {
   [[nodiscard]] std::vector<Dependency> all_dependencies() const;
   [[nodiscard]] std::set<std::string> secret_names() const;
   [[nodiscard]] bool has_own_stderr() const { return split_stderr || !error.empty(); }
+  friend bool operator==(const JobSpec&, const JobSpec&) = default;
 };
 
 // What may be changed while a job waits; its name, comment and time also while it runs. It is also the form

@@ -39,7 +39,7 @@ Hardware as_declared(Hardware found, const NodeDeclaration& declared) {
     found.gpus = declared.gpus->count;
     found.gpu_type = declared.gpus->type;
     found.gpu_memory = {};
-    found.cards.clear();
+    found.cards = {};
     found.share_limit = ShareLimit::kNone;
     const std::vector<int> all = found.usable_gpus().indices();
     found.gpu_links = all.empty() ? GpuIslands{} : GpuIslands{all};

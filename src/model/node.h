@@ -14,6 +14,7 @@
 #include "model/mig.h"
 #include "model/pods.h"
 #include "model/resources.h"
+#include "model/shared_list.h"
 #include "model/time.h"
 
 namespace muster {
@@ -80,7 +81,7 @@ struct Hardware {
   std::string gpu_type;
   Bytes gpu_memory;
   GpuIslands gpu_links;
-  std::vector<GpuCard> cards;  // One for each GPU, or none if they are only declared.
+  SharedList<GpuCard> cards;  // One for each GPU, or none if they are only declared.
   Quantities resources;
 
   bool mig = false;  // Its GPUs may be partitioned on demand.

@@ -57,6 +57,8 @@ struct Pod {
   std::string name;
   std::string uid;
   Labels labels;
+
+  friend bool operator==(const Pod&, const Pod&) = default;
 };
 
 // What makes a job one of pods. It runs only on Kubernetes' nodes, and no other job does.
@@ -69,6 +71,7 @@ struct Pods {
   bool in_one_domain = false;  // Its groups' `within` is about them all together.
 
   [[nodiscard]] bool empty() const { return members.empty(); }
+  friend bool operator==(const Pods&, const Pods&) = default;
 };
 
 // A pod that holds room on a node, and belongs to no job. Nobody knows when it will end.

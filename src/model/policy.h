@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "model/config.h"
@@ -69,7 +70,7 @@ class Policy {
   Config config_;
   QueueConfig root_;
   std::vector<Queue> queues_;
-  std::map<std::string, const Queue*> by_name_;
+  std::unordered_map<std::string, const Queue*> by_name_;
   std::map<std::string, std::uint64_t> sets_;
   std::vector<std::vector<std::string>> pool_nodes_;
   std::map<std::string, const Pool*> pool_of_;

@@ -20,6 +20,7 @@ struct Staging {
   std::string code;  // The digest of an archive that the server keeps.
 
   [[nodiscard]] bool empty() const { return inputs.empty() && outputs.empty() && code.empty(); }
+  friend bool operator==(const Staging&, const Staging&) = default;
 };
 
 struct StagingRules {

@@ -46,11 +46,11 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
 
   void read(std::move_only_function<void(std::string_view)> on_bytes) override {
     if (closed_) return;
-    if (was_full_ && inbox_.size() < kLargestRead) inbox_.resize(inbox_.size() * 4);
+    if (full_reads_ >= kFullReadsToGrow && inbox_.size() < kLargestRead) inbox_.resize(inbox_.size() * 4);
     transport_.async_read_some(asio::buffer(inbox_),
                                [self = this->shared_from_this(), on_bytes = std::move(on_bytes)](
                                    Code code, std::size_t count) mutable {
-                                 self->was_full_ = count == self->inbox_.size();
+                                 self->full_reads_ = count == self->inbox_.size() ? self->full_reads_ + 1 : 0;
                                  if (!self->closed_) on_bytes({self->inbox_.data(), code ? 0 : count});
                                });
   }
@@ -77,10 +77,12 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
   }
 
   [[nodiscard]] const Peer& peer() const override { return peer_; }
+  void leave_seat() override { seat_.reset(); }
 
  private:
   // The buffer starts small, since a server holds thousands of streams that say little.
   static constexpr std::size_t kLargestRead = std::size_t{64} << 10;
+  static constexpr std::size_t kFullReadsToGrow = 6;  // In a row. An agent's greeting takes fewer.
 
   auto& socket() { return transport_.lowest_layer(); }
 
@@ -115,7 +117,7 @@ class SocketStream final : public Stream, public std::enable_shared_from_this<So
   std::string queued_;
   std::string in_flight_;
   std::vector<Callback> waiting_;
-  bool was_full_ = false;
+  std::size_t full_reads_ = 0;
   bool writing_ = false;
   bool finishing_ = false;
   bool broken_ = false;

@@ -42,6 +42,9 @@ class Stream {
   virtual void finish() = 0;
 
   [[nodiscard]] virtual const Peer& peer() const = 0;
+
+  // It no longer counts against its listener's limits, since something else bounds such connections.
+  virtual void leave_seat() = 0;
 };
 
 using StreamPtr = std::shared_ptr<Stream>;

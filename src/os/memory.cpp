@@ -4,9 +4,45 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <charconv>
 #include <memory>
 
+#include "os/files.h"
+
 namespace muster::os {
+namespace {
+
+std::int64_t number_at(std::string_view text, std::int64_t otherwise) {
+  std::from_chars(text.data(), text.data() + text.size(), otherwise);
+  return otherwise;
+}
+
+}  // namespace
+
+Bytes resident_memory() {
+  const std::string pages = read_file("/proc/self/statm").value_or("");
+  return {number_at(std::string_view(pages).substr(pages.find(' ') + 1), 0) * ::sysconf(_SC_PAGESIZE)};
+}
+
+Bytes memory_allowed() {
+  std::int64_t least = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  const std::string own = read_file("/proc/self/cgroup").value_or("");
+  const auto heed = [&](std::string_view label, const std::string& root, const char* file) {
+    const std::size_t line = own.find(label);
+    if (line == std::string::npos) return;
+    const std::size_t start = line + label.size();
+    for (std::string group = own.substr(start, own.find('\n', start) - start) + "/"; group.contains('/');) {
+      group.erase(group.rfind('/'));
+      least = std::min(least, number_at(read_file((root + group).append(file)).value_or(""), least));
+    }
+  };
+  heed("0::", "/sys/fs/cgroup", "/memory.max");
+  heed(":memory:", "/sys/fs/cgroup/memory", "/memory.limit_in_bytes");
+  return {least};
+}
+
+void return_free_memory() { ::malloc_trim(0); }
 
 // glibc does this itself only for a variable that is set before the process starts.
 void prefer_huge_pages() {

@@ -20,3 +20,8 @@ std::uint64_t random_below(std::uint64_t bound) {
 }
 
 }  // namespace muster::os
+
+// libstdc++ refers to this, which glibc has only since 2.36. With our own, the binary runs on 2.34.
+extern "C" std::uint32_t arc4random() noexcept {
+  return static_cast<std::uint32_t>(muster::os::random_below(std::uint64_t{1} << 32));
+}

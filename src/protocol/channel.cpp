@@ -7,8 +7,8 @@
 namespace muster::protocol {
 
 struct Channel::State : std::enable_shared_from_this<State> {
-  State(net::Loop& loop, net::StreamPtr connected, Handlers callbacks)
-      : stream(std::move(connected)), handlers(std::move(callbacks)), watchdog(loop) {}
+  State(net::Loop& owner, net::StreamPtr connected, Handlers callbacks)
+      : loop(owner), stream(std::move(connected)), handlers(std::move(callbacks)), watchdog(loop) {}
 
   void deliver_and_read() {
     while (open) {
@@ -50,7 +50,15 @@ struct Channel::State : std::enable_shared_from_this<State> {
     if (std::exchange(open, false)) handlers.on_lost(why);
   }
 
+  void flush() {
+    std::string bytes;
+    bytes.swap(unsent);
+    if (!bytes.empty()) stream->write(bytes);
+  }
+
+  net::Loop& loop;
   net::StreamPtr stream;
+  std::string unsent;
   Handlers handlers;
   net::Timer watchdog;
   FrameReader frames;
@@ -67,12 +75,23 @@ Channel::Channel(net::Loop& loop, net::StreamPtr stream, Handlers handlers, std:
 Channel::~Channel() {
   state_->open = false;
   state_->watchdog.cancel();
+  state_->flush();
   state_->stream->finish();
 }
 
-void Channel::send(const Message& message) { state_->stream->write(frame(message)); }
+void Channel::send(const Message& message) {
+  state_->unsent = state_->unsent.empty() ? frame(message) : state_->unsent + frame(message);
+  state_->flush();
+}
+
+void Channel::send_soon(const Message& message) {
+  if (state_->unsent.empty()) state_->loop.post([state = state_] { state->flush(); });
+  state_->unsent += frame(message);
+}
 
 void Channel::expect_heartbeats() { state_->watch(); }
+
+void Channel::leave_seat() { state_->stream->leave_seat(); }
 
 const net::Peer& Channel::peer() const { return state_->stream->peer(); }
 

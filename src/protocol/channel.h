@@ -25,11 +25,14 @@ class Channel {
   ~Channel();
 
   void send(const Message& message);
+  // With the next, or else once the loop has its turn. A write costs more than a message.
+  void send_soon(const Message& message);
 
   // From now on, kLongestSilence without a byte counts as a lost connection.
   void expect_heartbeats();
 
   [[nodiscard]] const net::Peer& peer() const;
+  void leave_seat();
 
  private:
   struct State;

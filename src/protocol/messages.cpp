@@ -193,6 +193,10 @@ Result<std::optional<Message>> FrameReader::next() {
   if (rest.size() < kLengthBytes + length) return std::nullopt;
   used_ += kLengthBytes + length;
   Result<Message> message = decode(rest.substr(kLengthBytes, length));
+  if (used_ == bytes_.size()) {  // A server has thousands of readers, which are mostly idle.
+    std::string().swap(bytes_);
+    used_ = 0;
+  }
   MUSTER_TRY(message);
   return std::move(*message);
 }

@@ -88,9 +88,9 @@ Waiter make_waiter(Board& board, const Job& job, std::uint64_t shut_pools) {
                 .submission = job.submission(),
                 .spec = job.spec,
                 .uid = job.owner.uid,
+                .priority = spec.priority + points_gained(queue, job, board.now),
                 .path = &board.accounts.path(queue, job.owner.name, board.now),
                 .shape = &board.shapes.acquire(std::move(shape)),
-                .priority = spec.priority + points_gained(queue, job, board.now),
                 .length = spec.time ? *spec.time + spec.stop_grace() : kForever,
                 .shut_pools = shut_pools};
   if (!job.attempts.empty() && job.attempts.back().displaced)
@@ -165,10 +165,10 @@ void give_promise(Board& board, Waiter& job, Promise promise) {
 
 void take_back_promise(Board& board, Waiter& job) {
   const Promise& promise = *job.promise;
-  job.reserved_before.clear();
+  job.reserved_before.emplace();
   for (const Spot& spot : promise.spots) {
     std::erase_if(spot.node->holds, [&](const Hold& hold) { return hold.job == job.id; });
-    job.reserved_before.push_back(spot.node);
+    job.reserved_before->push_back(spot.node);
     board.freed.push_back(spot.node);
   }
   for (Account* account : job.path->all) {

@@ -59,7 +59,7 @@ std::vector<Spot> intend_free_room(Board& board, const Variant& job, Fetches& fe
   if (!job.fits({.job = *job, .now = board.now, .fetching = true})) return {};
   const std::vector<std::vector<std::string>> holders = holders_for(board, *job);
   std::vector<Spot> all;
-  for (std::int64_t left = std::min((*job).stands_for, kElementsAtOnce); left > 0; --left) {
+  for (std::int64_t left = std::min<std::int64_t>((*job).stands_for, kElementsAtOnce); left > 0; --left) {
     const std::optional<std::vector<Spot>> spots = free_room(board, job, holders);
     if (!spots) break;
     for (const Spot& spot : *spots) {

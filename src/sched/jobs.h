@@ -46,27 +46,28 @@ struct Promise {
   std::vector<JobId> fills;  // A claim may be for room that is held for these.
 };
 
+// There may be a million.
 struct Waiter {
   JobId id{};
   JobId submission{};
   std::shared_ptr<const JobSpec> spec;
   Uid uid{};
+  int priority = 0;  // With what it has gained by waiting.
   const Path* path = nullptr;
   ShapeClass* shape = nullptr;
-  int priority = 0;                 // With what it has gained by waiting.
-  std::int64_t place = 0;           // Among equals, before its id.
-  Duration length = kForever;       // For which it may hold its room: its limit and its grace.
-  double cost = 0;                  // The seconds of the whole cluster that it is expected to need.
-  std::optional<Instant> start_by;  // Or never.
-  std::optional<JobId> displaced_by;
+  std::int64_t place = 0;      // Among equals, before its id.
+  Duration length = kForever;  // For which it may hold its room: its limit and its grace.
+  double cost = 0;             // The seconds of the whole cluster that it is expected to need.
+  Boxed<Instant> start_by;     // Or never.
+  Boxed<JobId> displaced_by;
 
-  std::int64_t stands_for = 1;  // With the elements of its array that are behind it.
   std::uint64_t shut_pools = 0;
+  int stands_for = 1;    // With the elements of its array that are behind it.
   bool is_last = false;  // It is served after all that are not, and evicts only what fills room held for it.
 
   Branch* in_line = nullptr;
-  std::optional<Promise> promise;
-  std::vector<NodeSlot*> reserved_before;
+  Boxed<Promise> promise;
+  Boxed<std::vector<NodeSlot*>> reserved_before;
 };
 
 // Where the inputs of one job or array are, as far as it is concerned. Each looks at its sources anew.

@@ -162,7 +162,10 @@ void Line::rerank_all() { refile_beneath(root_); }
 
 Waiter* Line::first_in(Branch& branch, const Filter& filter, const Marks* wanted) {
   if (branch.passed_in == walk_) return nullptr;
-  if (wanted == nullptr && filter.wanted_in && is_queue(branch)) wanted = filter.wanted_in(*branch.account);
+  if (wanted == nullptr && filter.wanted_in && branch.jobs.empty() && branch.parent != nullptr) {
+    wanted = is_queue(branch) ? filter.wanted_in(*branch.account, -branch.children.front().rank.tier)
+                              : filter.wanted_in(*branch.parent->account, branch.priority);
+  }
   if (wanted != nullptr && (branch.marks & *wanted).none()) return nullptr;
   if (!branch.jobs.empty()) {
     if (Waiter* job = branch.jobs.begin()->second; filter.accepts(*job)) return job;

@@ -51,7 +51,9 @@ struct Branch {
   absl::btree_map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
   std::int64_t stands_for = 0;                                    // The sum of theirs.
   std::uint64_t passed_in = 0;
-  Marks marks;  // Of all beneath it, and perhaps of some that have left.
+  Duration rest{};      // Of a class in a large cluster, after its last claim has failed,
+  Instant rests_until;  // and when it may claim again.
+  Marks marks;          // Of all beneath it, and perhaps of some that have left.
 };
 
 // The waiting jobs, in the order in which they are served. A change costs O(depth × log width), and
@@ -60,8 +62,9 @@ class Line {
  public:
   struct Filter {
     std::function<bool(const Account& queue)> enters;  // All, if not set.
-    // If it gives marks for a queue, what has none of those beneath it is skipped unseen.
-    std::function<const Marks*(const Account& queue)> wanted_in;
+    // If it gives marks for a queue's jobs up to a priority, what has none of those beneath it is skipped
+    // unseen.
+    std::function<const Marks*(const Account& queue, int priority)> wanted_in;
     std::function<bool(Waiter& first_of_class)> accepts;
   };
 

@@ -19,6 +19,8 @@ namespace {
 
 constexpr std::size_t kFewFreedNodes = 16;  // With more, it is cheaper to wake every shape.
 constexpr int kFailedClaimsInALeaf = 16;
+constexpr Duration kShortestRest = 15s;
+constexpr Duration kLongestRest = 4min;
 constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as they run.
 
 bool is_available(Board& board, const Waiter& job) {
@@ -149,16 +151,17 @@ Waiter* Pass::next_backfill() {
   update_reach();
   if (fitting_.none() && !plans_) return nullptr;
   return board_.line.first(
-      {.wanted_in = [&](const Account& queue) { return wanted_in(queue); },
+      {.wanted_in = [&](const Account& queue, int priority) { return wanted_in(queue, priority); },
        .accepts = [&](Waiter& job) { return job.length <= job.shape->reach || may_claim(job); }});
 }
 
 // What fits, and what is small enough to claim room.
-const Marks* Pass::wanted_in(const Account& queue) {
+const Marks* Pass::wanted_in(const Account& queue, int priority) {
   if (!may_claim_in(queue)) return &fitting_;
   const std::optional<std::int64_t> most =
-      queue.children.empty() ? most_gpus_to_claim(board_, queue) : std::nullopt;
+      queue.children.empty() ? most_gpus_to_claim(board_, queue, priority) : std::nullopt;
   if (!most) return nullptr;
+  if (*most == 0) return &fitting_;
   if (marks_by_gpus_.empty()) {
     for (const ShapeClass* shape : board_.shapes.all()) {
       for (const auto& [length, jobs] : shape->lengths) marks_by_gpus_[shape->gpus].set(jobs.mark);
@@ -178,6 +181,10 @@ bool Pass::may_claim_in(const Account& queue) const {
 }
 
 bool Pass::may_claim(const Waiter& job) const {
+  if (job.in_line != nullptr && job.in_line->rests_until > board_.now) {
+    board_.wake_by(job.in_line->rests_until);
+    return false;
+  }
   if (!may_claim_in(job.path->leaf()) || !may_have_rights(board_, job) || has_room_in_view(board_, job))
     return false;
   const auto cheapest =
@@ -350,9 +357,11 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
   std::optional<Eviction> plan = plan_eviction(board_, job);
   if (!plan || plan->claim.victims.empty()) {
     ++failed_claims_[&leaf];
+    rest_after_failed_claim(job);
     hopeless_[{job.path->limited ? job.path->user : &leaf, job.shape, job.spec->priority}] = job.cost;
     return std::nullopt;
   }
+  job.in_line->rest = 0s;
   // Evicting helps nobody if waiting is as quick. A reservation that counts on stopping fillers is no such
   // case.
   const bool waiting_will_do =
@@ -362,6 +371,16 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
   Evict eviction{.victims = std::move(plan->victims)};
   shrink_where_possible(board_, eviction);
   return eviction;
+}
+
+// Or a large cluster would spend most of its time on the same hopeless claims. Rests end at round times, so
+// that one plan serves many.
+void Pass::rest_after_failed_claim(const Waiter& job) {
+  if (board_.running.size() <= kVictimsSampled) return;
+  Branch& kin = *job.in_line;
+  kin.rest = std::clamp(kin.rest * 2, kShortestRest, kLongestRest);
+  kin.rests_until = board_.now + kin.rest - (board_.now.time_since_epoch() % kShortestRest);
+  board_.wake_by(kin.rests_until);
 }
 
 void Pass::finish() {
@@ -376,7 +395,7 @@ void Pass::finish() {
   // Or a copy of the cluster, which knows only the promises that stand, would break ties otherwise.
   for (const JobId id : std::exchange(board_.once_promised, {})) {
     if (const auto job = board_.waiting.find(id); job != board_.waiting.end())
-      job->second.reserved_before.clear();
+      job->second.reserved_before.reset();
   }
   for (const Booking& booking : board_.bookings) {
     board_.wake_by(booking.start);

@@ -29,7 +29,7 @@ class Pass {
   [[nodiscard]] Waiter* next_job();
   [[nodiscard]] Waiter* next_displacer(const Waiter& first);
   [[nodiscard]] Waiter* next_backfill();
-  [[nodiscard]] const Marks* wanted_in(const Account& queue);
+  [[nodiscard]] const Marks* wanted_in(const Account& queue, int priority);
   [[nodiscard]] bool may_claim_in(const Account& queue) const;
   [[nodiscard]] bool may_claim(const Waiter& job) const;
   void update_reach();
@@ -40,6 +40,7 @@ class Pass {
   [[nodiscard]] Decision keep_promise(Waiter& job);
   [[nodiscard]] std::optional<Start> try_start(Waiter& job, const Allowance& allowance, int turn);
   [[nodiscard]] std::optional<Evict> try_claim(Waiter& job, const std::optional<Promise>& reservation);
+  void rest_after_failed_claim(const Waiter& job);
   void reserve_quota(Waiter& job, const Allowance& allowance);
   void finish();
 

@@ -14,6 +14,9 @@ namespace {
 constexpr int kClassesScored = 64;
 constexpr int kAlikeInGpus = 8;
 constexpr int kIdleNodesTried = 64;
+// With more nodes of a kind, a small gang tries only the few innermost domains that fit it most snugly.
+constexpr int kNodesWorthASearch = 1024;
+constexpr int kSnugDomainsTried = 8;
 
 // Lower is better.
 struct Score {
@@ -165,10 +168,31 @@ class GroupPlacer {
     }
   }
 
+  // For a gang of whole nodes. Returns whether one innermost domain has enough that are empty.
+  bool collect_in_a_snug_domain(const Offer& offer, std::vector<Candidate>& candidates) {
+    const Stock& stock = board_.nodes.stocks()[offer.kind];
+    if (stock.available <= kNodesWorthASearch || domain_ != Topology::kRoot || rules_.spread ||
+        offer.demand.basic().gpus != stock.kind.usable.size())
+      return false;
+    const std::size_t before = candidates.size();
+    auto domain = stock.by_idle.lower_bound({rules_.nodes, 0});
+    for (int tries = kSnugDomainsTried; tries > 0 && domain != stock.by_idle.end(); --tries, ++domain) {
+      for (const int number : stock.idle_in.at(domain->second)) {
+        NodeSlot& node = board_.nodes[number];
+        if (!node.suits(offer) || !is_open(node) || !has_place_for(node.room, offer)) continue;
+        if (const std::optional<Candidate> candidate = rate(node, offer)) candidates.push_back(*candidate);
+      }
+      if (std::cmp_greater_equal(candidates.size() - before, rules_.nodes)) return true;
+      candidates.resize(before);
+    }
+    return false;
+  }
+
   // Each class is scored once. Only where domains tell its nodes apart are more of them taken than are
   // needed.
   void collect(const Offer& offer, std::vector<Candidate>& candidates) {
     const bool takes_all = goes_by_domain();
+    if (takes_all && collect_in_a_snug_domain(offer, candidates)) return;
     std::optional<Candidate> last;  // Of the nodes without holds.
     int alike = 0;
     std::pair<GpuShare, int> with_these_gpus;

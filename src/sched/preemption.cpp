@@ -15,9 +15,6 @@
 namespace muster::sched {
 namespace {
 
-// While no more jobs run than this, all are considered as victims. Beyond it, a sample that suits the job's
-// size.
-constexpr std::size_t kVictimsSampled = 2048;
 constexpr int kStepsOnANode = 600;
 constexpr std::size_t kNeighbours = 512;  // In the domains of the victims, besides two for each task.
 
@@ -87,6 +84,10 @@ class Planner {
         resumes |= filler.stopping;
         if (rights_.over(filler)) eligible_.push_back(&filler);
       }
+    }
+    if (!rights_.reach_other_leaves()) {
+      rights_.gather(job_.path->leaf(), sample_size_, eligible_);
+      return resumes || !eligible_.empty();
     }
     // Each pass begins its sample at another leaf, so that none is always picked on, and none is never looked
     // at.

@@ -9,6 +9,10 @@
 
 namespace muster::sched {
 
+// While no more jobs run than this, all are considered as victims. Beyond it, a sample that suits the job's
+// size.
+inline constexpr std::size_t kVictimsSampled = 2048;
+
 struct Eviction {
   Promise claim;
   std::vector<Victim> victims;  // None if those that are stopping already are enough.

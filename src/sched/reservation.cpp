@@ -95,7 +95,7 @@ class Planner {
   // Those that it had before come first. Some come more than once.
   [[nodiscard]] std::vector<NodeSlot*> likeliest(int group, const Offer& offer) const {
     const int tasks = job_.shape->tasks;
-    std::vector<NodeSlot*> nodes = job_.reserved_before;
+    std::vector<NodeSlot*> nodes = job_.reserved_before.value_or({});
     // Nodes that others hold are looked at, but don't use up the count.
     const auto take = [&, left = thorough_ ? INT_MAX : tasks + kSpareCandidates](NodeSlot& node) mutable {
       if (!node.suits(offer)) return Next::kNode;
@@ -143,8 +143,10 @@ class Planner {
       if (!node->suits(offer) || !node->is_expected() || !fits_beside_what_stays(*node, offer)) continue;
       Spot spot{.node = node, .group = group, .offer = &offer};
       const Instant ready = hasten(spot, board_.now, view_);
-      candidates.push_back(
-          {.spot = spot, .first_ready = ready, .ready = ready, .is_new = at >= job_.reserved_before.size()});
+      candidates.push_back({.spot = spot,
+                            .first_ready = ready,
+                            .ready = ready,
+                            .is_new = !job_.reserved_before || at >= job_.reserved_before->size()});
     }
   }
 

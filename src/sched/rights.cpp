@@ -50,11 +50,12 @@ Charge at_stake(const Running& victim, const Waiter& job) {
   return part;
 }
 
-bool preempts_by_priority(const Waiter& job) {
-  const Account& leaf = job.path->leaf();
+bool outranks_any(const Account& leaf, int priority) {
   return leaf.queue->rules.priority_preemption.value_or(false) && !leaf.evictable.empty() &&
-         std::get<int>(leaf.evictable.begin()->first) < job.spec->priority;
+         std::get<int>(leaf.evictable.begin()->first) < priority;
 }
+
+bool preempts_by_priority(const Waiter& job) { return outranks_any(job.path->leaf(), job.spec->priority); }
 
 bool has_guarantee_left(const Account& queue, std::int64_t for_gpus) {
   return std::ranges::any_of(queue.guarantee, [&](const Charge::Item& item) {
@@ -125,9 +126,8 @@ bool may_have_rights(const Board& board, const Waiter& job) {
 
 bool may_have_rights(const Board& board, const Account& leaf) { return most_gpus_to_claim(board, leaf) != 0; }
 
-std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf) {
-  if (board.policy->config().rebalance || leaf.queue->rules.priority_preemption.value_or(false) ||
-      shares_time(leaf))
+std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf, int priority) {
+  if (board.policy->config().rebalance || outranks_any(leaf, priority) || shares_time(leaf))
     return std::nullopt;
   std::int64_t most = 0;
   for (const Account* queue = &leaf; queue != nullptr; queue = queue->parent) {
@@ -207,6 +207,11 @@ void Rights::gather(Account& leaf, std::size_t most, std::vector<Running*>& vict
   }
 }
 
+bool Rights::reach_other_leaves() const {
+  return movable_ || std::ranges::count(guaranteed_, true) > 0 ||
+         std::ranges::any_of(even_shares_, [](double even) { return even > 0; });
+}
+
 bool Rights::reach(const Account& leaf) const {
   if (&leaf == &job_.path->leaf()) return preempts_by_priority(job_) || shares_time(leaf);
   if (leaf.evictable.empty()) return false;
@@ -266,7 +271,7 @@ std::optional<Claim> Rights::across_branches(const Running& victim) const {
 
   // Either would let the victim's side evict in return.
   const Charge lost = at_stake(victim, job_);
-  if (victim.id == job_.displaced_by || falls_below_guarantee(*theirs, lost)) return std::nullopt;
+  if (victim.id == job_.displaced_by.unboxed() || falls_below_guarantee(*theirs, lost)) return std::nullopt;
   const bool keeps_order = share_of(*theirs, lost, -1) >= share_of(*job_.path->queues[depth], charge_, +1);
   return keeps_order && share_of(*theirs, {}, 0) > even_shares_[depth] ? std::optional(Claim::kRebalance)
                                                                        : std::nullopt;

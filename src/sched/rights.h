@@ -21,6 +21,7 @@ class Rights {
   // From now on it may evict nobody, but have those moved that pass the test.
   void only_move(Movable movable) { movable_ = std::move(movable); }
 
+  [[nodiscard]] bool reach_other_leaves() const;
   // Adds those that it may evict in that leaf, other than as its fillers, looking at up to `most`.
   void gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const;
   // By which right it may evict the victim, once that is old enough.
@@ -66,8 +67,10 @@ class Rights {
 // Likewise for all of a leaf's jobs.
 [[nodiscard]] bool may_have_rights(const Board& board, const Account& leaf);
 
-// The most GPUs, as a Quantity, that a job there can have and pass that test. Nothing if any number.
-[[nodiscard]] std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf);
+// The most GPUs, as a Quantity, that a job there of up to that priority can have and pass that test. Nothing
+// if any number.
+[[nodiscard]] std::optional<std::int64_t> most_gpus_to_claim(const Board& board, const Account& leaf,
+                                                             int priority = INT_MAX);
 
 // The work that stopping it would put at risk, in GPU-seconds. A job without GPUs counts for a thousandth of
 // one.

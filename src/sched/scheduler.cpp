@@ -189,11 +189,12 @@ void Scheduler::enqueue(const Job& job, std::int64_t stands_for, Terms terms) {
   Board& board = parts_->current();
   if (board.waiting.contains(job.id)) return;
   Waiter& waiter = board.waiting.emplace(job.id, make_waiter(board, job, terms.shut_pools)).first->second;
-  waiter.stands_for = stands_for;
+  waiter.stands_for = static_cast<int>(stands_for);
   waiter.is_last = terms.is_last;
   if (const auto before = board.inherited_reservations.extract(job.id)) {
+    waiter.reserved_before.emplace();
     for (const std::string& name : before.mapped()) {
-      if (NodeSlot* node = board.nodes.find(name)) waiter.reserved_before.push_back(node);
+      if (NodeSlot* node = board.nodes.find(name)) waiter.reserved_before->push_back(node);
     }
   }
   board.line.add(waiter);

@@ -116,8 +116,8 @@ void Agents::greet(Session& session, protocol::Hello hello) {
   // The same agent again, before its old connection was seen to be dead.
   if (const auto earlier = by_node_.find(hello.node); earlier != by_node_.end()) close(*earlier->second);
 
+  session.channel.leave_seat();  // A node has one connection, and the nodes may outnumber the seats.
   session.node = hello.node;
-
   session.only_user = hello.report.only_user;
   by_node_[hello.node] = &session;
   session.channel.send(welcome());
@@ -206,18 +206,19 @@ void Agents::carry_out(const control::Effect& effect) {
   const auto found = by_node_.find(effect.node);
   if (found == by_node_.end()) return;
   Session& session = *found->second;
-  std::visit(protocol::Overloaded{
-                 [&](control::StartTask) { launch(session, effect.task); },
-                 [&](control::StopTask stop) { halt(session, effect.task, stop); },
-                 [&](control::RetimeTask) { retime(session, effect.task); },
-                 [&](control::SignalOrder order) {
-                   session.channel.send(protocol::SendSignal{.task = effect.task,
-                                                             .signal = order.signal,
-                                                             .target = order.target,
-                                                             .step = order.step,
-                                                             .grace = order.grace});
-                 },
-                 [&](control::ForgetTask) { session.channel.send(protocol::Forget{.task = effect.task}); }},
+  std::visit(protocol::Overloaded{[&](control::StartTask) { launch(session, effect.task); },
+                                  [&](control::StopTask stop) { halt(session, effect.task, stop); },
+                                  [&](control::RetimeTask) { retime(session, effect.task); },
+                                  [&](control::SignalOrder order) {
+                                    session.channel.send(protocol::SendSignal{.task = effect.task,
+                                                                              .signal = order.signal,
+                                                                              .target = order.target,
+                                                                              .step = order.step,
+                                                                              .grace = order.grace});
+                                  },
+                                  [&](control::ForgetTask) {
+                                    session.channel.send_soon(protocol::Forget{.task = effect.task});
+                                  }},
              effect.order);
 }
 

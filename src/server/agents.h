@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 
 #include "net/stream.h"
 #include "protocol/messages.h"
@@ -101,7 +102,7 @@ class Agents {
   Meter& meter_;
   ServeTunnel serve_tunnel_;
   std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
-  std::map<std::string, Session*> by_node_;  // Those that have said hello.
+  std::unordered_map<std::string, Session*> by_node_;  // Those that have said hello.
   Stalls stalls_;
   std::int64_t last_session_ = 0;
   std::int64_t last_read_ = 0;

@@ -39,9 +39,9 @@ AlertKind kind_of(GpuGrade grade) {
 Alert alert_of(const Job& job, AlertKind event, const std::string& what, const Attempt* blamed) {
   const Task* task = blamed != nullptr && blamed->failed_rank ? &blamed->deciding_task() : nullptr;
   return {.event = event,
-          .text = fmt::format("job {} ({}) {}", to_text(job.id), job.spec->name, what),
+          .text = fmt::format("job {} ({}) {}", to_text(job.id), job.name(), what),
           .job = job.ref(),
-          .job_name = job.spec->name,
+          .job_name = std::string(job.name()),
           .user = job.owner.name,
           .queue = job.spec->queue,
           .notes = job.spec->notes,
@@ -85,7 +85,7 @@ std::vector<Alert> alerts_about(const Job* before, const Job& job) {
     add(AlertKind::kJobStarted, "has started");
   if (job.ended()) {
     const std::string how = fmt::format("has ended as {}{}{}", format::name_of(job.state),
-                                        job.message.empty() ? "" : ": ", job.message);
+                                        job.why_ended().empty() ? "" : ": ", job.why_ended());
     add(kind_of_end(job.state), how, job.attempts.empty() ? nullptr : &job.attempts.back());
   }
   return alerts;

@@ -53,7 +53,7 @@ void Atlas::add_node(const control::Cluster& cluster, const control::NodeStatus&
       if (index < std::ssize(unknown)) view.queue[index] = queue;
     }
   }
-  for (int index = 0; const GpuCard& card : node.hardware.cards | std::views::take(unknown.size())) {
+  for (int index = 0; const GpuCard& card : node.hardware.cards.get() | std::views::take(unknown.size())) {
     const auto reading = std::ranges::find(readings, card.uuid, &GpuReading::uuid);
     if (reading != readings.end()) view.load[index] = reading->utilization.value_or(-1);
     if (!card.fault.empty()) view.failed.insert(index);

@@ -13,6 +13,7 @@ namespace muster::server {
 
 struct Engine::Commit {
   store::Batch batch;
+  std::vector<AuditRecord> to_chain;  // The committer does that, to spare the deciding thread.
   std::vector<control::Effect> effects;
   std::vector<Waiter> waiters;
   control::JobTable::Snapshot snapshot;
@@ -113,22 +114,26 @@ void Engine::set_alarm(Instant now) {
 void Engine::begin_commit() {
   control::Output output = cluster_.take_output();
   batch_.changes = std::move(output.changes);
-  for (AuditHead head = audit_head_; AuditRecord & record : std::exchange(audit_records_, {}))
-    batch_.audit.push_back(protocol::chain(std::move(record), head));
-  if (batch_.empty() && output.effects.empty() && waiters_.empty()) return;
+  const bool writes = !batch_.empty() || !audit_records_.empty();
+  if (!writes && output.effects.empty() && waiters_.empty()) return;
 
-  auto commit = std::make_unique<Commit>(std::exchange(batch_, {}), std::move(output.effects),
-                                         std::exchange(waiters_, {}), cluster_.snapshot());
+  auto commit =
+      std::make_unique<Commit>(std::exchange(batch_, {}), std::exchange(audit_records_, {}),
+                               std::move(output.effects), std::exchange(waiters_, {}), cluster_.snapshot());
   // Even an order that changes no record must come from the present leader, which a commit finds out.
-  if (commit->batch.empty() && (commit->effects.empty() || !store_.is_shared())) {
+  if (!writes && (commit->effects.empty() || !store_.is_shared())) {
     finish_commit(*commit);
     return;
   }
   committing_ = true;
   commit->batch.learned = cluster_.take_learned();
   commit->batch.spending = cluster_.take_spending();
-  const store::Batch& batch = commit->batch;
-  committer_->run([this, &batch] { return store_.commit(batch); },
+  auto write = [this, &own = *commit, head = audit_head_]() mutable {
+    for (AuditRecord& record : own.to_chain)
+      own.batch.audit.push_back(protocol::chain(std::move(record), head));
+    return store_.commit(own.batch);
+  };
+  committer_->run(std::move(write),
                   [this, commit = std::move(commit), writing = Stopwatch()](const Result<>& written) {
                     committing_ = false;
                     times_.commits.add(writing.seconds());

@@ -13,14 +13,14 @@ namespace muster::server {
 namespace {
 
 bool matches(const api::JobQuery& query, const Job& job) {
-  const auto allows = [](const std::string& wanted, const std::string& actual) {
+  const auto allows = [](std::string_view wanted, std::string_view actual) {
     return wanted.empty() || wanted == actual;
   };
   const std::string& text = query.search;
-  return (job.spec->name.contains(text) || job.owner.name.contains(text) || job.spec->queue.contains(text)) &&
+  return (job.name().contains(text) || job.owner.name.contains(text) || job.spec->queue.contains(text)) &&
          (query.state.empty() || std::ranges::count(query.state, job.state) > 0) &&
          allows(query.user, job.owner.name) && allows(query.queue, job.spec->queue) &&
-         allows(query.name, job.spec->name) && query.array.value_or(job.submission()) == job.submission();
+         allows(query.name, job.name()) && query.array.value_or(job.submission()) == job.submission();
 }
 
 bool wants_ended(const api::JobQuery& query) {

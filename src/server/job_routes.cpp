@@ -15,12 +15,15 @@ Result<> why(Services& services, const Call& call) {
   const Result<JobPtr> job = subject_of(services, call);
   MUSTER_TRY(job);
   api::Job view = services.jobs.view_of(**job);
-  if (view.state != JobState::kPending) {
+  const control::Cluster& cluster = services.engine.cluster();
+  const bool waits = view.state == JobState::kPending;
+  if (!waits || !sim::Forecaster::can_copy(cluster)) {
+    if (waits) sim::Forecaster(cluster, os::now()).complete(view);
     call.reply(view);
     return {};
   }
   services.forecasts.run(
-      [picture = services.engine.cluster().picture(os::now()), view = std::move(view)]() mutable {
+      [picture = cluster.picture(os::now()), view = std::move(view)]() mutable {
         sim::Forecaster(picture, 1).complete(view);
         return std::move(view);
       },
@@ -72,7 +75,7 @@ Result<> show(Services& services, const Call& call) {
   api::Job view = services.jobs.view_of(**job);
   if (services.standing(call).reads(**job)) {
     Result<JobSpec> spec =
-        (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : *(*job)->spec;
+        (*job)->ended() ? services.jobs.store().whole_spec((*job)->submission()) : (*job)->whole_spec();
     MUSTER_TRY(spec);
     view.spec.emplace(std::move(*spec)).env = {};
     MUSTER_TRY(add_last_lines(services.jobs.store(), view));

@@ -31,7 +31,7 @@ std::string open_dependencies(const Job& job) {
   open.reserve(job.waiting_for.size());
   for (const Awaited& each : job.waiting_for)
     open.push_back(format::dependency_text({.on = each.on, .job = {.id = each.job}, .delay = each.delay}));
-  if (!job.unmet.empty()) {
+  if (job.unmet) {
     for (const Dependency& each : job.spec->all_dependencies()) open.push_back(format::dependency_text(each));
   }
   return joined(open, job.spec->depends_on_any ? "?" : ",");
@@ -56,9 +56,9 @@ JobRow JobRows::common(const Job& job) {
       .may_run_again = spec.may_run_again() ? 1 : 0,
       .exclusive = group.placing.exclusive ? 1 : 0,
       .submit = milliseconds(job.submit),
-      .begin = milliseconds(job.not_before ? job.not_before : spec.begin),
+      .begin = milliseconds(job.not_before ? *job.not_before : spec.begin),
       .limit = spec.time ? spec.time->count() : JobRow::kNone,
-      .name = spec.name,
+      .name = job.name(),
       .user = job.owner.name,
       .queue = spec.queue,
       .node_set = spec.node_set,

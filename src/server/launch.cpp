@@ -96,7 +96,7 @@ Environment facts_of(const Job& job, const TaskId& id, const Node& node, const L
   const Attempt& attempt = job.attempts[id.attempt - 1];
   const Task& task = attempt.tasks[id.rank];
   Environment facts{{"MUSTER_JOB_ID", to_text(job.id)},
-                    {"MUSTER_JOB_NAME", job.spec->name},
+                    {"MUSTER_JOB_NAME", std::string(job.name())},
                     {"MUSTER_JOB_TOKEN", site.job_token},
                     {"MUSTER_ATTEMPT", std::to_string(id.attempt)},
                     {"MUSTER_NODE", task.node},
@@ -137,7 +137,7 @@ std::string expanded(const Job& job, const TaskId& task, const std::string& patt
   return expand_output_path(pattern, {.task = task,
                                       .array = job.submission(),
                                       .index = job.ref().index.value_or(0),
-                                      .name = job.spec->name,
+                                      .name = job.name(),
                                       .node = job.find_task(task)->node})
       .value_or(pattern);
 }
@@ -184,7 +184,7 @@ std::vector<std::string> waived_on(const Node& node) {
 protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node, const LaunchSite& site) {
   const JobSpec& spec = *job.spec;
   const Task& placed = *job.find_task(task);
-  const TaskGroup& group = spec.groups[placed.group];
+  TaskGroup group = job.whole_group(placed.group);
 
   // Inserting never replaces, so the strongest come first.
   Environment env = facts_of(job, task, node, site);
@@ -201,9 +201,9 @@ protocol::Launch launch_of(const Job& job, const TaskId& task, const Node& node,
 
   return {.task = task,
           .user = job.owner,
-          .command = has_program ? group.command : Command{},
-          .script = has_program ? group.script : "",
-          .arguments = group.arguments,
+          .command = has_program ? std::move(group.command) : Command{},
+          .script = has_program ? std::move(group.script) : "",
+          .arguments = std::move(group.arguments),
           .directory = spec.directory,
           .env = std::move(env),
           .umask = spec.umask,

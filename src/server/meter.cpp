@@ -42,7 +42,7 @@ void Meter::take(const std::string& node, std::span<const GpuReading> readings, 
     for (const int card : task->gpus.indices()) held.at(card) += part_of_a_card(*task);
   }
   const NodePtr record = cluster.find_node(node);
-  const std::vector<GpuCard>& cards = record->hardware.cards;
+  const std::vector<GpuCard>& cards = record->hardware.cards.get();
   for (const auto& [job, task] : tasks) {
     for (const int card : task->gpus.indices()) {
       if (card >= std::ssize(cards)) break;

@@ -21,7 +21,7 @@ MilliGpus gpus_of(const Job& job) {
 
 api::Bar bar_of(const Job& job, std::optional<Instant> start) {
   api::Bar bar{.job = job.ref(),
-               .name = job.spec->name,
+               .name = std::string(job.name()),
                .user = job.owner.name,
                .queue = job.spec->queue,
                .gpus = gpus_of(job),

@@ -42,7 +42,10 @@ std::string remark_on(Services& services, const PipelineMember& member) {
   if (member.state == JobState::kCompleted) return {};
   const Result<JobPtr> job = services.jobs.find({.id = member.job});
   if (!job) return {};
-  return services.engine.cluster().reason(**job, os::now()).value_or(Reason{.text = (*job)->message}).text;
+  return services.engine.cluster()
+      .reason(**job, os::now())
+      .value_or(Reason{.text = (*job)->why_ended()})
+      .text;
 }
 
 api::Pipeline view_of(Services& services, const Pipeline& pipeline) {
@@ -113,6 +116,7 @@ Result<> submit(Services& services, const Call& call) {
   const std::string key(call.exchange->request().header("Idempotency-Key"));
   Result<PipelineSpec> spec = call.input<PipelineSpec>();
   MUSTER_TRY(spec);
+  MUSTER_TRY(services.headroom.check(services.engine.cluster(), os::now()));
   const Result<std::vector<JobSpec>> jobs = permit(services, call, *spec);
   MUSTER_TRY(jobs);
   return once_all_admitted(

@@ -91,7 +91,7 @@ class Prober::Watch {
       const NodePtr node = prober_.engine_.cluster().find_node(task.node);
       for (const GpuReading& reading :
            node ? prober_.agents_.readings(task.node) : std::span<const GpuReading>()) {
-        const std::vector<GpuCard>& cards = node->hardware.cards;
+        const std::vector<GpuCard>& cards = node->hardware.cards.get();
         const auto card = std::ranges::find(cards, reading.uuid, &GpuCard::uuid);
         if (card == cards.end() || !reading.utilization ||
             !task.gpus.contains(static_cast<int>(card - cards.begin())))

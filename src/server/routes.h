@@ -16,6 +16,7 @@
 #include "server/certificates.h"
 #include "server/events.h"
 #include "server/gatekeeper.h"
+#include "server/headroom.h"
 #include "server/job_reader.h"
 #include "server/rate_limit.h"
 #include "server/sessions.h"
@@ -73,6 +74,7 @@ struct Services {
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
   Tickets tickets;
   RateLimit rates;
+  Headroom headroom;
   Tallies tallies;
 
   [[nodiscard]] const Security& security() const { return engine.cluster().config().security; }

@@ -18,7 +18,7 @@ bool allows(const auto& wanted, const auto& actual) {
   return wanted.empty() || std::ranges::count(wanted, actual) > 0;
 }
 bool is_wanted(const api::RowQuery& query, const Job& job) {
-  return allows(query.users, job.owner.name) && allows(query.names, job.spec->name);
+  return allows(query.users, job.owner.name) && allows(query.names, job.name());
 }
 
 // Each pointer is followed only when what holds it has had time to arrive.
@@ -73,7 +73,7 @@ Result<std::vector<JobPtr>> matching_jobs(const api::RowQuery& query, std::span<
 // Nothing tells it from the elements that are yet to be made.
 bool is_fresh(const Job& element) {
   return element.state == JobState::kPending && element.attempts.empty() && !element.hold &&
-         element.waiting_for.empty() && element.unmet.empty();
+         element.waiting_for.empty() && !element.unmet;
 }
 
 // The indices at the positions that are yet to be made, and at `fresh`. O(ranges and elements made early).

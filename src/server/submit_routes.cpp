@@ -47,8 +47,9 @@ control::Submission submission_of(Services& services, const Call& call, JobSpec 
 }
 
 // All that everyone could see of it anyway, and what it runs in.
-std::string summary_of(const JobSpec& spec) {
-  std::string text = fmt::format("{} in queue {}, priority {}, {}", in_quotes(spec.name), spec.queue,
+std::string summary_of(const Job& job) {
+  const JobSpec& spec = *job.spec;
+  std::string text = fmt::format("{} in queue {}, priority {}, {}", in_quotes(job.name()), spec.queue,
                                  spec.priority, gpus_text(spec.total_gpus()));
   if (spec.array) text += ", an array of " + std::to_string(spec.array->size());
   if (!spec.container.image.empty()) text += ", in " + spec.container.image;
@@ -85,6 +86,7 @@ Result<> submit_here(Services& services, const Call& call, const std::string& ke
   const Result<bool> is_repeat = answer_repeat(services, call, key);
   MUSTER_TRY(is_repeat);
   if (*is_repeat) return {};
+  MUSTER_TRY(services.headroom.check(services.engine.cluster(), os::now()));
   Result<JobSpec> spec = permitted_spec(services, call);
   MUSTER_TRY(spec);
 
@@ -99,7 +101,7 @@ Result<> submit_here(Services& services, const Call& call, const std::string& ke
     MUSTER_TRY(id);
     remember_key(services, call.caller.actor.user.uid, key, *id);
     const Job& job = *cluster.find(*id);
-    acknowledge(services, call, *id, cluster.warnings(job), summary_of(*job.spec));
+    acknowledge(services, call, *id, cluster.warnings(job), summary_of(job));
     return {};
   };
   return once_admitted(services, call, std::move(*spec), call.caller.actor.user, accept);
@@ -170,19 +172,19 @@ Result<> update(Services& services, const Call& call) {
   Result<JobChange> change = call.input<JobChange>();
   MUSTER_TRY(change);
   // An earlier change may not be durable yet.
-  const auto present_spec = [&services, job] {
-    const Job* present = services.engine.cluster().find(job->id);
-    return present == nullptr ? job->spec : present->spec;
+  const auto present = [&services, job]() -> const Job& {
+    const Job* live = services.engine.cluster().find(job->id);
+    return live == nullptr ? *job : *live;
   };
-  const std::shared_ptr<const JobSpec> before = present_spec();
-  Result<JobSpec> after = changed(*before, *change);
+  const std::shared_ptr<const JobSpec> before = present().spec;
+  Result<JobSpec> after = changed(present().whole_spec(), *change);
   MUSTER_TRY(after);
   MUSTER_TRY(check_may_change(services.standing(call), *job, *change, *after));
   if (change->queue) change->queue = after->queue;
 
-  const auto apply = [&services, call, ref = *ref, change = *change, present_spec,
+  const auto apply = [&services, call, ref = *ref, change = *change, present,
                       before](const JobSpec&) -> Result<> {
-    if (present_spec() != before)
+    if (present().spec != before)
       return fail(ErrorCode::kConflict, "the job was changed meanwhile", "try again");
     const control::History history =
         history_for(services, {.depends = change.depends.value_or(std::vector<Dependency>())});

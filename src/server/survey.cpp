@@ -59,7 +59,7 @@ api::GpuCounts gpus_of(const control::Cluster& cluster, const control::NodeStatu
 }
 
 bool is_blocked(const Job& job) {
-  return job.hold || !job.waiting_for.empty() || !job.unmet.empty() || job.not_before || job.retry_at ||
+  return job.hold || !job.waiting_for.empty() || job.unmet || job.not_before || job.retry_at ||
          job.is_deferred();
 }
 
@@ -151,7 +151,7 @@ void Survey::add_jobs(const control::JobTable::Snapshot& jobs) {
     const std::int64_t pending = job->ended() ? 0 : pending_in(*job);
     if (pending == 0) continue;
     (is_blocked(*job) ? overview.blocked : overview.waiting) += pending;
-    if (!job->unmet.empty()) note(Trouble::kDoomedJobs, to_text(job->ref()));
+    if (job->unmet) note(Trouble::kDoomedJobs, to_text(job->ref()));
     if (is_blocked(*job)) continue;
     const Instant since = line.emplace_back(waiting_since(*job), job->id).first;
     Instant& oldest = oldest_in_queue.try_emplace(job->spec->queue, since).first->second;

@@ -201,7 +201,7 @@ Result<api::Usage> report_usage(const UsageEnquiry& enquiry, store::Store& store
   api::Usage report = std::move(accountant).finish();
   for (api::IdleJob& idle : report.idle_jobs) {
     const Result<std::optional<Job>> job = store.find_job(idle.job);
-    if (job && *job) idle.name = (*job)->spec->name;
+    if (job && *job) idle.name = (*job)->name();
   }
   if (!enquiry.sight.is_unlimited) report.notes.emplace_back("this is only of the jobs that you may see");
   return report;

@@ -104,7 +104,8 @@ Forecaster::Forecaster(control::Picture picture, std::size_t questions)
     : picture_(std::move(picture)),
       work_for_each_(kWorkForAdvice / static_cast<std::int64_t>(std::max<std::size_t>(questions, 1))),
       cost_of_a_copy_(std::ssize(picture_.nodes) * kWorkToCopyARecord),
-      present_(decided(control::Cluster(picture_), picture_.at)),
+      copy_(decided(control::Cluster(picture_), picture_.at)),
+      present_(*copy_),
       future_(std::make_unique<Future>(control::Cluster(picture_), picture_.at)),
       work_for_estimates_(kWorkForEstimates),
       time_will_tell_(future_->has_events()) {
@@ -112,10 +113,17 @@ Forecaster::Forecaster(control::Picture picture, std::size_t questions)
     cost_of_a_copy_ += kWorkToCopyARecord;
 }
 
+Forecaster::Forecaster(const control::Cluster& live, Instant now)
+    : picture_{.at = now, .nodes = live.all_nodes()}, cost_of_a_copy_(kWorkForAdvice), present_(live) {}
+
 Forecaster::~Forecaster() = default;
 
+bool Forecaster::can_copy(const control::Cluster& cluster) {
+  return (cluster.live_jobs() + cluster.node_count()) * kWorkToCopyARecord < kWorkForAdvice;
+}
+
 std::optional<Instant> Forecaster::start_of(JobId id) {
-  const std::optional<Instant> start = future_->start_of(id, work_for_estimates_);
+  const std::optional<Instant> start = future_ ? future_->start_of(id, work_for_estimates_) : std::nullopt;
   const Job* job = present_.find(id);
   if (start || job == nullptr || job->state != JobState::kPending || job->element) return start;
   const bool gives_up = job->spec->max_wait && job->attempts.empty();
@@ -124,7 +132,8 @@ std::optional<Instant> Forecaster::start_of(JobId id) {
 
 void Forecaster::complete(api::Job& view) {
   view.estimated_start = start_of(view.id);
-  if (const JobPtr started = future_->as_started(view.id)) add_estimates(view, *started, picture_);
+  if (const JobPtr started = future_ ? future_->as_started(view.id) : nullptr)
+    add_estimates(view, *started, picture_);
   const Job* job = present_.find(view.id);
   if (job == nullptr || job->state != JobState::kPending || job->element) return;
   const ReasonCode code = present_.reason(*job, picture_.at).value_or(Reason{}).code;

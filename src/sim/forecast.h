@@ -17,7 +17,13 @@ class Forecaster {
  public:
   // The bound is shared out among so many questions.
   Forecaster(control::Picture picture, std::size_t questions);
+  // Copies nothing, and so sees no further than the present: only a job with a reservation gets an estimate,
+  // and the only advice is what would start a job now. The cluster must outlive it.
+  Forecaster(const control::Cluster& live, Instant now);
   ~Forecaster();
+
+  // Whether a copy takes less than about a second.
+  [[nodiscard]] static bool can_copy(const control::Cluster& cluster);
 
   // Fills in the estimated start and the advice of a pending job.
   void complete(api::Job& view);
@@ -44,11 +50,12 @@ class Forecaster {
                                                    std::int64_t& work) const;
 
   control::Picture picture_;
-  std::int64_t work_for_each_;
+  std::int64_t work_for_each_ = 0;
   std::int64_t cost_of_a_copy_ = 0;
-  control::Cluster present_;
-  std::unique_ptr<Future> future_;
-  std::int64_t work_for_estimates_;
+  std::optional<control::Cluster> copy_;
+  const control::Cluster& present_;
+  std::unique_ptr<Future> future_;  // Null without a copy.
+  std::int64_t work_for_estimates_ = 0;
   bool time_will_tell_ = false;
 };
 

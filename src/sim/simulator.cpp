@@ -272,7 +272,7 @@ class Simulator {
     if (const JobPtr& ended = record(id)) {
       const bool rejected = ended->state == JobState::kRejected;
       return api::view_of(
-          *ended, rejected ? std::optional(Reason{.code = ReasonCode::kRejected, .text = ended->message})
+          *ended, rejected ? std::optional(Reason{.code = ReasonCode::kRejected, .text = ended->why_ended()})
                            : std::nullopt);
     }
     const Job* job = cluster().find(id);

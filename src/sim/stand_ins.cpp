@@ -77,7 +77,7 @@ Duration typical_work(std::span<const PastJob> jobs) {
 
 // Without all that ties it to other jobs or to the calendar, which its time of arrival stands for.
 JobSpec untied(const Job& job) {
-  JobSpec spec = *job.spec;
+  JobSpec spec = job.whole_spec();
   // Events find it by its name, while the guess of its run time ignores digits.
   spec.name = fmt::format("{}-{}", spec.name.substr(0, limits::kNameBytes / 2), to_text(job.id));
   spec.after.clear();

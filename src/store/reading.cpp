@@ -6,6 +6,7 @@
 
 #include "format/records.h"
 #include "format/units.h"
+#include "model/spec_pool.h"
 #include "store/rows.h"
 #include "store/store.h"
 
@@ -33,34 +34,29 @@ Database::OnRow into(std::vector<T>& records, std::string_view what) {
 }
 
 // Reads rows of (id, record, spec's id, spec or outline), in the order of their ids.
+template <class Jobs = std::vector<Job>>
 class JobRows {
  public:
   Result<> operator()(const Row& row) {
     Result<Job> job = restored<Job>(row, 1, "job");
     MUSTER_TRY(job);
-    if (row.integer(2) != spec_id_) MUSTER_TRY(read_spec(row));
-    job->spec = spec_;
+    // An array's elements follow it directly, so they come to share its spec again.
+    if (std::exchange(spec_id_, row.integer(2)) == row.integer(2) && !jobs.empty()) {
+      job->spec = jobs.back().spec;
+    } else {
+      Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
+      MUSTER_TRY(spec);
+      specs_.give(*job, std::move(*spec));
+    }
     jobs.push_back(std::move(*job));
     return {};
   }
 
-  std::vector<Job> jobs;
+  Jobs jobs;
 
  private:
-  // An array's elements follow it directly, so they come to share its spec again.
-  Result<> read_spec(const Row& row) {
-    Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
-    MUSTER_TRY(spec);
-
-    spec->env.share_with(last_environment_);
-    spec_ = std::make_shared<const JobSpec>(std::move(*spec));
-    spec_id_ = row.integer(2);
-    return {};
-  }
-
-  SharedEnvironment last_environment_;
+  SpecPool specs_;
   std::int64_t spec_id_ = 0;
-  std::shared_ptr<const JobSpec> spec_;
 };
 
 }  // namespace
@@ -89,7 +85,7 @@ Result<SavedCluster> Store::load() {
   MUSTER_TRY(next_job);
   const Result<JobId> first = job_id_in(*stored, "first_in_line");
   MUSTER_TRY(first);
-  JobRows rows;
+  JobRows<std::deque<Job>> rows;
   MUSTER_TRY(
       database_->run("SELECT CAST(jobs.id AS TEXT), record, specs.id, specs.spec FROM jobs LEFT JOIN specs "
                      "ON specs.id = jobs.spec"

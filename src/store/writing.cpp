@@ -14,7 +14,8 @@ namespace {
 
 // Most readers need only the outline, which is small whatever the job.
 Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
-  JobSpec spec = *job.spec;
+  JobSpec spec = job.whole_spec();
+  const std::string whole = stored(spec);
   spec.env = {};
   for (TaskGroup& group : spec.groups) {
     group.command = {};
@@ -25,7 +26,7 @@ Result<> write_spec(Database& database, const Job& job, Parameter retry_key) {
       "INSERT INTO specs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
       " SET queue = excluded.queue, name = excluded.name, outline = excluded.outline, spec = excluded.spec",
       {number(job.id), number(job.owner.uid), retry_key, job.owner.name, spec.queue, spec.name, stored(spec),
-       stored(*job.spec)});
+       whole});
 }
 
 Result<> write_job(Database& database, const Job& job) {
@@ -94,6 +95,14 @@ Result<> write_credentials(Database& database, const Batch& batch) {
   return {};
 }
 
+// Or a restart would take longer with each day of history. Loading still reads all that is live, and a backup
+// checks the whole.
+bool is_quick_to_check(Database& file) {
+  constexpr std::int64_t kMostBytes = std::int64_t{256} << 20;
+  const auto size = file.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+  return size.value_or(0) <= kMostBytes;
+}
+
 }  // namespace
 
 Result<Store> Store::open_for_writing(const std::string& location) {
@@ -106,12 +115,13 @@ Result<Store> Store::open_for_writing(const std::string& location) {
   Result<DatabasePtr> opened = is_file ? open_sqlite(location) : open_postgres(location, kPatience);
   MUSTER_TRY(opened);
   Database& database = **opened;
-  MUSTER_TRY(check_intact(database));
+  if (is_file && is_quick_to_check(database)) MUSTER_TRY(check_intact(database));
   MUSTER_TRY(migrate(database, migrations(database)));
   // Debian's SQLite overwrites deleted rows by default, which doubles the writes of each update.
   if (is_file)
     MUSTER_TRY(database.run_script(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"));
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+        "PRAGMA wal_autocheckpoint = 4000"));
   Store store(std::move(*opened));
   if (is_file) MUSTER_TRY(store.catch_ledger_up());
   return store;

@@ -2,9 +2,11 @@
 
 import json
 import socket
+import subprocess
 from contextlib import ExitStack
 
 import pytest
+from conftest import BUILD
 from harness import eventually
 
 
@@ -106,3 +108,44 @@ def test_no_name_or_message_can_drive_a_terminal(cluster):
         shown = (result.stdout + result.stderr).decode()
         assert "2J" in shown and not set(shown) & set("\x1b\x07\x9b\r"), command
     assert json.loads(cluster.run("show", 1, "--json").stdout)["name"] == evil
+
+
+def test_a_full_server_puts_submissions_off_and_goes_on_with_all_else(site):
+    site.start_cluster(1, "max_jobs: 2")
+    spec, key = {"command": ["true"], "hold": True}, {"Idempotency-Key": "first"}
+    first = site.api("POST", "/v1/jobs", spec, key)[1]["id"]
+    second = site.submit("true", "--hold")
+    with site.request("POST", "/v1/jobs", spec) as refused:
+        assert (refused.status, refused.getheader("Retry-After")) == (503, "5")
+        assert "max_jobs" in json.load(refused)["error"]["hint"]
+    assert site.api("POST", "/v1/jobs", spec, key)[1]["id"] == first
+
+    with site.popen("submit", "--hold", "true") as patient:
+        eventually(lambda: len(site.audit("--refused")) > 1, "the command to be put off")
+        site.run("release", first)
+        third = int(patient.communicate(timeout=60)[0])
+    assert [job["id"] for job in site.json("jobs")] == [second, third]
+    assert [job["id"] for job in site.json("jobs", "--limit=1")] == [second]
+
+
+def test_a_server_that_is_short_of_memory_takes_no_more_jobs(site):
+    site.start_cluster(1, "max_memory: 1M")
+    status, answer = site.api("POST", "/v1/jobs", {"command": ["true"]})
+    assert status == 503 and "more than 1M of memory" in answer["error"]["message"]
+    site.reconfigure({})
+    assert site.output_of("echo taken") == "taken\n"
+    site.config.write_text("max_jobs: 0")
+    assert "max_jobs: it must be more than 0" in site.refusal("config", "check", site.config)
+
+
+def test_nodes_may_outnumber_the_connections_that_one_address_is_allowed(site):
+    site.start_server(prefix=["prlimit", "--nofile=128"])
+    join = site.await_server()
+    command = [BUILD / "bench_load", f"http://{join['server']}", "60", "1m"]
+    environment = {**site.env, "MUSTER_JOIN_TOKEN": join["token"]}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as nodes:
+        try:
+            assert nodes.stdout.readline() == "60 nodes have joined\n"
+            assert site.ended(site.submit("true", "--gpus=480"))["state"] == "completed"
+        finally:
+            nodes.kill()

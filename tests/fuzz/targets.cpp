@@ -194,7 +194,8 @@ void try_as_job(const Result<format::Value>& document) {
   if (!id) return;
   cluster.decide(Instant{}, 20);
 
-  const std::string stored = format::to_json(*cluster.find(*id)->spec, format::JsonWriter::Style::kExact);
+  const std::string stored =
+      format::to_json(cluster.find(*id)->whole_spec(), format::JsonWriter::Style::kExact);
   const Result<JobSpec> restored = format::from_json<JobSpec>(stored);
   invariant(restored && format::to_json(*restored, format::JsonWriter::Style::kExact) == stored,
             "an accepted job can be read back");

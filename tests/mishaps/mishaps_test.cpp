@@ -299,10 +299,10 @@ class Story {
     ASSERT_EQ(jobs.size(), wishes_.size()) << "each submission makes one job, however often it is repeated";
     for (const Job& job : jobs) {
       SCOPED_TRACE("job " + to_text(job.id));
-      const Wish& wish = wishes_.at(job.spec->name);
+      const Wish& wish = wishes_.at(std::string(job.name()));
       for (const Attempt& attempt : job.attempts) ++tally.outcomes[*attempt.outcome];
       if (wish.is_cancelled && job.state == JobState::kCancelled) continue;
-      EXPECT_EQ(job.state, wish.exit_code == 0 ? JobState::kCompleted : JobState::kFailed) << job.message;
+      EXPECT_EQ(job.state, wish.exit_code == 0 ? JobState::kCompleted : JobState::kFailed) << job.why_ended();
       EXPECT_EQ(job.failures, wish.exit_code * (wish.retries + 1)) << "only its own failures cost retries";
       if (spares_nodes_) {
         EXPECT_EQ(std::ssize(job.attempts), std::max(job.failures, 1))

@@ -58,6 +58,7 @@ class End final : public net::Stream, public std::enable_shared_from_this<End> {
   }
 
   void finish() override { close(); }
+  void leave_seat() override {}
   [[nodiscard]] std::size_t backlog() const override { return 0; }
   [[nodiscard]] const net::Peer& peer() const override { return peer_; }
 

@@ -135,7 +135,7 @@ TEST(Affinity, AJobFollowsAnotherAndIsCancelledIfThatEndsFirst) {
   for (const std::string& node : world.node_names()) world.connect(node);
   world.exit_all(leader);
   EXPECT_EQ(world.state(beside), JobState::kRunning);
-  EXPECT_THAT(world.job(too_large).message, HasSubstr("near job 1, which has ended"));
+  EXPECT_THAT(world.job(too_large).why_ended(), HasSubstr("near job 1, which has ended"));
   world.reboot("h1");
   EXPECT_EQ(world.state(beside), JobState::kCancelled);
 }

@@ -102,7 +102,7 @@ TEST(Blame, GoesToTheRankThatFailedFirstThoughItsNewsCameLast) {
   world.exit({.job = job, .attempt = 1, .rank = 0}, 1);
   world.exit({.job = job, .attempt = 1, .rank = 1});
   world.connect("n3");
-  EXPECT_EQ(world.job(job).message, "rank 2 on n3: exited with code 7");
+  EXPECT_EQ(world.job(job).why_ended(), "rank 2 on n3: exited with code 7");
   EXPECT_EQ(blame_of(world, job).culprit, api::Culprit::kProgram);
 }
 
@@ -170,7 +170,7 @@ TEST(Stall, RestartsAJobUntilThatHasBeenInVainThreeTimes) {
   for (int times = 0; times < 3; ++times) stall();
   EXPECT_EQ(world.state(job), JobState::kRunning);
   stall();
-  EXPECT_EQ(world.job(job).message, "stalled: it has written nothing for 5m");
+  EXPECT_EQ(world.job(job).why_ended(), "stalled: it has written nothing for 5m");
 }
 
 TEST(Stall, AQueuesLimitBindsItsJobs) {

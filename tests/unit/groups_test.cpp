@@ -39,7 +39,7 @@ TEST(Groups, AJobThatOneHasCompletedFailsIfAnotherCannotSendItsOutputs) {
     return true;
   });
   EXPECT_EQ(world.state(job), JobState::kFailed);
-  EXPECT_THAT(world.job(job).message, HasSubstr("cannot copy"));
+  EXPECT_THAT(world.job(job).why_ended(), HasSubstr("cannot copy"));
 }
 
 TEST(Groups, OneThatNeverEndsTheJobMayFailAndLoseNodes) {

@@ -71,7 +71,7 @@ TEST(Inputs, ThatCannotBeFetchedFailAnAttemptAndUseUpARetry) {
   world.pass(10s);
   world.end_fetch(job, "n2", "still not found");
   EXPECT_EQ(world.state(job), JobState::kFailed);
-  EXPECT_EQ(world.job(job).message, "still not found");
+  EXPECT_EQ(world.job(job).why_ended(), "still not found");
   EXPECT_EQ(world.job(job).attempts.size(), 2);
 }
 

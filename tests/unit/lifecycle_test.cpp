@@ -20,7 +20,7 @@ TEST(Gang, OneFailureStopsTheRestAndFreesNothingUntilTheyAreGone) {
 
   world.exit_all(gang, 143);
   EXPECT_EQ(world.state(gang), JobState::kFailed);
-  EXPECT_EQ(world.job(gang).message, "rank 1 on n2: exited with code 3");
+  EXPECT_EQ(world.job(gang).why_ended(), "rank 1 on n2: exited with code 3");
   EXPECT_EQ(world.state(next), JobState::kRunning);
 }
 
@@ -92,7 +92,7 @@ TEST(Cancel, IsForTheOwnerAndAdministrators) {
   EXPECT_EQ(world.cancel({job}, "bo").error().code, ErrorCode::kForbidden);
   EXPECT_EQ(world.release({job}, "bo").error().code, ErrorCode::kForbidden);
   EXPECT_TRUE(world.cancel({job}, "root"));
-  EXPECT_EQ(world.job(job).message, "cancelled by root");
+  EXPECT_EQ(world.job(job).why_ended(), "cancelled by root");
 }
 
 TEST(Hold, KeepsTheJobsPlaceInLine) {
@@ -196,7 +196,7 @@ TEST(Arrays, LetOneElementBeCancelledBeforeItIsMade) {
     world.exit(world.processes()[0], ran.size() == 1 ? 1 : 0);
   }
   EXPECT_THAT(ran, ::testing::ElementsAre(0, 1, 3));
-  EXPECT_EQ(world.job(array).message, "of 4 elements, 1 failed and 1 were cancelled");
+  EXPECT_EQ(world.job(array).why_ended(), "of 4 elements, 1 failed and 1 were cancelled");
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ class Pipelines : public ::testing::Test {
     std::vector<std::string> names;
     while (!world.processes().empty()) {
       const TaskId task = std::ranges::min(world.processes());
-      world.exit(task, names.emplace_back(world.job(task.job).spec->name) == failing ? 1 : 0);
+      world.exit(task, names.emplace_back(world.job(task.job).name()) == failing ? 1 : 0);
     }
     return names;
   }

@@ -221,7 +221,7 @@ void World::restart_server() {
   for (const auto& [id, job] : stored_jobs_) {
     if (job.ended()) continue;
     saved.jobs.push_back(through_json(job));
-    saved.jobs.back().spec = std::make_shared<const JobSpec>(through_json(*job.spec));
+    saved.jobs.back().spec = std::make_shared<const JobSpec>(through_json(job.whole_spec()));
   }
   for (const auto& [name, node] : stored_nodes_) saved.nodes.push_back(through_json(node));
   for (const auto& [key, record] : stored_spending_) saved.spending.push_back(through_json(record));

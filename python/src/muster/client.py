@@ -44,6 +44,11 @@ def _as_place(place: str | os.PathLike[str]) -> str:
     return text if ":" in text.partition("/")[0] else os.path.abspath(text)
 
 
+def _new_key() -> str:
+    # The time comes first, so that the server's index of keys grows at its end.
+    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+
+
 class Client:
     """A cluster: the one named here, else in MUSTER_SERVER, else of your login, else on this machine.
 
@@ -80,9 +85,7 @@ class Client:
             spec["code"] = self._server.call(
                 "POST", "/v1/code", archive, {"Content-Type": "application/gzip"}
             )["digest"]
-        record = self._server.call(
-            "POST", "/v1/jobs", spec, {"Idempotency-Key": key or secrets.token_hex(16)}
-        )
+        record = self._server.call("POST", "/v1/jobs", spec, {"Idempotency-Key": key or _new_key()})
         return self.job(record["ref"])
 
     def job(self, ref: int | str) -> Job:
