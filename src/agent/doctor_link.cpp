@@ -105,6 +105,7 @@ std::vector<Diagnosis> examine_link(const std::string& state, const Destination&
     found.push_back({"credential", kFailed, taken.error().message, kHowToJoin});
     return found;
   }
+  if (!given.token.empty()) node->secret.clear();  // Or the server would go by that.
   std::string address = given.server.empty() ? node->server : given.server;
   if (given.server.empty() && !node->other_servers.empty() && !address.starts_with("unix:"))
     address += "," + node->other_servers;

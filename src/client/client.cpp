@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <thread>
@@ -11,6 +12,7 @@
 #include "model/limits.h"
 #include "model/text.h"
 #include "os/files.h"
+#include "os/log.h"
 #include "os/process.h"
 #include "os/unix_socket.h"
 #include "os/users.h"
@@ -22,6 +24,8 @@ namespace muster::client {
 namespace {
 
 constexpr const char* kHowToFindAServer = "start one with `muster up`, or name it in MUSTER_SERVER";
+
+bool is_put_off(const Error& error) { return error.hint.starts_with(protocol::kNothingSubmitted); }
 
 std::string system_state(std::string_view role) { return fmt::format("/var/lib/{}", role); }
 
@@ -117,6 +121,9 @@ Result<std::string> Client::exchange(const net::HttpMessage& request) {
     Result<std::string> body = interpret(std::move(answer));
     const auto now = std::chrono::steady_clock::now();
     // From the first failure, since a leader that is frozen takes all our patience.
+    if (!give_up_at && !body && is_put_off(body.error()))
+      std::ignore = os::write_all(
+          STDERR_FILENO, fmt::format("muster: {}; trying on\n", os::printable(body.error().message)));
     if (!give_up_at) give_up_at = now + 30s;
     if (body || is_about_a_peer || !worth_retrying(body.error()) || now > give_up_at) return body;
     std::this_thread::sleep_for(pause);
@@ -127,7 +134,7 @@ Result<api::Job> Client::submit(const JobSpec& spec) {
   Result<api::Job> job =
       call<api::Job>("POST", "/v1/jobs", body_of(spec), {{"Idempotency-Key", protocol::new_retry_key()}});
   if (!job && worth_retrying(job.error()) && !job.error().hint.contains("muster clusters") &&
-      !job.error().hint.starts_with(protocol::kNothingSubmitted)) {
+      !is_put_off(job.error())) {
     job.error().hint =
         "the job may have been accepted all the same, so look at `muster jobs` before submitting it again";
   }

@@ -1,5 +1,7 @@
 // These go to the store itself, and so work whether or not a server runs.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -64,6 +66,16 @@ Result<int> back_up(const cli::Invocation& invocation) {
   return 0;
 }
 
+// Or a server that does not run as root could not open what root has restored.
+void give_to_the_folders_owner(const Place& place) {
+  struct stat folder{};
+  if (::geteuid() != 0 || ::stat(place.state.c_str(), &folder) != 0) return;
+  for (const char* ending : {"", "-wal", "-shm"}) {
+    const Result<os::Fd> file = os::open_file(place.location() + ending, O_RDONLY | O_NOFOLLOW);
+    if (file) std::ignore = ::fchown(file->get(), folder.st_uid, folder.st_gid);
+  }
+}
+
 Result<int> restore(const cli::Invocation& invocation) {
   const Result<Place> place = place_of(invocation);
   MUSTER_TRY(place);
@@ -72,7 +84,10 @@ Result<int> restore(const cli::Invocation& invocation) {
   if (place->config.database.empty()) MUSTER_TRY(os::make_folders(place->state, 0755));
   const Result<store::Contents> contents = store::restore(file, place->location(), invocation.has("replace"));
   MUSTER_TRY(contents);
-  if (place->config.database.empty()) ::unlink(server::server_id_file(place->state).c_str());
+  if (place->config.database.empty()) {
+    ::unlink(server::server_id_file(place->state).c_str());
+    give_to_the_folders_owner(*place);
+  }
   invocation.has("json")
       ? cli::print_json(*contents)
       : cli::print(fmt::format("restored {} to {}\n", text_of(*contents), contents->store));

@@ -23,6 +23,8 @@ constexpr Duration kShortestRest = 15s;
 constexpr Duration kLongestRest = 4min;
 constexpr Duration kTimeSharingReview = 5min;  // Jobs come to look longer as they run.
 
+bool is_large(const Board& board) { return board.running.size() > kVictimsSampled; }
+
 bool is_available(Board& board, const Waiter& job) {
   return enough_nodes(board.nodes, *job.shape, job.shape->offers, Counting::kExpected);
 }
@@ -181,7 +183,7 @@ bool Pass::may_claim_in(const Account& queue) const {
 }
 
 bool Pass::may_claim(const Waiter& job) const {
-  if (job.in_line != nullptr && job.in_line->rests_until > board_.now) {
+  if (job.in_line != nullptr && job.in_line->rests_until > board_.now && is_large(board_)) {
     board_.wake_by(job.in_line->rests_until);
     return false;
   }
@@ -376,7 +378,7 @@ std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& 
 // Or a large cluster would spend most of its time on the same hopeless claims. Rests end at round times, so
 // that one plan serves many.
 void Pass::rest_after_failed_claim(const Waiter& job) {
-  if (board_.running.size() <= kVictimsSampled) return;
+  if (!is_large(board_) || job.start_by) return;  // Jobs that would give up meanwhile are classes apart.
   Branch& kin = *job.in_line;
   kin.rest = std::clamp(kin.rest * 2, kShortestRest, kLongestRest);
   kin.rests_until = board_.now + kin.rest - (board_.now.time_since_epoch() % kShortestRest);

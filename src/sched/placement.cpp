@@ -172,7 +172,7 @@ class GroupPlacer {
   bool collect_in_a_snug_domain(const Offer& offer, std::vector<Candidate>& candidates) {
     const Stock& stock = board_.nodes.stocks()[offer.kind];
     if (stock.available <= kNodesWorthASearch || domain_ != Topology::kRoot || rules_.spread ||
-        offer.demand.basic().gpus != stock.kind.usable.size())
+        !stock.kind.has_gpus() || offer.demand.basic().gpus != stock.kind.usable.size())
       return false;
     const std::size_t before = candidates.size();
     auto domain = stock.by_idle.lower_bound({rules_.nodes, 0});

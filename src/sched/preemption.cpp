@@ -4,6 +4,7 @@
 #include <queue>
 #include <ranges>
 
+#include "model/prefetch.h"
 #include "sched/filling.h"
 #include "sched/gathering.h"
 #include "sched/quota.h"
@@ -22,6 +23,16 @@ struct NodePlan {
   Harm harm;
   std::vector<Target> targets;
 };
+
+// All at once, since in a large cluster each is a cache miss, and planning would meet them one by one.
+void fetch_occupants(const std::vector<Spot>& spots) {
+  for (const Spot& spot : spots) {
+    for (const Occupant& occupant : spot.node->occupants) prefetch(&occupant);
+  }
+  for (const Spot& spot : spots) {
+    for (const Occupant& occupant : spot.node->occupants) prefetch(occupant.job);
+  }
+}
 
 class Planner {
  public:
@@ -218,6 +229,7 @@ class Planner {
   bool place(int group) {
     int wanted = job_.shape->rules[group].nodes;
     std::vector<Spot> open = candidates(group);
+    fetch_occupants(open);
     narrow(open, job_.shape->rules[group]);
     std::vector<bool> chosen(open.size());
     using Entry = std::pair<Harm, std::size_t>;

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <span>
 
+#include "model/prefetch.h"
 #include "model/text.h"
 
 namespace muster::sched {
@@ -190,6 +191,7 @@ Rights::Parting Rights::parting_from(const Account& leaf) const {
 void Rights::gather(Account& leaf, std::size_t most, std::vector<Running*>& victims) const {
   if (!movable_ && !reach(leaf)) return;
   if (movable_ || &leaf != &job_.path->leaf() || preempts_by_priority(job_)) {
+    for (const auto& [key, victim] : leaf.evictable | std::views::take(most)) prefetch(victim);
     for (const auto& [key, victim] : leaf.evictable | std::views::take(most)) {
       if (over(*victim)) victims.push_back(victim);
     }

@@ -10,12 +10,17 @@ class Headroom {
   // kUnavailable if it is full.
   [[nodiscard]] Result<> check(const control::Cluster& cluster, Instant now);
 
+  [[nodiscard]] std::int64_t refusals() const { return refusals_; }
+
  private:
+  [[nodiscard]] std::unexpected<Error> refuse(const std::string& how, std::string_view setting, Instant now);
   void measure(const Config& config, Instant now);
 
   Instant measured_at_;
   Bytes resident_;
   Bytes most_;
+  Instant logged_at_;
+  std::int64_t refusals_ = 0;
 };
 
 }  // namespace muster::server

@@ -1,7 +1,6 @@
 #include "server/metrics.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
@@ -9,7 +8,7 @@
 
 #include "format/units.h"
 #include "model/version.h"
-#include "os/files.h"
+#include "os/memory.h"
 #include "sim/summary.h"
 
 namespace muster::server {
@@ -178,12 +177,6 @@ void write_budgets(Exposition& out, std::span<const BudgetStatus> budgets) {
   for (const auto& [queue, ratio] : most_spent) out.sample(ratio, {{"queue", queue}});
 }
 
-std::int64_t resident_bytes() {
-  const std::string pages = os::read_file("/proc/self/statm").value_or("0 0");
-  return format::parse_integer(format::split(pages, ' ').at(1), 0, INT64_MAX).value_or(0) *
-         ::sysconf(_SC_PAGESIZE);
-}
-
 void write_kubernetes(Exposition& out, const api::KubernetesStatus& status) {
   out.family("muster_kubernetes_up", "gauge", "Whether pods are being scheduled.")
       .sample(status.trouble.empty() ? 1 : 0);
@@ -217,10 +210,14 @@ void write_server(Exposition& out, const ServerFigures& server) {
   out.histogram("muster_commit_seconds", "One commit to the store.", server.times.commits);
   out.family("muster_commit_failures_total", "counter", "Commits that failed.")
       .sample(server.times.failed_commits);
+  out.family("muster_submissions_put_off_total", "counter",
+             "Submissions that were refused since it was full.")
+      .sample(server.put_off);
   out.family("muster_requests_total", "counter", "Requests, by their route's operationId.");
   for (const auto& [route, count] : server.tallies.requests)
     out.sample(count, {{"route", route.empty() ? "unknown" : route}});
-  out.family("process_resident_memory_bytes", "gauge", "The server's memory.").sample(resident_bytes());
+  out.family("process_resident_memory_bytes", "gauge", "The server's memory.")
+      .sample(os::resident_memory().count);
   out.family("process_cpu_seconds_total", "counter", "The server's CPU time.")
       .sample(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
 }

@@ -13,6 +13,7 @@ struct ServerFigures {
   Tallies tallies;
   EngineTimes times;
   std::int64_t epoch = 0;
+  std::int64_t put_off = 0;
   std::optional<api::KubernetesStatus> kubernetes;
   std::vector<PoolStatus> pools;
 };

@@ -116,7 +116,6 @@ Result<> submit(Services& services, const Call& call) {
   const std::string key(call.exchange->request().header("Idempotency-Key"));
   Result<PipelineSpec> spec = call.input<PipelineSpec>();
   MUSTER_TRY(spec);
-  MUSTER_TRY(services.headroom.check(services.engine.cluster(), os::now()));
   const Result<std::vector<JobSpec>> jobs = permit(services, call, *spec);
   MUSTER_TRY(jobs);
   return once_all_admitted(
@@ -125,6 +124,7 @@ Result<> submit(Services& services, const Call& call) {
         const Result<bool> is_repeat = answer_repeat(services, call, key);
         MUSTER_TRY(is_repeat);
         if (*is_repeat) return {};
+        MUSTER_TRY(services.headroom.check(services.engine.cluster(), os::now()));
         const Result<JobId> id =
             services.engine.change().submit_pipeline(spec, call.caller.actor.user, os::now());
         MUSTER_TRY(id);
@@ -185,6 +185,7 @@ Result<> rerun(Services& services, const Call& call) {
   return once_all_admitted(services, call, *jobs, pipeline->owner, [&services, call]() -> Result<> {
     const Result<PipelinePtr> latest = find(services, call, call.subject);
     MUSTER_TRY(latest);
+    MUSTER_TRY(services.headroom.check(services.engine.cluster(), os::now()));
     MUSTER_TRY(services.engine.change().rerun_pipeline(**latest, os::now()));
     acknowledge(services, call, (*latest)->id);
     return {};

@@ -57,6 +57,7 @@ Result<> metrics(Services& services, const Call& call) {
     ServerFigures figures{.tallies = services.tallies,
                           .times = services.engine.times(),
                           .epoch = services.epoch,
+                          .put_off = services.headroom.refusals(),
                           .kubernetes = services.kubernetes(),
                           .pools = services.engine.cluster().pools(survey->overview.at)};
     services.surveyor.worker().run(

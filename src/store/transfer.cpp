@@ -267,10 +267,13 @@ Result<std::optional<std::string>> back_up_before_migrating(const std::string& l
   MUSTER_TRY(version);
   if (*version == 0 || *version == std::ssize(steps)) return std::nullopt;
 
+  const Result<Contents> contents = contents_of(**store);
+  MUSTER_TRY(contents);
+  if (contents->cluster.empty()) return std::nullopt;  // No server has ever led it.
+
   const std::string file = fmt::format("{}/muster-format-{}.db", folder, *version);
   const Result<Contents> saved = back_up(location, file, /*may_replace=*/true);
   if (saved) return file;
-  if (saved.error().code == ErrorCode::kNotFound) return std::nullopt;  // No server has ever led it.
   return fail(
       saved.error().code,
       fmt::format("the store was not migrated, since it could not be saved to '{}' first: {}", file,

@@ -24,6 +24,8 @@ def test_a_joined_node_is_found_well_and_is_not_disturbed(site, stand_in_nvml):
     checks = ("driver", "agent", "server", "certificate", "offset", "credential")
     assert verdicts(found, *checks) == ["ok"] * len(checks)
     assert found["driver"]["finding"] == "4 h100 GPUs"
+    kind, secret, pin = site.json("node", "join-command")["token"].split("-")
+    assert verdicts(examine(site, "--token", f"{kind}-{secret}0-{pin}"), "credential") == ["failed"]
     assert "n1 is down" not in site.server.log.read_text()
     assert "ok agent it runs, in" in " ".join(site.words("doctor", "--state", site.folder / "n1"))
 

@@ -1,6 +1,7 @@
 """Clients that are too many, too fast, too slow or too clever."""
 
 import json
+import re
 import socket
 import subprocess
 from contextlib import ExitStack
@@ -123,9 +124,20 @@ def test_a_full_server_puts_submissions_off_and_goes_on_with_all_else(site):
     with site.popen("submit", "--hold", "true") as patient:
         eventually(lambda: len(site.audit("--refused")) > 1, "the command to be put off")
         site.run("release", first)
-        third = int(patient.communicate(timeout=60)[0])
-    assert [job["id"] for job in site.json("jobs")] == [second, third]
+        third, said = patient.communicate(timeout=60)
+    assert said == "muster: the server is full: it holds 2 jobs; trying on\n"
+    assert site.server.log.read_text().count("putting submissions off") == 1
+    with site.request("GET", "/metrics") as metrics:
+        assert re.search(r"^muster_submissions_put_off_total [1-9]", metrics.read().decode(), re.MULTILINE)
+    assert [job["id"] for job in site.json("jobs")] == [second, int(third)]
     assert [job["id"] for job in site.json("jobs", "--limit=1")] == [second]
+
+
+def test_a_full_server_still_knows_a_pipeline_that_it_has_taken(site):
+    site.start_cluster(1, "max_jobs: 1")
+    pipeline = {"name": "p", "jobs": [{"name": "a", "command": ["true"], "hold": True}]}
+    answers = [site.api("POST", "/v1/pipelines", pipeline, {"Idempotency-Key": key}) for key in "aab"]
+    assert [status for status, _ in answers] == [201, 201, 503], answers
 
 
 def test_a_server_that_is_short_of_memory_takes_no_more_jobs(site):

@@ -136,7 +136,7 @@ TEST(Dependencies, AFailureCancelsTheWholeChain) {
   JobId last = world.submit("");
   for (int links = 0; links < 50; ++links) last = world.submit("after: " + to_text(last));
   world.exit_all(JobId{1}, 1);
-  EXPECT_EQ(world.job(JobId{2}).message, "it had to wait for job 1, which failed");
+  EXPECT_EQ(world.job(JobId{2}).why_ended(), "it had to wait for job 1, which failed");
   EXPECT_EQ(world.state(last), JobState::kCancelled);
   EXPECT_EQ(world.state(world.submit("after: 1")), JobState::kCancelled);
   EXPECT_THAT(world.try_submit("after: 999").error().message, HasSubstr("does not exist"));
