@@ -1,0 +1,96 @@
+"""What earlier releases have stored. The folders in `states` are never changed: make_state.py adds one."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness import as_user
+
+STATES = sorted((Path(__file__).parent / "states").iterdir())
+assert STATES
+# These follow from the present, or from who is connected.
+PASSING = {"reason", "expected_time", "until"}
+
+
+def check_still_holds(then, now, path=()):
+    """A later release may say more, but nothing else."""
+    if isinstance(then, dict):
+        for key in then.keys() - PASSING:
+            check_still_holds(then[key], now[key], (*path, key))
+    elif isinstance(then, list):
+        assert len(now) == len(then), path
+        for index, (old, new) in enumerate(zip(then, now)):
+            check_still_holds(old, new, (*path, index))
+    else:
+        assert now == then, path
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("state", STATES, ids=lambda state: state.name)
+def test_a_released_state_folder_opens_whole(site, state):
+    said = json.loads((state / "said.json").read_text())
+    shutil.copytree(state, site.folder / "server")
+    (site.folder / "server/secrets.key").chmod(0o600)  # git keeps no such mode.
+    site.start_cluster(0, (state / "config.yaml").read_text())
+
+    for question, answer in said["answers"]:
+        check_still_holds(answer, site.json(*question), tuple(question))
+    jobs = site.json("jobs", "--all")
+    states = {"pending", "running", "completed", "failed", "timeout", "cancelled"}
+    assert {job["state"] for job in jobs} == states
+    assert [node["name"] for node in site.json("nodes")] == ["n1", "n2"]
+    assert site.run("logs", 1).stdout == "done\n"
+    assert {queue["name"]: queue["past"]["gpus"] for queue in site.json("queues")}["research"] > 1
+    assert site.json("status", env=site.remote(said["token"]))["user"] == "root"
+    assert site.run("audit", "export").stdout.startswith(said["audit"])
+    site.run("audit", "verify")
+
+    (held,) = [job["id"] for job in jobs if job["name"] == "held-1"]
+    site.start_agent("n3")
+    site.run("release", held)
+    assert site.ended(held)["state"] == "completed"
+    assert site.run("logs", held).stdout == "hi 9\n"
+    assert site.submit("true", "--hold") > max(job["id"] for job in jobs)
+
+
+def test_a_stopped_servers_file_is_whole_and_is_saved_before_it_is_migrated(site):
+    job = site.start_cluster(1).submit("true", "--hold")
+    site.server.stop()
+    folder = site.folder / "server"
+    for log in folder.glob("muster.db-*"):
+        log.unlink()
+    with closing(sqlite3.connect(folder / "muster.db")) as store:
+        latest = store.execute("PRAGMA user_version").fetchone()[0]
+    site.server.start()
+    site.await_server()
+    assert site.job(job)["state"] == "pending" and not list(folder.glob("muster-format-*"))
+
+    site.server.stop()
+    with closing(sqlite3.connect(folder / "muster.db")) as store:
+        assert latest == 6, "undo the later steps too"
+        store.executescript(
+            "DROP TABLE grid; DROP TABLE dispatches;"
+            "ALTER TABLE ledger DROP COLUMN pool; PRAGMA user_version = 5"
+        )
+    site.server.start()
+    site.await_server()
+    assert site.job(job)["state"] == "pending" and "muster-format-5.db" in site.server.log.read_text()
+    with closing(sqlite3.connect(folder / "muster-format-5.db")) as saved:
+        assert saved.execute("PRAGMA user_version").fetchall() == [(5,)]
+        assert saved.execute("SELECT id FROM jobs").fetchall() == [(job,)]
+
+
+@pytest.mark.root
+def test_what_root_restores_is_the_servers_users_to_open(site):
+    folder = site.folder / "server"
+    folder.mkdir()
+    shutil.chown(folder, "nobody")
+    site.run("restore", "--state", folder, shutil.copy(STATES[0] / "muster.db", site.folder))
+    shutil.chown(shutil.copy(STATES[0] / "secrets.key", folder), "nobody")
+    (folder / "secrets.key").chmod(0o600)
+    site.start_server((STATES[0] / "config.yaml").read_text(), prefix=as_user("nobody"))
+    site.await_server()
+    assert site.job(1)["name"] == "completed"
