@@ -184,6 +184,10 @@ void FrameReader::feed(std::string_view bytes) {
 }
 
 Result<std::optional<Message>> FrameReader::next() {
+  if (used_ == bytes_.size()) {  // A server has thousands of readers, which are mostly idle.
+    std::string().swap(bytes_);
+    used_ = 0;
+  }
   const std::string_view rest = std::string_view(bytes_).substr(used_);
   if (rest.size() < kLengthBytes) return std::nullopt;
   std::size_t length = 0;
@@ -193,10 +197,6 @@ Result<std::optional<Message>> FrameReader::next() {
   if (rest.size() < kLengthBytes + length) return std::nullopt;
   used_ += kLengthBytes + length;
   Result<Message> message = decode(rest.substr(kLengthBytes, length));
-  if (used_ == bytes_.size()) {  // A server has thousands of readers, which are mostly idle.
-    std::string().swap(bytes_);
-    used_ = 0;
-  }
   MUSTER_TRY(message);
   return std::move(*message);
 }

@@ -91,7 +91,10 @@ def test_a_peer_that_hangs_delays_nothing_else(federation):
     home, east = federation.home, federation.peers["east"].server
     stopped(east)
     try:
-        with home.popen("submit", "--cluster=auto", "--gpus=8", "--time=1h", "--", "sleep", "600") as asking:
+        modest = ("--cpus=1", "--memory=1G")  # So that home has room for both, whichever comes first.
+        with home.popen(
+            "submit", "--cluster=auto", "--gpus=8", *modest, "--time=1h", "sleep", "600"
+        ) as asking:
             assert home.output_of("echo here") == "here\n"
             assert asking.wait(60) == 0
         assert "no answer" in federation.clusters()["east"]["trouble"]
