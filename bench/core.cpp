@@ -25,7 +25,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int kNodesInARack = 16;
-constexpr int kUsersInATeam = 2;
+constexpr std::int64_t kUsersInATeam = 2;
 constexpr std::int64_t kStartsToWarmUp = 100'000;
 constexpr std::int64_t kStartsTimed = 200'000;
 

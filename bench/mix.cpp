@@ -46,8 +46,8 @@ JobSpec Mix::new_kind(int team) {
 
 Mix::Draw Mix::next(Duration length) {
   const auto team = static_cast<int>(below(kTeams));
-  JobSpec spec =
-      kinds_.empty() ? new_kind(team) : kinds_[(team * kinds_of_a_team_) + below(kinds_of_a_team_)];
+  JobSpec spec = kinds_.empty() ? new_kind(team)
+                                : kinds_[(std::int64_t{team} * kinds_of_a_team_) + below(kinds_of_a_team_)];
   spec.name = fmt::format("sweep-{}", ++drawn_);
   spec.groups[0].command = {{"sleep", fmt::format("{}.{:03}", length / 1s, (length % 1s).count()),
                              fmt::format("--seed={}", drawn_)}};

@@ -9,7 +9,7 @@
 
 namespace muster {
 
-Submitters::Submitters(net::Loop& loop, net::Endpoint server, std::string token, Mix& mix, Plan plan)
+Submitters::Submitters(net::Loop& loop, const net::Endpoint& server, std::string token, Mix& mix, Plan plan)
     : token_(std::move(token)), mix_(mix), plan_(std::move(plan)) {
   for (int number = 0; number < plan_.connections; ++number) {
     net::connect(loop, server,

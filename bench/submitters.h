@@ -20,7 +20,7 @@ class Submitters {
     std::function<bool(std::int64_t sent)> wants_more;  // If not, it is asked again shortly.
   };
 
-  Submitters(net::Loop& loop, net::Endpoint server, std::string token, Mix& mix, Plan plan);
+  Submitters(net::Loop& loop, const net::Endpoint& server, std::string token, Mix& mix, Plan plan);
   Submitters(const Submitters&) = delete;
   Submitters& operator=(const Submitters&) = delete;
   ~Submitters();

@@ -229,7 +229,7 @@ struct Job {
   [[nodiscard]] bool ended() const { return is_final(state); }
   [[nodiscard]] std::string why_ended() const { return message.value_or(""); }
 
-  // The id under which its spec was submitted.
+  // The id under which its spec was submitted. NOLINTNEXTLINE(*NullDereference): it is tested first.
   [[nodiscard]] JobId submission() const { return element ? element->array : id; }
   [[nodiscard]] JobRef ref() const;
 

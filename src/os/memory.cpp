@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <memory>
+#include <tuple>
 
 #include "os/files.h"
 
@@ -42,7 +43,7 @@ Bytes memory_allowed() {
   return {least};
 }
 
-void return_free_memory() { ::malloc_trim(0); }
+void return_free_memory() { std::ignore = ::malloc_trim(0); }
 
 // glibc does this itself only for a variable that is set before the process starts.
 void prefer_huge_pages() {

@@ -271,7 +271,7 @@ Result<std::optional<std::string>> back_up_before_migrating(const std::string& l
   MUSTER_TRY(contents);
   if (contents->cluster.empty()) return std::nullopt;  // No server has ever led it.
 
-  const std::string file = fmt::format("{}/muster-format-{}.db", folder, *version);
+  std::string file = fmt::format("{}/muster-format-{}.db", folder, *version);
   const Result<Contents> saved = back_up(location, file, /*may_replace=*/true);
   if (saved) return file;
   return fail(
