@@ -18,12 +18,17 @@ std::string entry(std::string_view term, std::size_t term_width, std::string_vie
   return fmt::format("  {:<{}}  {}\n", term, term_width, wrapped(meaning, term_width + 4, help_width()));
 }
 
+}  // namespace
+
 std::string term_for(const Flag& flag) {
   return fmt::format("{}{}{}{}", flag.letter == 0 ? "    " : fmt::format("-{}, ", flag.letter),
                      format::flag_name(flag.name), flag.value.empty() ? "" : " ", flag.value);
 }
 
-}  // namespace
+std::string usage_of(const Command& command) {
+  return std::string(format::trimmed(
+      fmt::format("muster {} {}{}", command.name, command.flags.empty() ? "" : "[FLAGS] ", command.usage)));
+}
 
 std::string overview(std::span<const Command> commands, std::string_view family) {
   constexpr std::size_t kNameWidth = 18;
@@ -43,9 +48,7 @@ std::string overview(std::span<const Command> commands, std::string_view family)
 }
 
 std::string help_for(const Command& command) {
-  const std::string usage =
-      fmt::format("muster {} {}{}", command.name, command.flags.empty() ? "" : "[FLAGS] ", command.usage);
-  std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, format::trimmed(usage));
+  std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, usage_of(command));
   if (!command.details.empty()) text += fmt::format("\n{}\n", wrapped(command.details, 0, help_width()));
 
   if (!command.flags.empty()) text += "\nFlags:\n";

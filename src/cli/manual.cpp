@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "cli/help.h"
+#include "format/units.h"
 #include "model/version.h"
 #include "os/files.h"
 
@@ -45,16 +47,11 @@ std::string entry(std::string_view term, std::string_view meaning) {
 }
 
 std::string page_for(const Command& command) {
-  std::string page = heading(
-      page_name(command), command.summary,
-      fmt::format("muster {} {}{}", command.name, command.flags.empty() ? "" : "[FLAGS] ", command.usage));
+  std::string page = heading(page_name(command), command.summary, usage_of(command));
   if (!command.details.empty()) page += fmt::format(".SH DESCRIPTION\n{}\n", plain(command.details));
   if (!command.flags.empty()) page += ".SH FLAGS\n";
   for (const Flag& flag : command.flags) {
-    if (flag.help.empty()) continue;
-    page += entry(fmt::format("{}{} {}", flag.letter == 0 ? "" : fmt::format("-{}, ", flag.letter),
-                              format::flag_name(flag.name), flag.value),
-                  flag.help);
+    if (!flag.help.empty()) page += entry(format::trimmed(term_for(flag)), flag.help);
   }
   page += ".SH EXAMPLES\n";
   for (const std::string_view example : command.examples) page += fmt::format(".PP\n{}\n", plain(example));
