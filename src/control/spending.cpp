@@ -1,6 +1,7 @@
 #include "control/spending.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace muster::control {
@@ -28,37 +29,53 @@ void bring_up_to(Instant now, Spending& record) {
 
 SpendingBook::SpendingBook(std::vector<Spending> saved) {
   for (Spending& record : saved) {
-    Key key(record.queue, record.user, record.gpu_type, record.pool);
-    records_.emplace(std::move(key), std::move(record));
+    const std::size_t number =
+        number_of(record.queue, record.user, {.gpu_type = record.gpu_type, .pool = record.pool});
+    pages_[number].record = std::move(record);
   }
+}
+
+std::size_t SpendingBook::number_of(const std::string& queue, const std::string& user,
+                                    const Holding& holding) {
+  std::string key;
+  key.reserve(64);
+  for (const std::string* part : {&queue, &user, &holding.gpu_type, &holding.pool})
+    key.append(*part).push_back('\0');
+  const auto [entry, is_new] = numbers_.try_emplace(std::move(key), pages_.size());
+  if (is_new) pages_.push_back({.record = {queue, user, holding.gpu_type, holding.pool}});
+  return entry->second;
 }
 
 void SpendingBook::add(const std::string& queue, const std::string& user, const Holding& holding,
                        Instant start, Instant end, Instant now) {
-  const auto key = std::tie(queue, user, holding.gpu_type, holding.pool);
-  auto found = records_.find(key);
-  if (found == records_.end())
-    found = records_.emplace(key, Spending{queue, user, holding.gpu_type, holding.pool}).first;
-  Spending& record = found->second;
+  const std::size_t number = number_of(queue, user, holding);
+  if (!std::exchange(pages_[number].has_changed, true)) changed_.push_back(number);
+  Spending& record = pages_[number].record;
   bring_up_to(now, record);
   for (std::size_t at = 0; const Term term : kTerms) {
     const Duration held = std::max<Duration>(end - std::max(start, term_start(term, record.as_of)), 0s);
     add_saturating(record.gpus[at], holding.gpus.count, held);
     add_saturating(record.cpus[at++], holding.cpus.count, held);
   }
-  changed_.insert(found->first);
 }
 
 std::vector<Spending> SpendingBook::all(Instant now) const {
   std::vector<Spending> all;
-  all.reserve(records_.size());
-  for (const auto& [key, record] : records_) bring_up_to(now, all.emplace_back(record));
+  all.reserve(pages_.size());
+  for (const Page& page : pages_) bring_up_to(now, all.emplace_back(page.record));
+  // Or sums of them would round otherwise after a restart.
+  std::ranges::sort(all, {}, [](const Spending& each) {
+    return std::tie(each.queue, each.user, each.gpu_type, each.pool);
+  });
   return all;
 }
 
 std::vector<Spending> SpendingBook::take_changed() {
   std::vector<Spending> changed;
-  for (const Key& key : std::exchange(changed_, {})) changed.push_back(records_.at(key));
+  for (const std::size_t number : std::exchange(changed_, {})) {
+    pages_[number].has_changed = false;
+    changed.push_back(pages_[number].record);
+  }
   return changed;
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <map>
-#include <set>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "model/budget.h"
@@ -24,10 +22,17 @@ class SpendingBook {
   [[nodiscard]] std::vector<Spending> take_changed();
 
  private:
-  using Key = std::tuple<std::string, std::string, std::string, std::string>;
+  struct Page {
+    Spending record;
+    bool has_changed = false;
+  };
 
-  std::map<Key, Spending, std::less<>> records_;
-  std::set<Key, std::less<>> changed_;
+  [[nodiscard]] std::size_t number_of(const std::string& queue, const std::string& user,
+                                      const Holding& holding);
+
+  std::vector<Page> pages_;
+  boost::unordered_flat_map<std::string, std::size_t> numbers_;  // By queue, user, model and pool.
+  std::vector<std::size_t> changed_;
 };
 
 }  // namespace muster::control

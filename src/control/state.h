@@ -88,7 +88,7 @@ struct State {
       last_chances;  // By `max_wait`. They fire after the decisions of their instant.
   std::map<JobId, std::vector<JobId>> dependents;
   std::map<JobId, ArrayRun> arrays;
-  std::map<std::string, std::int64_t> live_in_queue;
+  boost::unordered_flat_map<std::string, std::int64_t> live_in_queue;
   std::int64_t live = 0;
   boost::unordered_flat_map<std::string, absl::btree_set<JobId>> live_of_user;  // An array counts once.
   Rolls rolls;
@@ -103,7 +103,7 @@ struct State {
 
   // Since the last take_output.
   std::vector<JobId> submitted;
-  std::set<JobId> changed_jobs;
+  absl::btree_set<JobId> changed_jobs;
   std::set<std::string> changed_nodes;
   bool changed_bookings = false;
   GridForecasts new_grid;

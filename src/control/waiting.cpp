@@ -35,7 +35,10 @@ Gate gate_of(const Job& job) {
 void track(State& state, const Job& job) {
   ++state.live;
   ++state.live_in_queue[job.spec->queue];
-  if (!job.element) state.live_of_user[job.owner.name].insert(job.id);
+  if (!job.element) {
+    absl::btree_set<JobId>& own = state.live_of_user[job.owner.name];
+    own.insert(own.end(), job.id);
+  }
   if (job.spec->max_wait && !job.element)
     state.last_chances.emplace(job.submit + *job.spec->max_wait, job.id);
   for (const Awaited& other : job.waiting_for) state.dependents[other.job].push_back(job.id);

@@ -25,6 +25,8 @@ Accounts::Accounts(const Policy& policy, Dimensions& dimensions, const std::vect
     Account& account = accounts_.emplace_back(
         Account{.queue = &queue,
                 .parent = queue.parent == nullptr ? nullptr : &of(*queue.parent),
+                .preempts_by_priority = queue.rules.priority_preemption.value_or(false),
+                .shares_time = queue.rules.time_sharing.value_or(false),
                 .guarantee = charge_of(queue.config->guarantee, dimensions),
                 .limit = charge_of(queue.config->limit, dimensions),
                 .weight = static_cast<double>(queue.config->weight.count) / Quantity::kOne,

@@ -16,6 +16,7 @@
 
 namespace muster::sched {
 
+struct Branch;
 struct Running;
 
 // A running total for each dimension.
@@ -33,7 +34,7 @@ class Tally {
   }
 
  private:
-  std::vector<std::int64_t> counts_;
+  Few<std::int64_t, 5> counts_;
 };
 
 // Quota that is kept for a waiting job, from some time on.
@@ -47,18 +48,23 @@ struct QuotaHold {
 
 // What a queue, or one user in a queue, holds and may hold.
 struct Account {
+  // A plan reads these of every queue, so they lie together.
   const Queue* queue = nullptr;
-  std::string user;
   Account* parent = nullptr;
   std::vector<Account*> children;  // Queues only.
+  bool preempts_by_priority = false;
+  bool shares_time = false;
+  std::optional<int> lowest_evictable;  // The priority of the first in `evictable`.
   Charge guarantee;
+  Tally used;
+  Tally claimed;  // Besides, for jobs that wait only for their victims.
+
+  Tally leaving;  // Of what is used, by jobs that are stopping, or that a plan in the making would stop.
+  Tally pinned;   // Likewise, by jobs that can't be preempted.
+  std::string user;
   Charge limit;
   double weight = 1;
-
-  Tally used;
-  Tally leaving;  // Of that, by jobs that are stopping, or that a plan in the making would stop.
-  Tally pinned;   // Of that, by jobs that can't be preempted.
-  Tally claimed;  // Besides, for jobs that wait only for their victims.
+  mutable Branch* in_line = nullptr;  // A queue's. Null only if no job waits beneath it.
   std::vector<QuotaHold> holds;
   absl::btree_map<std::pair<Instant, JobId>, Running*> by_end;  // Only if it has a limit.
   // Only in a leaf, and only jobs that may be preempted: the lowest priority and then the youngest first.
@@ -82,9 +88,9 @@ struct Account {
 
 // All the accounts that one user's jobs in one leaf are charged to.
 struct Path {
-  std::vector<Account*> queues;  // From the root down.
-  Account* user = nullptr;       // In the leaf.
-  std::vector<Account*> all;     // Those, and the user's wherever a queue above limits users.
+  Few<Account*, 4> queues;  // From the root down.
+  Account* user = nullptr;  // In the leaf.
+  Few<Account*, 5> all;     // Those, and the user's wherever a queue above limits users.
   bool limited = false;
 
   [[nodiscard]] Account& leaf() const { return *queues.back(); }

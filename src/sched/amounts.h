@@ -10,6 +10,7 @@
 #include "model/limits.h"
 #include "model/resources.h"
 #include "model/time.h"
+#include "sched/few.h"
 
 namespace muster::sched {
 
@@ -98,7 +99,6 @@ class Charge {
     if (const Item* item = find(dimension)) {
       items_[item - items_.data()].count += count;
     } else {
-      items_.reserve(6);
       items_.push_back({.dimension = dimension, .count = count});
     }
   }
@@ -107,11 +107,11 @@ class Charge {
   }
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
-  [[nodiscard]] std::vector<Item>::const_iterator begin() const { return items_.begin(); }
-  [[nodiscard]] std::vector<Item>::const_iterator end() const { return items_.end(); }
+  [[nodiscard]] const Item* begin() const { return items_.begin(); }
+  [[nodiscard]] const Item* end() const { return items_.end(); }
 
  private:
-  std::vector<Item> items_;
+  Few<Item, 5> items_;  // The first four dimensions, and a model.
 };
 
 }  // namespace muster::sched

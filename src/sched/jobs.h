@@ -12,8 +12,6 @@
 // Jobs as the scheduler keeps them.
 namespace muster::sched {
 
-struct Branch;
-
 // One task's place.
 struct Spot {
   NodeSlot* node = nullptr;
@@ -87,24 +85,28 @@ struct Landing {
 };
 
 struct Running {
+  // A claim reads these of all that run near its victims, so they lie together.
   JobId id{};
+  const Path* path = nullptr;
+  Account* leaf = nullptr;  // Of that path.
+  int priority = 0;         // With what it had gained by waiting, or those whom it passed would evict it.
+  bool is_preemptible = false;
+  bool is_shielded = false;
+  bool stopping = false;
+  bool taken = false;            // By the plan that is in the making.
+  std::vector<JobId> yields_to;  // Those whose room it fills, and the one for which it is being stopped.
+
   std::shared_ptr<const JobSpec> spec;
   User owner;
-  const Path* path = nullptr;
-  int priority = 0;  // With what it had gained by waiting, or those whom it passed would evict it.
   Charge charge;
-  std::vector<NodeSlot*> nodes;  // One for each task that holds room.
-  int spare_nodes = 0;           // That it can lose and go on.
+  Few<NodeSlot*, 2> nodes;  // One for each task that holds room.
+  int spare_nodes = 0;      // That it can lose and go on.
   std::uint64_t bookings = 0;
   Instant start;
   Instant end;  // At the latest.
   std::optional<Instant> saved;
   Duration done_before{};
   Duration waited{};
-  std::vector<JobId> yields_to;  // Those whose room it fills, and the one for which it is being stopped.
-  bool stopping = false;
-  bool is_shielded = false;
-  bool taken = false;  // By the plan that is in the making.
 
   double cost = 0;  // As for a Waiter.
   Instant cost_good_until;

@@ -1,12 +1,12 @@
 #include "sched/line.h"
 
 #include <algorithm>
-#include <ranges>
+
+#include "model/prefetch.h"
 
 namespace muster::sched {
 namespace {
 
-bool is_queue(const Branch& branch) { return branch.account != nullptr && branch.account->user.empty(); }
 bool is_empty(const Branch& branch) { return branch.jobs.empty() && branch.children.empty(); }
 
 Branch& child_of(Branch& parent, const Branch::Key& key, const Account* account = nullptr, int priority = 0) {
@@ -29,7 +29,7 @@ Rank rank_of(const Branch& branch) {
     return {.is_last = job.is_last, .place = job.place, .first = job.id, .gpus = job.shape->gpus};
   }
   const Rank& front = branch.children.front().rank;
-  if (is_queue(branch))
+  if (branch.is_queue)
     return {.is_last = front.is_last,
             .tier = tier_of(*branch.account, front.gpus),
             .share = branch.account->share,
@@ -51,6 +51,7 @@ bool refile(Branch& branch) {
   };
   if (is_empty(branch)) {
     siblings.erase(place_of(branch.rank));
+    if (branch.is_queue) branch.account->in_line = nullptr;
     branch.parent->owned.erase(Branch::Key(branch.key));
     return true;
   }
@@ -58,7 +59,10 @@ bool refile(Branch& branch) {
   if (rank == branch.rank) return false;
   const auto to = place_of(rank);
   if (const Rank before = std::exchange(branch.rank, rank); before == Rank{}) {
-    siblings.insert(to, {.rank = rank, .branch = &branch, .mark = branch.mark});
+    siblings.insert(to, {.rank = rank,
+                         .branch = &branch,
+                         .queue = branch.is_queue ? branch.account : nullptr,
+                         .mark = branch.mark});
   } else {
     const auto from = place_of(before);
     from->rank = rank;
@@ -79,18 +83,34 @@ void visit_classes(const Branch& branch, const Line::OnClass& on_class) {
 
 void refile_beneath(Branch& branch) {
   for (const auto& [key, child] : branch.owned) {
-    if (is_queue(*child)) refile_beneath(*child);
+    if (child->is_queue) refile_beneath(*child);
     refile(*child);
   }
 }
 
+// A search is about to go there.
+void fetch(const Branch::Child& child) {
+  constexpr std::size_t kWhatPlansRead = 256;
+  if (child.mark >= 0) return;
+  prefetch(child.branch);
+  prefetch(child.queue, kWhatPlansRead);
+}
+
 }  // namespace
+
+Branch& Line::branch_of(const Account& queue) {
+  if (queue.parent == nullptr) queue.in_line = &root_;
+  if (queue.in_line == nullptr) {
+    queue.in_line = &child_of(branch_of(*queue.parent), {&queue, 0, nullptr, 0}, &queue);
+    queue.in_line->is_queue = true;
+  }
+  return *queue.in_line;
+}
 
 void Line::add(Waiter& job) {
   const Path& path = *job.path;
-  Branch* branch = &root_;
-  for (const Account* queue : path.queues | std::views::drop(1))
-    branch = &child_of(*branch, {queue, 0, nullptr, 0}, queue);
+  Branch* branch = &branch_of(path.leaf());
+  prefetch(branch);
   const Account* user = path.leaf().queue->order() == Order::kFair ? path.user : nullptr;
   branch = &child_of(*branch, {user, job.priority, nullptr, job.is_last ? 1 : 0}, user, job.priority);
   // With the shape, the user and the length, all else that bears on whether a job can start.
@@ -100,7 +120,8 @@ void Line::add(Waiter& job) {
   const void* kin = job.shape->shape->has_inputs ? static_cast<const void*>(&*job.spec) : path.user;
   branch = &child_of(*branch, {job.shape, job.length.count(), kin, rights});
 
-  branch->jobs.emplace(std::pair(job.place, job.id), &job);
+  prefetch(branch);
+  branch->jobs.emplace_hint(branch->jobs.end(), std::pair(job.place, job.id), &job);
   branch->stands_for += job.stands_for;
   job.in_line = branch;
   ShapeClass::Length& length = job.shape->lengths[job.length];
@@ -126,12 +147,10 @@ void Line::remove(Waiter& job) {
 }
 
 void Line::rerank(const Path& path) {
-  Branch* branch = &root_;
-  for (const Account* queue : path.queues | std::views::drop(1)) {
-    const auto child = branch->owned.find({queue, 0, nullptr, 0});
-    if (child == branch->owned.end()) break;
-    branch = child->second.get();
-  }
+  const Account* queue = &path.leaf();
+  while (queue != nullptr && queue->in_line == nullptr) queue = queue->parent;
+  if (queue == nullptr) return;
+  Branch* branch = queue->in_line;
   for (auto lane = branch->owned.lower_bound({path.user, INT64_MIN, nullptr, 0});
        lane != branch->owned.end() && std::get<0>(lane->first) == path.user; ++lane) {
     refile(*lane->second);
@@ -139,13 +158,9 @@ void Line::rerank(const Path& path) {
   for (; branch->parent != nullptr; branch = branch->parent) refile(*branch);
 }
 
-std::vector<const Waiter*> Line::heads_in(const Path& path, std::size_t most) const {
-  const Branch* branch = &root_;
-  for (const Account* queue : path.queues | std::views::drop(1)) {
-    const auto child = branch->owned.find({queue, 0, nullptr, 0});
-    if (child == branch->owned.end()) return {};
-    branch = child->second.get();
-  }
+std::vector<const Waiter*> Line::heads_in(const Path& path, std::size_t most) {
+  const Branch* branch = path.leaf().in_line;
+  if (branch == nullptr) return {};
   std::vector<const Waiter*> heads;
   for (const Branch::Child& lane : branch->children) {
     for (const Branch::Child& each : lane.branch->children) {
@@ -163,15 +178,16 @@ void Line::rerank_all() { refile_beneath(root_); }
 Waiter* Line::first_in(Branch& branch, const Filter& filter, const Marks* wanted) {
   if (branch.passed_in == walk_) return nullptr;
   if (wanted == nullptr && filter.wanted_in && branch.jobs.empty() && branch.parent != nullptr) {
-    wanted = is_queue(branch) ? filter.wanted_in(*branch.account, -branch.children.front().rank.tier)
-                              : filter.wanted_in(*branch.parent->account, branch.priority);
+    wanted = branch.is_queue ? filter.wanted_in(*branch.account, -branch.children.front().rank.tier)
+                             : filter.wanted_in(*branch.parent->account, branch.priority);
   }
   if (wanted != nullptr && (branch.marks & *wanted).none()) return nullptr;
   if (!branch.jobs.empty()) {
     if (Waiter* job = branch.jobs.begin()->second; filter.accepts(*job)) return job;
-  } else if (!filter.enters || !is_queue(branch) || filter.enters(*branch.account)) {
+  } else if (!filter.enters || !branch.is_queue || filter.enters(*branch.account)) {
     Marks left;
-    for (const auto& [rank, child, mark] : branch.children) {
+    for (std::size_t next = 1; const auto& [rank, child, queue, mark] : branch.children) {
+      if (next < branch.children.size()) fetch(branch.children[next++]);
       const bool is_unwanted = mark >= 0 && wanted != nullptr && !(*wanted)[mark];
       if (Waiter* job = is_unwanted ? nullptr : first_in(*child, filter, wanted)) return job;
       mark >= 0 ? left.set(mark) : left |= child->marks;

@@ -37,7 +37,8 @@ struct Branch {
   struct Child {
     Rank rank;
     Branch* branch = nullptr;
-    int mark = -1;  // Of a class, so that a search can skip it untouched.
+    const Account* queue = nullptr;  // If it is one, so that a search can fetch it ahead.
+    int mark = -1;                   // Of a class, so that a search can skip it untouched.
   };
 
   Branch* parent = nullptr;
@@ -45,12 +46,13 @@ struct Branch {
   const Account* account = nullptr;  // Whose share ranks it, if any.
   int priority = 0;
   int mark = -1;
+  bool is_queue = false;
+  std::uint64_t passed_in = 0;
   Rank rank;
   absl::btree_map<Key, std::unique_ptr<Branch>> owned;  // Never iterated in a way that decides anything.
   std::vector<Child> children;                          // By rank.
   absl::btree_map<std::pair<std::int64_t, JobId>, Waiter*> jobs;  // Of a class.
   std::int64_t stands_for = 0;                                    // The sum of theirs.
-  std::uint64_t passed_in = 0;
   Duration rest{};      // Of a class in a large cluster, after its last claim has failed,
   Instant rests_until;  // and when it may claim again.
   Marks marks;          // Of all beneath it, and perhaps of some that have left.
@@ -71,7 +73,7 @@ class Line {
   void add(Waiter& job);
   void remove(Waiter& job);
   // After the shares of that path's accounts have changed, or of all.
-  void rerank(const Path& path);
+  static void rerank(const Path& path);
   void rerank_all();
 
   // A walk offers each class until it is turned down or passed over, and then no more.
@@ -80,13 +82,14 @@ class Line {
   void pass_over(const Waiter& job) const { job.in_line->passed_in = walk_; }
 
   // The first job of each of the first classes in that path's leaf. It disturbs no walk.
-  [[nodiscard]] std::vector<const Waiter*> heads_in(const Path& path, std::size_t most) const;
+  [[nodiscard]] static std::vector<const Waiter*> heads_in(const Path& path, std::size_t most);
   // With the first job of each, and the number that they all stand for.
   using OnClass = std::function<void(const Waiter& first, std::int64_t jobs)>;
   void for_each_class(const OnClass& on_class) const;
   [[nodiscard]] bool empty() const { return root_.children.empty(); }
 
  private:
+  Branch& branch_of(const Account& queue);
   Waiter* first_in(Branch& branch, const Filter& filter, const Marks* wanted);
 
   Branch root_;

@@ -132,7 +132,7 @@ Waiter* Pass::next_job() {
 
 // Only a higher priority in its own queue, or a job within the guarantee of its side of the tree.
 Waiter* Pass::next_displacer(const Waiter& first) {
-  const std::vector<Account*>& theirs = first.path->queues;
+  const std::span<Account* const> theirs = first.path->queues;
   const auto is_theirs = [&](const Account* queue) { return std::ranges::count(theirs, queue) > 0; };
   const auto enters = [&](const Account& queue) {
     return is_theirs(&queue) || !is_theirs(queue.parent) || queue.below_guarantee;
@@ -141,7 +141,7 @@ Waiter* Pass::next_displacer(const Waiter& first) {
   const auto displaces = [&](Waiter& job) {
     if (job.is_last) return false;
     if (reservations_left_ == 0 && job.length > job.shape->reach && !may_claim(job)) return false;
-    const auto side = std::ranges::find_if_not(job.path->queues, is_theirs);
+    const auto* const side = std::ranges::find_if_not(job.path->queues, is_theirs);
     if (side == job.path->queues.end()) return job.spec->priority > first.priority;
     return job.shape->gpus <= (*side)->gpus_still_due && is_available(board_, job) &&
            fits_guarantee(**side, likely_charge(job, job.shape->offers));
@@ -354,8 +354,7 @@ std::optional<Start> Pass::try_start(Waiter& job, const Allowance& allowance, in
 
 std::optional<Evict> Pass::try_claim(Waiter& job, const std::optional<Promise>& reservation) {
   const Account& leaf = job.path->leaf();
-  if (leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty())
-    board_.wake_by(board_.now + kTimeSharingReview);
+  if (leaf.shares_time && !leaf.evictable.empty()) board_.wake_by(board_.now + kTimeSharingReview);
   std::optional<Eviction> plan = plan_eviction(board_, job);
   if (!plan || plan->claim.victims.empty()) {
     ++failed_claims_[&leaf];

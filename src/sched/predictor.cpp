@@ -38,14 +38,14 @@ double log_of(Duration time) { return std::log(static_cast<double>(std::max<Dura
 
 Predictor::Predictor(const std::vector<RunHistory>& histories) {
   for (const RunHistory& history : histories)
-    by_user_[history.user].assign(history.runs.begin(), history.runs.end());
+    by_user_[history.user].runs.assign(history.runs.begin(), history.runs.end());
 }
 
 void Predictor::learn(const std::string& user, const JobSpec& spec, Duration ran) {
-  std::deque<PastRun>& runs = by_user_[user];
+  auto& [runs, has_changed] = by_user_[user];
   runs.emplace_back(traits_of(spec)).ms = ran.count();
   if (runs.size() > kRunsKept) runs.pop_front();
-  changed_.insert(user);
+  if (!std::exchange(has_changed, true)) changed_.push_back(user);
 }
 
 // A weighted geometric mean, since run times span seconds to weeks, of what was left of the runs that lasted
@@ -57,7 +57,7 @@ Duration Predictor::remaining(const std::string& user, const JobSpec& spec, Dura
   if (const auto history = by_user_.find(user); history != by_user_.end()) {
     const PastRun own = traits_of(spec);
     double recency = 1;
-    for (const PastRun& run : history->second | std::views::reverse) {
+    for (const PastRun& run : history->second.runs | std::views::reverse) {
       const double weight = recency * (run.name == own.name ? kAlike : 1) *
                             (run.size == own.size ? kAlike : 1) * (run.limit_s == own.limit_s ? kAlike : 1) /
                             kAlike;
@@ -73,14 +73,18 @@ Duration Predictor::remaining(const std::string& user, const JobSpec& spec, Dura
 std::vector<RunHistory> Predictor::histories() const {
   std::vector<RunHistory> all;
   all.reserve(by_user_.size());
-  for (const auto& [user, runs] : by_user_) all.push_back({.user = user, .runs = {runs.begin(), runs.end()}});
+  for (const auto& [user, past] : by_user_)
+    all.push_back({.user = user, .runs = {past.runs.begin(), past.runs.end()}});
+  std::ranges::sort(all, {}, &RunHistory::user);
   return all;
 }
 
 std::vector<RunHistory> Predictor::take_changed() {
   std::vector<RunHistory> changed;
   for (const std::string& user : std::exchange(changed_, {})) {
-    changed.push_back({.user = user, .runs = {by_user_.at(user).begin(), by_user_.at(user).end()}});
+    Past& past = by_user_.at(user);
+    past.has_changed = false;
+    changed.push_back({.user = user, .runs = {past.runs.begin(), past.runs.end()}});
   }
   return changed;
 }

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
-#include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -27,8 +26,13 @@ class Predictor {
   [[nodiscard]] std::vector<RunHistory> take_changed();
 
  private:
-  std::map<std::string, std::deque<PastRun>> by_user_;
-  std::set<std::string> changed_;
+  struct Past {
+    std::deque<PastRun> runs;
+    bool has_changed = false;
+  };
+
+  boost::unordered_flat_map<std::string, Past> by_user_;
+  std::vector<std::string> changed_;
 };
 
 }  // namespace muster::sched

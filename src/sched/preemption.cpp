@@ -26,11 +26,12 @@ struct NodePlan {
 
 // All at once, since in a large cluster each is a cache miss, and planning would meet them one by one.
 void fetch_occupants(const std::vector<Spot>& spots) {
+  constexpr std::size_t kWhatClaimsRead = 96;
   for (const Spot& spot : spots) {
     for (const Occupant& occupant : spot.node->occupants) prefetch(&occupant);
   }
   for (const Spot& spot : spots) {
-    for (const Occupant& occupant : spot.node->occupants) prefetch(occupant.job);
+    for (const Occupant& occupant : spot.node->occupants) prefetch(occupant.job, kWhatClaimsRead);
   }
 }
 
@@ -169,6 +170,7 @@ class Planner {
         return !node.holds.empty() || --left > 0 || rules.spread || rules.within ? Next::kNode : Next::kStop;
       });
     }
+    for (const NodeSlot* node : nodes) prefetch(node);
     std::ranges::sort(nodes, {}, &NodeSlot::number);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
 
@@ -316,9 +318,7 @@ class Planner {
 
   // A queue must be above its due as each victim is taken, so the largest goes last.
   bool may_take_all(std::vector<Target>& targets) {
-    const auto by_share = [&](const Target& target) {
-      return &target.job->path->leaf() != &job_.path->leaf();
-    };
+    const auto by_share = [&](const Target& target) { return target.job->leaf != &job_.path->leaf(); };
     if (std::ranges::count_if(targets, by_share) < 2) return true;
     std::ranges::sort(targets, {}, [](const Target& target) {
       return std::tuple(target.job->charge[Dimension::kGpus], target.job->charge[Dimension::kCpus],

@@ -52,8 +52,7 @@ Charge at_stake(const Running& victim, const Waiter& job) {
 }
 
 bool outranks_any(const Account& leaf, int priority) {
-  return leaf.queue->rules.priority_preemption.value_or(false) && !leaf.evictable.empty() &&
-         std::get<int>(leaf.evictable.begin()->first) < priority;
+  return leaf.preempts_by_priority && leaf.lowest_evictable.value_or(priority) < priority;
 }
 
 bool preempts_by_priority(const Waiter& job) { return outranks_any(job.path->leaf(), job.spec->priority); }
@@ -65,9 +64,7 @@ bool has_guarantee_left(const Account& queue, std::int64_t for_gpus) {
   });
 }
 
-bool shares_time(const Account& leaf) {
-  return leaf.queue->rules.time_sharing.value_or(false) && !leaf.evictable.empty();
-}
+bool shares_time(const Account& leaf) { return leaf.shares_time && leaf.lowest_evictable; }
 
 bool is_to_be_near(const JobSpec& spec, const Running& other) {
   const auto is_drawn = [&](const Tie& tie) {
@@ -100,7 +97,7 @@ double cost_of(const Board& board, Running& job) {
 }  // namespace
 
 Instant safe_until(const Running& victim, Claim claim) {
-  const Duration least = victim.path->leaf().queue->rules.min_runtime.value_or(0s);
+  const Duration least = victim.leaf->queue->rules.min_runtime.value_or(0s);
   return victim.start + (claim == Claim::kTimeSharing
                              ? std::max({least, kTimeSlice, victim.spec->stop_grace() * 10})
                              : least);
@@ -155,6 +152,7 @@ Rights::Rights(Board& board, const Waiter& job, Charge charge, Outlook outlook)
     guaranteed_.push_back(fits_guarantee(*queue, charge_, outlook));
     const double even = board.policy->config().rebalance && queue->parent != nullptr ? even_share(*queue) : 0;
     even_shares_.push_back(even > 0 && share_of(*queue, {}, 0) < even ? even : 0);
+    crosses_branches_ |= guaranteed_.back() || even_shares_.back() > 0;
   }
 }
 
@@ -180,7 +178,7 @@ double Rights::even_share(const Account& ours) const {
 }
 
 Rights::Parting Rights::parting_from(const Account& leaf) const {
-  const std::vector<Account*>& ours = job_.path->queues;
+  const std::span<Account* const> ours = job_.path->queues;
   for (const Account* theirs = &leaf;; theirs = theirs->parent) {
     const auto common = std::ranges::find(ours, theirs->parent);
     if (common != ours.end())
@@ -209,26 +207,24 @@ void Rights::gather(Account& leaf, std::size_t most, std::vector<Running*>& vict
   }
 }
 
-bool Rights::reach_other_leaves() const {
-  return movable_ || std::ranges::count(guaranteed_, true) > 0 ||
-         std::ranges::any_of(even_shares_, [](double even) { return even > 0; });
-}
+bool Rights::reach_other_leaves() const { return movable_ || crosses_branches_; }
 
 bool Rights::reach(const Account& leaf) const {
   if (&leaf == &job_.path->leaf()) return preempts_by_priority(job_) || shares_time(leaf);
-  if (leaf.evictable.empty()) return false;
+  if (!leaf.lowest_evictable) return false;
   const auto [depth, theirs] = parting_from(leaf);
   return guaranteed_[depth] || (even_shares_[depth] > 0 && share_of(*theirs, {}, 0) > even_shares_[depth]);
 }
 
 std::optional<Claim> Rights::claim_on(Running& victim) const {
-  if (victim.stopping || victim.is_shielded || !victim.spec->is_preemptible()) return std::nullopt;
+  if (victim.stopping || victim.is_shielded || !victim.is_preemptible) return std::nullopt;
   if (is_to_be_near(*job_.spec, victim)) return std::nullopt;  // It could then run nowhere.
   if (job_.start_by && board_.now + victim.spec->stop_grace() > *job_.start_by) return std::nullopt;
   if (movable_) return movable_(victim) ? std::optional(Claim::kMove) : std::nullopt;
   if (std::ranges::count(victim.yields_to, job_.id) > 0 && !would_win_back(victim)) return Claim::kFilling;
   if (job_.is_last || job_.spec->pods.never_evicts) return std::nullopt;
-  return &victim.path->leaf() == &job_.path->leaf() ? within_leaf(victim) : across_branches(victim);
+  if (victim.leaf == &job_.path->leaf()) return within_leaf(victim);
+  return crosses_branches_ ? across_branches(victim) : std::nullopt;
 }
 
 std::optional<Claim> Rights::over(Running& victim) const {
@@ -243,27 +239,25 @@ std::optional<Claim> Rights::over(Running& victim) const {
 // Were it stopped, it would stop the holder in turn.
 bool Rights::would_win_back(const Running& filler) const {
   if (!job_.spec->is_preemptible()) return false;
-  const Account& leaf = filler.path->leaf();
-  if (&leaf == &job_.path->leaf())
-    return leaf.queue->rules.priority_preemption.value_or(false) && filler.spec->priority > job_.priority;
+  const Account& leaf = *filler.leaf;
+  if (&leaf == &job_.path->leaf()) return leaf.preempts_by_priority && filler.spec->priority > job_.priority;
   const auto [depth, theirs] = parting_from(leaf);
   return !guaranteed_[depth] && !is_borrowing(*theirs, filler.charge, Outlook::kOnceSettled);
 }
 
 std::optional<Claim> Rights::within_leaf(Running& victim) const {
-  const QueueRules& rules = job_.path->leaf().queue->rules;
+  const Account& leaf = *victim.leaf;
   // If a job was evicted so that an interactive one need not be, it does not pass that on.
-  if (victim.spec->interactive && job_.displaced_by) return std::nullopt;
-  if (rules.priority_preemption.value_or(false) && victim.priority < job_.spec->priority)
-    return Claim::kPriority;
+  if (job_.displaced_by && victim.spec->interactive) return std::nullopt;
+  if (leaf.preempts_by_priority && victim.priority < job_.spec->priority) return Claim::kPriority;
+  if (!leaf.shares_time) return std::nullopt;
   const bool is_peer = victim.spec->priority == job_.spec->priority && victim.spec->is_resumable();
-  if (rules.time_sharing.value_or(false) && is_peer && cost_of(board_, victim) > kFarMore * job_.cost)
-    return Claim::kTimeSharing;
+  if (is_peer && cost_of(board_, victim) > kFarMore * job_.cost) return Claim::kTimeSharing;
   return std::nullopt;
 }
 
 std::optional<Claim> Rights::across_branches(const Running& victim) const {
-  const auto [depth, theirs] = parting_from(victim.path->leaf());
+  const auto [depth, theirs] = parting_from(*victim.leaf);
   if (!guaranteed_[depth] && even_shares_[depth] == 0) return std::nullopt;
   const std::span<Account* const> their_side = std::span(victim.path->queues).subspan(depth);
   if (!std::ranges::all_of(
@@ -286,7 +280,7 @@ std::string Rights::justify(Claim claim, const Running& victim) const {
   if (claim == Claim::kTimeSharing) return fmt::format("{} is expected to need far less GPU time", who);
   if (claim == Claim::kPriority)
     return fmt::format("{} has priority {}, above its {}", who, job_.spec->priority, victim.spec->priority);
-  const auto [depth, theirs] = parting_from(victim.path->leaf());
+  const auto [depth, theirs] = parting_from(*victim.leaf);
   const std::string& ours = job_.path->queues[depth]->queue->name();
   if (claim == Claim::kReclaim) {
     return fmt::format("queue '{}' had borrowed the room, and {} is within the guarantee of '{}'",

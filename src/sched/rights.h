@@ -52,8 +52,9 @@ class Rights {
   Charge charge_;
   Outlook outlook_;
   Movable movable_;
-  std::vector<bool> guaranteed_;     // For each queue of its path, whether it fits in that one's guarantee.
-  std::vector<double> even_shares_;  // With `rebalance`, for each that is below its own; else 0.
+  Few<bool, 8> guaranteed_;        // For each queue of its path, whether it fits in that one's guarantee.
+  Few<double, 8> even_shares_;     // With `rebalance`, for each that is below its own; else 0.
+  bool crosses_branches_ = false;  // By any of those.
 };
 
 // Until when an attempt can't be stopped by that right.

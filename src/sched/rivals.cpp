@@ -66,7 +66,7 @@ bool wakes_a_rival(Board& board, Running& claimant, const Promise& claim) {
     if (std::ranges::none_of(victim.path->queues, falls_short)) return false;
     if (!victim.stopping && !victim.spec->interactive && is_rival(*Probe(board, victim))) return true;
     return seen.insert(&victim.path->leaf()).second &&
-           std::ranges::any_of(board.line.heads_in(*victim.path, kClassesOfAQueue),
+           std::ranges::any_of(Line::heads_in(*victim.path, kClassesOfAQueue),
                                [&](const Waiter* other) { return is_rival(*other); });
   });
 }
@@ -75,12 +75,14 @@ bool wakes_a_rival(Board& board, Running& claimant, const Promise& claim) {
 
 bool would_lose_its_claim(Board& board, const Waiter& job, const Promise& claim) {
   Running claimant{.id = job.id,
-                   .spec = job.spec,
                    .path = job.path,
+                   .leaf = &job.path->leaf(),
                    .priority = job.priority,
+                   .is_preemptible = job.spec->is_preemptible(),
+                   .yields_to = claim.fills,
+                   .spec = job.spec,
                    .charge = claim.charge,
-                   .start = board.now,
-                   .yields_to = claim.fills};
+                   .start = board.now};
   for (const Spot& spot : claim.spots) claimant.nodes.push_back(spot.node);
   const auto holds_nodes_and_threatens = [&](const Waiter* holder) {
     return holder->promise->kind == Promise::Kind::kNodes && threatens(board, *holder, claimant, claim);

@@ -41,7 +41,7 @@ void Room::give(const Use& use) {
 }
 
 void Room::add(const Piece& piece, int times) {
-  auto load = std::ranges::lower_bound(cards_, piece.card, {}, &OpenCard::card);
+  auto* load = std::ranges::lower_bound(cards_, piece.card, {}, &OpenCard::card);
   if (load == cards_.end() || load->card != piece.card) load = cards_.insert(load, {.card = piece.card});
   if (piece.slices == 0) load->shared = load->shared + (piece.share * times);
   load->slice_counts += one_in_each_byte(piece.slices) * static_cast<std::uint64_t>(times);

@@ -49,6 +49,8 @@ class Room {
     [[nodiscard]] GpuShare left() const;
   };
 
+  using OpenCards = Few<OpenCard, 3>;
+
   Room() = default;
   // Where a kubelet picks the cards, their numbers are made up, so one that is held always counts.
   Room(const Amounts& capacity, GpuSet usable, bool only_counts = false)
@@ -66,7 +68,7 @@ class Room {
   [[nodiscard]] Amounts free() const;
   [[nodiscard]] GpuSet blank() const { return usable_ - whole_ - open_; }
   [[nodiscard]] GpuSet busy() const { return whole_ + open_; }
-  [[nodiscard]] const std::vector<OpenCard>& open_cards() const { return cards_; }
+  [[nodiscard]] const OpenCards& open_cards() const { return cards_; }
   // An empty one if the card is not open.
   [[nodiscard]] OpenCard load_of(int card) const;
 
@@ -80,8 +82,8 @@ class Room {
   GpuSet usable_;
   GpuSet whole_;
   GpuSet open_;
-  std::vector<OpenCard> cards_;  // By index.
   bool only_counts_ = false;
+  OpenCards cards_;  // By index.
 };
 
 }  // namespace muster::sched

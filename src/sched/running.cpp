@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/prefetch.h"
 #include "sched/moving.h"
 
 namespace muster::sched {
@@ -11,20 +12,32 @@ auto eviction_key(const Running& job) {
   return std::tuple(job.priority, -job.start.time_since_epoch(), job.id);
 }
 
+void set_evictable(Running& job, bool is_evictable) {
+  auto& all = job.leaf->evictable;
+  if (is_evictable) {
+    all.emplace(eviction_key(job), &job);
+  } else {
+    all.erase(eviction_key(job));
+  }
+  job.leaf->lowest_evictable = all.empty() ? std::nullopt : std::optional(std::get<int>(all.begin()->first));
+}
+
 void file_by_end(Running& job) {
+  if (!job.path->limited) return;
   for (Account* account : job.path->all) {
     if (!account->limit.empty()) account->by_end.emplace(std::pair(job.end, job.id), &job);
   }
 }
 
 void unfile_by_end(const Running& job) {
+  if (!job.path->limited) return;
   for (Account* account : job.path->all) account->by_end.erase({job.end, job.id});
 }
 
 void charge(Board& board, const Running& job, int times) {
   board.accounts.charge(*job.path, job.charge, times, board.now);
-  if (!job.spec->is_preemptible()) job.path->leaf().pinned.add(job.charge, times);
-  board.line.rerank(*job.path);
+  if (!job.is_preemptible) job.leaf->pinned.add(job.charge, times);
+  Line::rerank(*job.path);
 }
 
 void yield_to(Board& board, Running& job, JobId other) {
@@ -71,20 +84,23 @@ void add_running(Board& board, const Job& job) {
   const Attempt& attempt = job.attempts.back();
   const Queue& queue = queue_of(board, job);
   const std::optional<Instant> limit = job.limit_at();
+  const Path& path = board.accounts.path(queue, job.owner.name, board.now);
   Running& running = board.running[job.id];
   running = {
       .id = job.id,
+      .path = &path,
+      .leaf = &path.leaf(),
+      .priority = spec.priority + points_gained(queue, job, attempt.start),
+      .is_preemptible = spec.is_preemptible(),
+      .is_shielded = attempt.is_shielded,
       .spec = job.spec,
       .owner = job.owner,
-      .path = &board.accounts.path(queue, job.owner.name, board.now),
-      .priority = spec.priority + points_gained(queue, job, attempt.start),
       .bookings = bookings_open_to(board, job.owner, queue),
       .start = attempt.start,
       .end = std::min(limit ? *limit + spec.stop_grace() : kSomeDay, attempt.leave_by.value_or(kSomeDay)),
       .saved = attempt.saved,
       .done_before = job.work_kept(),
-      .waited = attempt.start - job.submit - job.time_run(),
-      .is_shielded = attempt.is_shielded};
+      .waited = attempt.start - job.submit - job.time_run()};
 
   running.charge.add(Dimension::kJobs, Quantity::kOne);
   for (const TaskGroup& group : spec.groups) board.shapes.add_cluster_wide(running.charge, group.resources);
@@ -103,7 +119,7 @@ void add_running(Board& board, const Job& job) {
   enrol(board, running, job);
   charge(board, running, +1);
   file_by_end(running);
-  if (spec.is_preemptible()) running.path->leaf().evictable.emplace(eviction_key(running), &running);
+  if (running.is_preemptible) set_evictable(running, true);
   for (const JobId holder : attempt.fills) yield_to(board, running, holder);
   if (attempt.stop) mark_stopping(board, job);
 }
@@ -119,7 +135,7 @@ void mark_stopping(Board& board, const Job& job) {
   if (running.is_shielded || std::exchange(running.stopping, true)) return;
 
   board.stopping.insert(job.id);
-  running.path->leaf().evictable.erase(eviction_key(running));
+  set_evictable(running, false);
   for (Account* account : running.path->all) account->leaving.add(running.charge, +1);
   if (attempt.stop->outcome == Outcome::kMoved) board.moving.insert(job.id);
   // Which lets a claim be made again after a restart.
@@ -128,14 +144,18 @@ void mark_stopping(Board& board, const Job& job) {
 
 void remove_running(Board& board, JobId id) {
   const auto entry = board.running.find(id);
-  const Running& running = entry->second;
+  Running& running = entry->second;
+  prefetch(&running);
+  for (const NodeSlot* node : running.nodes) prefetch(node);
+  prefetch(running.leaf);
+  prefetch(running.path->user);
   for (NodeSlot* node : running.nodes) {
     board.nodes.vacate(*node, &running);
     board.freed.push_back(node);
   }
   charge(board, running, -1);
   unfile_by_end(running);
-  running.path->leaf().evictable.erase(eviction_key(running));
+  set_evictable(running, false);
   strike_off(board, running);
   board.moving.erase(id);
   board.endangered.erase(id);

@@ -6,10 +6,21 @@
 #include <bit>
 #include <limits>
 
+#include "model/digest.h"
 #include "model/text.h"
 
 namespace muster::sched {
 namespace {
+
+std::uint64_t digest_of(const Shape& shape) {
+  Digest digest;
+  digest.add(shape.fills);
+  for (const GroupShape& group : shape.groups) {
+    digest.add(group.nodes).add(group.gpus_per_node.count).add(group.placing.within);
+    digest.add(group.cpus.value_or(MilliCpus{}).count).add(group.memory.value_or(Bytes{}).count);
+  }
+  return digest.value();
+}
 
 std::string describe_gpus(const GroupShape& group) {
   std::string noun = group.gpu_type.empty() ? "GPU" : joined(group.gpu_type, " or ") + " GPU";
@@ -171,13 +182,14 @@ std::string to_text(const Shape& shape) {
 }
 
 ShapeClass& Shapes::acquire(Shape shape) {
-  const auto [entry, added] = classes_.try_emplace(std::move(shape));
+  const std::uint64_t digest = digest_of(shape);
+  const auto [entry, added] = classes_.try_emplace({digest, std::move(shape)});
   ShapeClass& found = entry->second;
   ++found.users;
   if (!added) return found;
 
   all_.push_back(&found);
-  found.shape = &entry->first;
+  found.shape = &entry->first.second;
   const std::vector<GroupShape>& groups = found.shape->groups;
   found.offers.resize(groups.size());
   found.once.add(Dimension::kJobs, Quantity::kOne);
@@ -201,7 +213,7 @@ void Shapes::drop_unused() {
 }
 
 void Shapes::update_offers() {
-  for (auto& [shape, known] : classes_) update_offers(known);
+  for (ShapeClass* shape : all_) update_offers(*shape);
 }
 
 void Shapes::update_offers(ShapeClass& shape) {

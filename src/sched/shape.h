@@ -129,7 +129,8 @@ class Shapes {
   const Policy& policy_;
   Dimensions& dimensions_;
   NodeIndex& nodes_;
-  std::map<Shape, ShapeClass> classes_;
+  std::map<std::pair<std::uint64_t, Shape>, ShapeClass>
+      classes_;  // By a digest, which spares most comparisons.
   std::vector<ShapeClass*> all_;
 };
 
