@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -16,6 +17,8 @@ namespace muster::net {
 namespace asio = boost::asio;
 using Code = boost::system::error_code;
 
+constexpr Duration kLongestDelay = 24h * 365 * 100;  // The clock counts nanoseconds.
+
 Loop::Loop() : context_(std::make_unique<asio::io_context>(1)) {}
 Loop::~Loop() = default;
 
@@ -29,10 +32,28 @@ void Loop::stop() { context_->stop(); }
 
 void Loop::post(Callback callback) { asio::post(*context_, std::move(callback)); }
 
+// Most timers are deadlines, which are put off again and again and never reached. So Asio's is left to run,
+// and is set anew only if it would be too late, or has turned out too early.
 struct Timer::State {
+  using Clock = asio::steady_timer::clock_type;
+
+  static void await(const std::shared_ptr<State>& self) {
+    self->timer.expires_at(self->due);
+    self->is_set = true;
+    self->timer.async_wait([weak = std::weak_ptr(self), round = ++self->round](Code code) {
+      const auto state = weak.lock();
+      if (code || !state || state->round != round) return;
+      state->is_set = false;
+      if (!state->callback) return;
+      state->timer.expiry() < state->due ? await(state) : std::exchange(state->callback, nullptr)();
+    });
+  }
+
   asio::steady_timer timer;
   Callback callback;
+  Clock::time_point due;
   std::uint64_t round = 0;
+  bool is_set = false;
 };
 
 Timer::Timer(Loop& loop) : state_(std::make_shared<State>(asio::steady_timer(loop.context()))) {}
@@ -40,17 +61,12 @@ Timer::~Timer() = default;
 
 void Timer::after(Duration delay, Callback callback) {
   state_->callback = std::move(callback);
-  state_->timer.expires_after(delay);
-  state_->timer.async_wait([weak = std::weak_ptr(state_), round = ++state_->round](Code code) {
-    const auto state = weak.lock();
-    if (!code && state && state->round == round) std::exchange(state->callback, nullptr)();
-  });
+  state_->due = State::Clock::now() + std::clamp<Duration>(delay, 0s, kLongestDelay);
+  if (!state_->is_set || state_->due < state_->timer.expiry()) State::await(state_);
 }
 
 void Timer::cancel() {
-  ++state_->round;
-  state_->timer.cancel();
-  std::ignore = std::exchange(state_->callback, nullptr);  // Last: it may own this timer.
+  std::ignore = std::exchange(state_->callback, nullptr);  // It may own this timer.
 }
 
 struct Watch::State {
