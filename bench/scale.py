@@ -160,6 +160,8 @@ def deep_queue(cluster: Cluster, nodes: int, waiting: int) -> None:
     pages = [timed(lambda: cluster.run("jobs", "--limit=500")) for _ in newest]
     whys = [timed(lambda: cluster.run("why", str(job))) for job in newest]
     print(f"  muster jobs --limit 500: {spread(pages)}; muster why: {spread(whys)}")
+    trial = timed(lambda: cluster.ask("/v1/dry-run", {"command": ["true"], "gpus": 8, "queue": "t0"}))
+    print(f"  a dry run: {trial * 1e3:.0f} ms; {cluster.memory()}")
 
 
 def restart(cluster: Cluster, nodes: int) -> None:

@@ -1,4 +1,4 @@
-# Every command is a process start, and each shared library slows it. Only libc is linked dynamically.
+# Every command is a process start, and each shared library slows it. Only libc and libgcc are linked dynamically.
 # OpenSSL, whose security updates must reach us, is loaded when it is needed, as are NVML, hwloc, PMIx and libpq.
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)

@@ -30,7 +30,7 @@ std::vector<cli::Command> all_commands() {
         cli::node_commands(),
         std::vector{cli::console_command(), cli::top_command()},
         cli::usage_commands(),
-        cli::planning_commands(),
+        std::vector{cli::capacity_command(), roles::whatif_command()},
         cli::login_commands(),
         cli::secret_commands(),
         cli::audit_commands(),
@@ -79,6 +79,7 @@ int main(int count, char** arguments) {
     return *status;
   if (!words.empty() && (words[0] == "agent" || words[0] == "doctor"))
     muster::hide_token({arguments, arguments + count});
+  if (!words.empty() && words[0] == "server") muster::os::prefer_larger_caches(arguments);
   if (!words.empty() && (words[0] == "server" || words[0] == "sim")) muster::os::prefer_huge_pages();
   return muster::cli::run(muster::all_commands(), words);
 }

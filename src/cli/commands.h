@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "client/client.h"
 
-// The commands that talk to a server.
+// The commands that only talk to a server.
 namespace muster::cli {
 
 inline constexpr Flag kJsonFlag{.name = "json", .help = "Print JSON"};
@@ -59,7 +59,7 @@ Result<int> across_clusters(const Invocation& invocation) {
 [[nodiscard]] std::vector<Command> login_commands();
 [[nodiscard]] std::vector<Command> secret_commands();
 [[nodiscard]] std::vector<Command> audit_commands();
-[[nodiscard]] std::vector<Command> planning_commands();
+[[nodiscard]] Command capacity_command();
 [[nodiscard]] std::vector<Command> usage_commands();
 [[nodiscard]] std::vector<Command> service_commands();
 [[nodiscard]] std::vector<Command> pipeline_commands();

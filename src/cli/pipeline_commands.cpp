@@ -9,8 +9,8 @@
 #include "cli/terminal.h"
 #include "format/pipeline_file.h"
 #include "model/text.h"
-#include "os/random.h"
 #include "os/time_zone.h"
+#include "protocol/retry_key.h"
 
 namespace muster::cli {
 namespace {
@@ -87,8 +87,9 @@ Result<int> conclude(Client& client, const Invocation& invocation, Result<api::P
 Result<int> submit(Client& client, const Invocation& invocation) {
   const Result<format::PipelineFile> file = requested_pipeline(client, invocation);
   MUSTER_TRY(file);
-  Result<api::Pipeline> pipeline = client.call<api::Pipeline>(
-      "POST", "/v1/pipelines", client::body_of(file->pipeline), {{"Idempotency-Key", os::random_hex(16)}});
+  Result<api::Pipeline> pipeline =
+      client.call<api::Pipeline>("POST", "/v1/pipelines", client::body_of(file->pipeline),
+                                 {{"Idempotency-Key", protocol::new_retry_key()}});
   MUSTER_TRY(pipeline);
   if (file->schedule) note("it runs once, now; `muster schedule apply` has it run by its schedule");
   if (invocation.has("wait") || invocation.has("json"))

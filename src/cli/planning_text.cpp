@@ -38,15 +38,33 @@ std::string courses_table(const api::WhatIf& report, std::optional<std::size_t> 
   add("Mean wait", [](const T& course) { return seconds_text(course.mean_wait); });
   add("95% waited at most", [](const T& course) { return seconds_text(course.p95_wait); });
   add("Preemptions", [](const T& course) { return std::to_string(course.preemptions); });
+  if (!report.peers.empty())
+    add("Sent to peers", [](const T& course) { return std::to_string(course.sent_to_peers); });
   const auto add_toll = [&](std::string label, std::optional<double> T::* toll, const auto& text_of) {
-    if (report.present.*toll || report.other.*toll)
-      add(std::move(label), [&](const T& course) { return course.*toll ? text_of(*(course.*toll)) : "-"; });
+    if (report.real.*toll || report.present.*toll || report.other.*toll)
+      add(std::move(label),
+          [&](const T& course) { return course.*toll ? text_of(*(course.*toll), course) : "-"; });
   };
-  const auto money = [&](double amount) { return money_text(amount, report.currency); };
+  const auto money = [](double amount, const T& course) { return money_text(amount, course.currency); };
   add_toll("Charged to jobs", &T::cost, money);
   add_toll("Bill of the pools", &T::pool_bill, money);
-  add_toll("CO2 of the GPUs", &T::carbon_kg, mass_text);
+  add_toll("CO2 of the GPUs", &T::carbon_kg, [](double kg, const T&) { return mass_text(kg); });
+  add_toll("CO2 of a GPU hour", &T::carbon_kg, [](double kg, const T& course) {
+    return course.gpu_hours > 0 ? mass_text(kg / course.gpu_hours) : "-";
+  });
   return table.render(width);
+}
+
+// With an empty line after it.
+std::string peers_table(std::span<const api::PeerShare> peers, std::optional<std::size_t> width) {
+  Table table({{.title = "PEER", .cut_to = 10},
+               {.title = "TAKES", .right = true},
+               {.title = "CHARGES", .right = true},
+               {.title = "CO2", .right = true}});
+  for (const api::PeerShare& peer : peers)
+    table.add({peer.name, counted(peer.jobs, "job"), peer.cost ? money_text(*peer.cost, peer.currency) : "-",
+               peer.carbon_kg ? mass_text(*peer.carbon_kg) : "-"});
+  return peers.empty() ? "" : table.render(width) + "\n";
 }
 
 std::string change_text(const api::Fortune& fortune) {
@@ -113,9 +131,9 @@ std::string what_if_text(const api::WhatIf& report, std::optional<std::size_t> w
       "mean error is {}.",
       std::floor(fidelity.matching * 100), seconds_text(fidelity.tolerance),
       seconds_text(fidelity.mean_error));
-  return fmt::format("{}: the waits of {}\n\n{}\n{}\n{}\n{}{}", period_text(report.since, report.until),
+  return fmt::format("{}: the waits of {}\n\n{}\n{}{}\n{}\n{}{}", period_text(report.since, report.until),
                      counted(report.jobs, "job"), courses_table(report, width),
-                     fortunes_table("QUEUE", report.queues, width),
+                     peers_table(report.peers, width), fortunes_table("QUEUE", report.queues, width),
                      fortunes_table("USER", report.users, width), paragraph(trust, width),
                      notes_text(report.notes, width));
 }

@@ -9,6 +9,8 @@
 // What the commands that ask about a period share.
 namespace muster::cli {
 
+inline constexpr Flag kSinceAWeekFlag{
+    .name = "since", .value = "WHEN", .help = "A date, or that long ago; default: 7d"};
 inline constexpr Flag kUntilFlag{.name = "until", .value = "WHEN", .help = "Likewise; default: now"};
 
 template <class Request>

@@ -146,7 +146,7 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
     details.add("Reason", job.reason->text).add("In its way", ids_text(job.reason->jobs));
     details.add("Start", job.estimated_start ? when(*job.estimated_start, now) +
                                                    ", if jobs run to their limits and none arrive"
-                                             : "can't be told from the time limits of the jobs that run now");
+                                             : "can't be told from time limits, or lies too far ahead");
   }
   if (job.reason && !job.cluster.empty() && !supposed)
     details.add("Cluster", fmt::format("any ids here are {0}'s, so write them as {0}:ID", job.cluster));

@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "format/api_security.h"
 #include "format/config_file.h"
-#include "format/slurm_topology.h"
+#include "format/config_loading.h"
 #include "model/config_doubts.h"
 #include "model/policy.h"
 #include "model/standing.h"
@@ -30,6 +30,7 @@ Result<int> status(Client& client, const Invocation& invocation) {
   details.add("Pin", status->pin);
   details.add("Store",
               status->storage_error.empty() ? "working, in " + status->store : status->storage_error);
+  if (!status->why_full.empty()) details.add("Full", status->why_full + ", and puts submissions off");
   if (const std::optional<api::KubernetesStatus>& pods = status->kubernetes) {
     details.add("Kubernetes",
                 fmt::format("{}: {}", pods->server, pods->trouble.empty() ? "following it" : pods->trouble));
@@ -107,7 +108,7 @@ std::vector<Command> site_commands() {
        .run = with_client<status>},
       {.name = "config check",
        .section = "The server",
-       .summary = "Check a configuration file, and name every problem",
+       .summary = "Check a configuration file, and name its problems",
        .words = Words::kOne,
        .usage = "FILE",
        .flags = {{.name = "json", .help = "Print the configuration as it is understood, with its defaults"}},

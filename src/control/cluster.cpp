@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "control/absence.h"
 #include "control/attempts.h"
@@ -29,6 +30,7 @@ namespace muster::control {
 namespace {
 
 constexpr Duration kStoreLearnedEvery = 1min;
+constexpr std::ptrdiff_t kArrivalsRecalled = 65'536;
 
 std::unique_ptr<State> empty_state(const std::shared_ptr<const Policy>& policy,
                                    const std::vector<Booking>& bookings, const Learned& learned,
@@ -114,7 +116,9 @@ Cluster::Cluster(Config config, SavedCluster saved, Instant now) {
   for (Node& node : saved.nodes) restore_node(*state_, std::move(node));
   configure_nodes(*state_);
   state_->changed_nodes.clear();
-  for (const Job& job : saved.jobs) {
+  // Those before them would have faded from the mix of jobs anyway.
+  for (const Job& job : saved.jobs | std::views::drop(std::max<std::ptrdiff_t>(
+                                         std::ssize(saved.jobs) - kArrivalsRecalled, 0))) {
     if (!job.element) state_->scheduler.note_arrival(job);
   }
   restore_jobs(*state_, std::move(saved.jobs));
@@ -150,6 +154,11 @@ Cluster::~Cluster() = default;
 Result<JobId> Cluster::submit(Submission submission, Instant now) {
   const Turn turn(*state_, now);
   return control::submit(*state_, std::move(submission));
+}
+
+Result<Job> Cluster::preview(Submission submission, Instant now) const {
+  const Turn turn(*state_, now);
+  return control::preview(*state_, std::move(submission));
 }
 
 JobId Cluster::skip_id() {
@@ -328,7 +337,7 @@ Result<> Cluster::reconfigure(Config config, Instant now) {
   const Turn turn(*state_, now);
   config.kubernetes.resources = state_->config().kubernetes.resources;
   auto policy = std::make_shared<const Policy>(std::move(config));
-  for (const auto& [queue, live] : state_->live_in_queue) {
+  for (const auto& [queue, live] : std::map(state_->live_in_queue.begin(), state_->live_in_queue.end())) {
     if (policy->leaf_for(queue, {}) || !state_->policy->leaf_for(queue, {})) continue;
     return fail(
         ErrorCode::kConflict,
@@ -421,6 +430,7 @@ Output Cluster::take_output() {
   changes.grid = std::exchange(state.new_grid, {});
   if (std::exchange(state.pools.has_changed, false)) {
     for (const auto& [name, history] : state.pools.histories) changes.pools.push_back(history);
+    changes.rentals = std::exchange(state.pools.just_over, {});
   }
   if (std::exchange(state.changed_bookings, false)) changes.bookings = state.bookings;
   return output;

@@ -64,6 +64,8 @@ class Cluster {
   ~Cluster();
 
   [[nodiscard]] Result<JobId> submit(Submission submission, Instant now);
+  // The record that submitting it would make, without its dependencies. Nothing is submitted.
+  [[nodiscard]] Result<Job> preview(Submission submission, Instant now) const;
   // Uses up an id, as a simulation does for a job that was refused.
   JobId skip_id();
   // Each returns the id behind the reference. Repeating one is harmless.

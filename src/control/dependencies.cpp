@@ -65,7 +65,7 @@ void wait_for(State& state, JobId id, const Awaited& awaited) {
     return other.job == awaited.job && other.on == awaited.on && other.delay == awaited.delay;
   };
   if (std::ranges::any_of(state.job(id).waiting_for, is_same)) return;
-  state.edit(id).waiting_for.push_back(awaited);
+  state.edit(id).waiting_for.edit().push_back(awaited);
   state.dependents[awaited.job].push_back(id);
 }
 
@@ -147,7 +147,7 @@ void tell(State& state, JobId id, const Job& changed) {
   std::vector<Awaited> settled;
   std::ranges::copy_if(state.job(id).waiting_for, std::back_inserter(settled), is_settled);
   if (settled.empty()) return;
-  std::erase_if(state.edit(id).waiting_for, is_settled);
+  std::erase_if(state.edit(id).waiting_for.edit(), is_settled);
   Tally tally;
   for (const Awaited& awaited : settled) {
     if (awaited.on == Milestone::kNamesakes) {

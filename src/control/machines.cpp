@@ -221,6 +221,9 @@ void machine_gone(State& state, const std::string& name) {
   history.node_hours += hours_on;
   history.recent_hours += hours_on;
   history.bill += hours_on * pool.price;
+  if (const std::optional<Instant> created = node.machine->created)
+    state.pools.just_over.push_back(
+        {.pool = pool.name, .node = name, .from = *created, .until = state.now, .price = pool.price});
   // The next rented machine is another, and nothing that was known of this one holds for it.
   if (pool.is_rented()) {
     node = {.name = name, .is_revoked = node.is_revoked};

@@ -19,6 +19,7 @@ struct PoolBook {
 
   std::map<std::string, PoolHistory> histories;
   bool has_changed = false;  // Any of those.
+  std::vector<Rental> just_over;
   bool is_closing = false;
   Review review;
 

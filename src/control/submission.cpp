@@ -126,6 +126,17 @@ Result<> check_sheds_nothing(const State& state, const Job& job, JobSpec spec, c
   return apply_rules(*state.policy, spec, job.owner, *leaf);
 }
 
+// Without its spec, whose name it settles.
+Job record_for(const State& state, Submission& submission) {
+  JobSpec& spec = submission.spec;
+  if (spec.name.empty()) spec.name = default_name(spec.groups.front());
+  Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
+  if (spec.begin > state.now) job.not_before = spec.begin;
+  if (spec.hold) job.hold = Hold{.by = job.owner.name};
+  if (spec.array) job.array.emplace();
+  return job;
+}
+
 // Gives the job, and an array's elements, another spec. Follow with `reconsider`.
 void respecify(State& state, JobId id, JobSpec spec) {
   const auto shared = std::make_shared<const JobSpec>(std::move(spec));
@@ -175,14 +186,17 @@ Result<> check_submission(State& state, Submission& submission, std::span<const 
   return check_ties(state, spec, submission.owner);
 }
 
+Result<Job> preview(State& state, Submission submission) {
+  MUSTER_TRY(check_submission(state, submission));
+  MUSTER_TRY(check_dependencies(state, submission.spec, submission.history));
+  Job job = record_for(state, submission);
+  job.respecify(std::make_shared<const JobSpec>(std::move(submission.spec)));
+  return job;
+}
+
 JobId accept(State& state, Submission submission) {
   JobSpec& spec = submission.spec;
-  if (spec.name.empty()) spec.name = default_name(spec.groups.front());
-
-  Job job{.id = state.next_job, .owner = std::move(submission.owner), .submit = state.now};
-  if (spec.begin > state.now) job.not_before = spec.begin;
-  if (spec.hold) job.hold = Hold{.by = job.owner.name};
-  if (spec.array) job.array.emplace();
+  Job job = record_for(state, submission);
   state.next_job = JobId{std::to_underlying(job.id) + 1 + (spec.array ? spec.array->size() : 0)};
   state.specs.give(job, std::move(spec));
 

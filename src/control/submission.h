@@ -6,6 +6,7 @@
 namespace muster::control {
 
 [[nodiscard]] Result<JobId> submit(State& state, Submission submission);
+[[nodiscard]] Result<Job> preview(State& state, Submission submission);
 // Its two halves. The first settles the spec; `coming` are the queues of jobs that will be accepted before
 // it.
 [[nodiscard]] Result<> check_submission(State& state, Submission& submission,

@@ -251,6 +251,7 @@ const Record& record_of(Tag<api::Status>) {
        field<&T::pin>("pin", "Of the server's key"),
        field<&T::job>("job", "If the caller has only this job's token"),
        field<&T::storage_error>("storage_error", "Why writes are refused, if they are"),
+       field<&T::why_full>("why_full", "Why submissions are put off, if they are"),
        field<&T::store>("store", "SQLite or PostgreSQL"),
        field<&T::epoch>("epoch", "Rises each time that a server takes the lead"),
        field<&T::kubernetes>("kubernetes", "If it schedules a cluster's pods")}};

@@ -139,6 +139,7 @@ struct Status {
   std::string pin;
   std::optional<JobId> job;
   std::string storage_error;
+  std::string why_full;
   std::string store;
   std::int64_t epoch = 0;
   std::optional<KubernetesStatus> kubernetes;

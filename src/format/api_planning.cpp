@@ -43,17 +43,32 @@ const Record& record_of(Tag<api::Capacity>) {
   return kRecord;
 }
 
+const Record& record_of(Tag<api::OptIn>) {
+  using T = api::OptIn;
+  static const Record kRecord{
+      "OptIn",
+      {field<&T::spot>("spot", "Suppose that all batch jobs would take spot machines"),
+       field<&T::deadline>("deadline", "Suppose this of those that have none, and a time limit within it"),
+       field<&T::optimize>("optimize", "Suppose this of those that then have a deadline")}};
+  return kRecord;
+}
+
 const Record& record_of(Tag<api::WhatIfRequest>) {
   using T = api::WhatIfRequest;
-  static const Record kRecord{
+  static const Record kRecord = Record{
       "WhatIfRequest",
       {field<&T::since>("since", kSince), field<&T::until>("until", kUntil),
        field<&T::config>("config",
                          "The name, among `files`, of the other configuration; if absent, it stays as it is"),
-       field<&T::files>("files",
-                        "The text of that, and of its topology_file. The server's own files are never read"),
+       field<&T::files>(
+           "files",
+           "The text of that, of the peers and of the files that they name. The server's own are never read"),
        field<&T::add>("add", "This many more nodes like that one"),
-       field<&T::without>("without", "Leave these nodes out")}};
+       field<&T::without>("without", "Leave these nodes out"),
+       field<&T::peers>(
+           "peers",
+           "The names, among `files`, of scenarios of other clusters. Each job goes where `auto` would send "
+           "it")}}.including(record_of(Tag<api::OptIn>{}), MemberOf<&T::opt_in>::step);
   return kRecord;
 }
 
@@ -63,15 +78,24 @@ const Record& record_of(Tag<api::Course>) {
       "Course",
       {field<&T::nodes>("nodes"), field<&T::gpus>("gpus"),
        field<&T::started>("started", "Of the jobs that are compared"), field<&T::rejected>("rejected"),
-       field<&T::preemptions>("preemptions"),
+       field<&T::preemptions>("preemptions"), field<&T::sent_to_peers>("sent_to_peers"),
        field<&T::mean_wait>("mean_wait",
                             "Seconds to the first start, or without one to the end of the period"),
        field<&T::p95_wait>("p95_wait"), field<&T::gpu_hours>("gpu_hours"),
        field<&T::gpu_utilization>("gpu_utilization", "Allocated, from 0 to 1"),
+       field<&T::currency>("currency"),
        field<&T::cost>("cost", "What jobs are charged, if anything has a price"),
-       field<&T::pool_bill>("pool_bill",
-                            "For the pools' nodes, also while they boot or idle; only in a replay"),
+       field<&T::pool_bill>("pool_bill", "For the pools' nodes, also while they boot or idle"),
        field<&T::carbon_kg>("carbon_kg", "By gpu_watts, if the intensity is known")}};
+  return kRecord;
+}
+
+const Record& record_of(Tag<api::PeerShare>) {
+  using T = api::PeerShare;
+  static const Record kRecord{"PeerShare",
+                              {field<&T::name>("name", "Its federation's name for it, or else its file's"),
+                               field<&T::jobs>("jobs"), field<&T::cost>("cost", "What it charges for those"),
+                               field<&T::currency>("currency"), field<&T::carbon_kg>("carbon_kg")}};
   return kRecord;
 }
 
@@ -105,7 +129,7 @@ const Record& record_of(Tag<api::WhatIf>) {
       {field<&T::since>("since"), field<&T::until>("until"),
        field<&T::jobs>("jobs", "Those whose waits are compared"), field<&T::currency>("currency"),
        field<&T::real>("real", "What happened"), field<&T::present>("present", "Replayed as the cluster is"),
-       field<&T::other>("other", "Replayed with the change"),
+       field<&T::other>("other", "Replayed with the change"), field<&T::peers>("peers", "Their part in that"),
        field<&T::queues>("queues", "From the greatest gain to the greatest loss"),
        field<&T::users>("users", "Likewise"), field<&T::fidelity>("fidelity"), field<&T::notes>("notes")}};
   return kRecord;

@@ -41,6 +41,13 @@ struct Capacity {
   std::vector<std::string> notes;
 };
 
+// What jobs would have asked for, where they could.
+struct OptIn {
+  bool spot = false;
+  std::optional<Duration> deadline;
+  Optimize optimize = Optimize::kNone;
+};
+
 struct WhatIfRequest {
   std::optional<Instant> since;
   std::optional<Instant> until;
@@ -48,6 +55,8 @@ struct WhatIfRequest {
   std::map<std::string, std::string> files;
   std::map<std::string, int> add;
   HostList without;
+  std::vector<std::string> peers;
+  OptIn opt_in;
 };
 
 // How the period went, or would have.
@@ -57,12 +66,23 @@ struct Course {
   std::int64_t started = 0;
   std::int64_t rejected = 0;
   std::int64_t preemptions = 0;
+  std::int64_t sent_to_peers = 0;
   double mean_wait = 0;
   double p95_wait = 0;
   double gpu_hours = 0;
   double gpu_utilization = 0;
+  std::string currency;
   std::optional<double> cost;
   std::optional<double> pool_bill;
+  std::optional<double> carbon_kg;
+};
+
+// What one peer would take of the jobs.
+struct PeerShare {
+  std::string name;
+  std::int64_t jobs = 0;
+  std::optional<double> cost;
+  std::string currency;
   std::optional<double> carbon_kg;
 };
 
@@ -91,6 +111,7 @@ struct WhatIf {
   Course real;
   Course present;
   Course other;
+  std::vector<PeerShare> peers;
   std::vector<Fortune> queues;
   std::vector<Fortune> users;
   Fidelity fidelity;

@@ -21,9 +21,8 @@ class GpuSet;
 struct HostList;
 struct Mount;
 struct Quantity;
-class SharedEnvironment;
-template <class T>
-class SharedList;
+template <class Container>
+class Shared;
 }  // namespace muster
 
 // Each field is named once, in a Record. Reading YAML, JSON and flags, writing JSON, the help text and the
@@ -207,16 +206,6 @@ struct Codec<std::vector<T>> : ListCodec<std::vector<T>> {};
 template <class T>
 struct Codec<std::set<T>> : ListCodec<std::set<T>> {};
 
-template <class T>
-struct Codec<SharedList<T>> : Codec<std::vector<T>> {
-  static void read(Reader& reader, const Value& value, SharedList<T>& into) {
-    Codec<std::vector<T>>::read(reader, value, into.edit());
-  }
-  static void write(JsonWriter& json, const SharedList<T>& from) {
-    Codec<std::vector<T>>::write(json, from.get());
-  }
-};
-
 // Reading adds to what is there, so that a flag can set one variable of a job file's many.
 template <class T>
 struct Codec<std::map<std::string, T>> {
@@ -242,13 +231,14 @@ struct Codec<std::map<std::string, T>> {
   }
 };
 
-template <>
-struct Codec<SharedEnvironment> {
-  static constexpr Type::Shape kShape = Type::Shape::kMap;
-
-  static void read(Reader& reader, const Value& value, SharedEnvironment& into);
-  static void write(JsonWriter& json, const SharedEnvironment& from);
-  static void schema(SchemaWriter& out);
+template <class Container>
+struct Codec<Shared<Container>> : Codec<Container> {
+  static void read(Reader& reader, const Value& value, Shared<Container>& into) {
+    Codec<Container>::read(reader, value, into.edit());
+  }
+  static void write(JsonWriter& json, const Shared<Container>& from) {
+    Codec<Container>::write(json, from.get());
+  }
 };
 
 template <class T>

@@ -216,14 +216,6 @@ template struct Codec<PortRange>;
 template struct Codec<NodeCount>;
 template struct Codec<Dependency>;
 
-void Codec<SharedEnvironment>::read(Reader& reader, const Value& value, SharedEnvironment& into) {
-  Codec<Environment>::read(reader, value, into.edit());
-}
-void Codec<SharedEnvironment>::write(JsonWriter& json, const SharedEnvironment& from) {
-  Codec<Environment>::write(json, from.get());
-}
-void Codec<SharedEnvironment>::schema(SchemaWriter& out) { Codec<Environment>::schema(out); }
-
 void Codec<std::string>::read(Reader& reader, const Value& value, std::string& into) {
   if (reader.expect(value, Value::Kind::kScalar)) into = value.text;
 }

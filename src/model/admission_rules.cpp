@@ -117,10 +117,12 @@ Result<> apply_rules(const Policy& policy, JobSpec& spec, const User& owner, con
     if (rule.caps.time) longest = std::min(longest.value_or(*rule.caps.time), *rule.caps.time);
   }
   // No limit would be above any cap. A shorter one of the queue's is filled in later.
-  const std::optional<Duration> usual =
-      leaf.rules.default_time ? leaf.rules.default_time : leaf.rules.max_time;
-  if (!spec.time && longest && usual.value_or(*longest) >= *longest) spec.time = longest;
+  if (!spec.time && longest && usual_time_in(leaf).value_or(*longest) >= *longest) spec.time = longest;
   return {};
+}
+
+std::optional<Duration> usual_time_in(const Queue& leaf) {
+  return leaf.rules.default_time ? leaf.rules.default_time : leaf.rules.max_time;
 }
 
 Result<> check_caps(const Policy& policy, const JobSpec& spec, const User& owner, const Queue& leaf) {

@@ -16,4 +16,7 @@ namespace muster {
 [[nodiscard]] std::vector<ImagePatterns> allowed_images(const Policy& policy, const User& owner,
                                                         const Queue& leaf);
 
+// The limit of a job there that names neither a time nor a node set.
+[[nodiscard]] std::optional<Duration> usual_time_in(const Queue& leaf);
+
 }  // namespace muster

@@ -55,6 +55,7 @@ struct Changes {
   std::vector<std::string> removed_nodes;
   std::optional<std::vector<Booking>> bookings;  // All of them, if any has changed.
   std::vector<PoolHistory> pools;                // Likewise.
+  std::vector<Rental> rentals;                   // That are over. Only ever with `pools`.
   GridForecasts grid;                            // Those that are new.
   std::vector<BudgetStatus> budget_news;         // Those that have come near their end, or to it. Not stored.
 

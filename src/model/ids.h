@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/shared.h"
+
 namespace muster {
 
 // Rises with the order of submission, and is never used twice.
@@ -41,7 +43,7 @@ struct User {
   Uid uid{};
   Gid gid{};
   std::string name;
-  std::vector<std::string> groups;  // Those of the user's groups that the configuration names.
+  SharedList<std::string> groups;  // Those of the user's groups that the configuration names.
 };
 
 // Orders names as people do: n2 before n10.

@@ -206,7 +206,7 @@ struct Job {
 
   Boxed<Hold> hold;
   Boxed<Instant> released;  // From its last hold.
-  std::vector<Awaited> waiting_for;
+  SharedList<Awaited> waiting_for;
   Boxed<std::string> unmet;  // Why its dependencies never can be met, if it waits all the same.
   Boxed<Instant> not_before;
   Boxed<Instant> retry_at;

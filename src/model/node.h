@@ -14,7 +14,7 @@
 #include "model/mig.h"
 #include "model/pods.h"
 #include "model/resources.h"
-#include "model/shared_list.h"
+#include "model/shared.h"
 #include "model/time.h"
 
 namespace muster {

@@ -72,6 +72,15 @@ struct PoolHistory {
   [[nodiscard]] double reclaim_rate(double live_hours, Instant now) const;
 };
 
+// One machine's time, from its creation until it was gone.
+struct Rental {
+  std::string pool;
+  std::string node;
+  Instant from;
+  Instant until;
+  double price = 0;  // For an hour.
+};
+
 // A pool as it stands.
 struct PoolStatus {
   std::string name;

@@ -1,28 +1,23 @@
 #include "model/spec_pool.h"
 
-#include <functional>
-#include <string_view>
 #include <utility>
+
+#include "model/digest.h"
+#include "model/prefetch.h"
 
 namespace muster {
 namespace {
 
 // Specs that differ only in other fields take turns in one place, and are shared less.
 std::uint64_t hash_of(const JobSpec& spec, Uid owner) {
-  std::uint64_t hash = std::to_underlying(owner);
-  const auto mix = [&](std::uint64_t bits) { hash = (hash ^ bits ^ (hash >> 32)) * 0x9E3779B97F4A7C15U; };
-  const auto mix_text = [&](std::string_view text) { mix(std::hash<std::string_view>()(text)); };
   const TaskGroup& group = spec.groups.front();
-  for (const std::string* text :
-       {&spec.name, &spec.queue, &spec.directory, &group.script, &group.placing.within})
-    mix_text(*text);
-  if (!group.command.words.empty()) mix_text(group.command.words.front());
-  for (const std::int64_t number :
-       {std::int64_t{spec.priority}, std::int64_t{group.nodes.value_or(0)}, group.gpus.count,
-        group.cpus.value_or(MilliCpus{}).count, group.memory.value_or(Bytes{}).count,
-        spec.time.value_or(0s).count(), spec.checkpoint.value_or(0s).count()})
-    mix(number);
-  return hash;
+  Digest digest;
+  digest.add(owner).add(spec.name).add(spec.queue).add(spec.directory).add(spec.priority);
+  digest.add(spec.time.value_or(0s).count()).add(spec.checkpoint.value_or(0s).count());
+  digest.add(group.script).add(group.placing.within).add(group.nodes.value_or(0)).add(group.gpus.count);
+  digest.add(group.cpus.value_or(MilliCpus{}).count).add(group.memory.value_or(Bytes{}).count);
+  if (!group.command.words.empty()) digest.add(group.command.words.front());
+  return digest.value();
 }
 
 // An array has its spec to itself anyway. The scheduler tells jobs with inputs apart by theirs.
@@ -34,7 +29,9 @@ bool is_worth_sharing(const JobSpec& spec) {
 
 void SpecPool::give(Job& job, JobSpec spec) {
   constexpr std::size_t kFew = 1024;
-  spec.env.share_with(last_environments_[job.owner.uid]);
+  Last& last = of_user_[job.owner.uid];
+  spec.env.share_with(last.env);
+  job.owner.groups.share_with(last.groups);
   job.words = is_worth_sharing(spec) ? OwnWords::take_from(spec) : OwnWords();
   if (job.words.empty()) {
     job.spec = std::make_shared<const JobSpec>(std::move(spec));
@@ -46,6 +43,8 @@ void SpecPool::give(Job& job, JobSpec spec) {
   }
   std::weak_ptr<const JobSpec>& latest = latest_[hash_of(spec, job.owner.uid)];
   job.spec = latest.lock();
+  prefetch(job.spec.get());
+  if (job.spec) prefetch(job.spec->groups.data());
   if (job.spec && *job.spec == spec) return;
   latest = job.spec = std::make_shared<const JobSpec>(std::move(spec));
 }

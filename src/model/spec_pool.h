@@ -17,7 +17,12 @@ class SpecPool {
 
  private:
   std::unordered_map<std::uint64_t, std::weak_ptr<const JobSpec>> latest_;  // By a hash of its main fields.
-  std::unordered_map<Uid, SharedEnvironment> last_environments_;
+  struct Last {
+    SharedEnvironment env;
+    SharedList<std::string> groups;
+  };
+
+  std::unordered_map<Uid, Last> of_user_;
   std::size_t tidy_at_ = 0;
 };
 

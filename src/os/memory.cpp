@@ -1,6 +1,7 @@
 #include "os/memory.h"
 
 #include <malloc.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <tuple>
 
 #include "os/files.h"
+#include "os/process.h"
 
 namespace muster::os {
 namespace {
@@ -61,6 +63,23 @@ void prefer_huge_pages() {
   ::free(more_than_is_left);
   auto size = static_cast<std::size_t>(static_cast<char*>(::sbrk(0)) - static_cast<char*>(begin));
   if (std::align(kHugePage, kHugePage, begin, size) != nullptr) ::madvise(begin, size, MADV_HUGEPAGE);
+}
+
+void prefer_larger_caches(char** arguments) {
+  constexpr const char* kVariable = "GLIBC_TUNABLES";
+  constexpr const char* kSetting = "glibc.malloc.tcache_count=512:glibc.malloc.mxfast=0";
+  // NOLINTBEGIN(concurrency-mt-unsafe): this runs before there are threads.
+  if (const char* given = ::getenv(kVariable)) {
+    if (std::string_view(given) == kSetting) ::unsetenv(kVariable);  // It is not for our children.
+    return;
+  }
+  const Result<std::string> program = own_program();
+  // glibc strips it from a program with capabilities, which would then start anew for ever.
+  if (!program || ::getauxval(AT_SECURE) != 0) return;
+  ::setenv(kVariable, kSetting, 1);
+  ::execv(program->c_str(), arguments);
+  ::unsetenv(kVariable);
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 }  // namespace muster::os

@@ -8,7 +8,7 @@
 namespace muster::protocol {
 
 std::string new_retry_key() {
-  return fmt::format("{:012x}{}", os::now().time_since_epoch().count(), os::random_hex(10));
+  return fmt::format("~{:012x}{}", os::now().time_since_epoch().count(), os::random_hex(10));
 }
 
 }  // namespace muster::protocol

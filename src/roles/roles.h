@@ -6,13 +6,14 @@
 #include "cli/command.h"
 #include "server/server.h"
 
-// The commands that make this process a server, an agent, both, or a simulated cluster.
+// The commands that need more than a client: the server's code, the agent's or the simulator's.
 namespace muster::roles {
 
 [[nodiscard]] cli::Command up_command();
 [[nodiscard]] cli::Command server_command();
 [[nodiscard]] cli::Command doctor_command();
 [[nodiscard]] cli::Command sim_command();
+[[nodiscard]] cli::Command whatif_command();
 [[nodiscard]] cli::Command import_command();
 [[nodiscard]] cli::Command link_command();
 [[nodiscard]] std::vector<cli::Command> agent_commands();

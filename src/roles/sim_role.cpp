@@ -7,8 +7,6 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "format/grid_forecasts.h"
-#include "format/slurm_topology.h"
 #include "format/units.h"
 #include "model/config_doubts.h"
 #include "model/limits.h"
@@ -18,7 +16,7 @@
 #include "roles/roles.h"
 #include "roles/sim_report.h"
 #include "sim/federating.h"
-#include "sim/openb.h"
+#include "sim/scenario_files.h"
 #include "sim/trace.h"
 
 namespace muster::roles {
@@ -53,30 +51,10 @@ class ProgressLine {
   bool drawn_ = false;
 };
 
-// The file's first value is the scenario's start.
-Result<> load_grid(GridSource& source, Optimize aim, const std::string& scenario) {
-  if (source.file.empty()) return {};
-  source.file = format::path_beside(scenario, source.file);
-  const Result<std::string> bytes = os::read_file(source.file);
-  MUSTER_TRY(bytes);
-  const Result<Series> series = format::parse_grid_sheet(*bytes, source, aim);
-  MUSTER_TRY(series);
-  source.fixed = series->shifted(-series->steps().front().from.time_since_epoch());
-  return {};
-}
-
 Result<sim::Scenario> read_scenario(const std::string& file) {
-  const Result<std::string> text = os::read_file(file, limits::kScenarioBytes);
-  MUSTER_TRY(text);
-  if (std::optional<Result<sim::Scenario>> nodes = sim::read_openb_nodes(*text, file))
-    return std::move(*nodes);
-  Result<sim::Scenario> scenario = sim::parse_scenario(*text, file);
-  MUSTER_TRY(scenario);
-  MUSTER_TRY(format::load_topology(scenario->config, file,
-                                   [](const std::string& path) { return os::read_file(path); }));
-  for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost})
-    MUSTER_TRY(load_grid(scenario->config.source_of(aim), aim, file));
-  return scenario;
+  return sim::load_scenario(file, [&](const std::string& path) {
+    return path == file ? os::read_file(path, limits::kScenarioBytes) : os::read_file(path);
+  });
 }
 
 Result<std::optional<sim::Trace>> trace_of(const cli::Invocation& invocation) {
@@ -143,11 +121,12 @@ Result<> add_peers(std::vector<sim::Run>& runs, const std::string& files) {
   const std::string& home = runs[0].scenario.config.federation.name;
   const std::int64_t offered = std::ssize(runs[0].scenario.jobs);
   ProgressLine progress("choosing clusters");
-  const auto taken = sim::route_jobs(clusters, (home.empty() ? "home" : home) + ":", std::ref(progress));
-  MUSTER_TRY(taken);
+  const auto berths = sim::route_jobs(clusters, (home.empty() ? "home" : home) + ":", std::ref(progress));
+  MUSTER_TRY(berths);
   for (std::size_t at = 1; at < runs.size(); ++at)
-    runs[at].notes.push_back(
-        fmt::format("it takes {} of the {} of {}", (*taken)[at], counted(offered, "job"), runs[0].name));
+    runs[at].notes.push_back(fmt::format("it takes {} of the {} of {}",
+                                         std::ranges::count(*berths, at, &sim::Berth::cluster),
+                                         counted(offered, "job"), runs[0].name));
   return {};
 }
 

@@ -44,17 +44,15 @@ Result<std::optional<JobId>> submitted_before(Services& services, Uid owner, con
     return fail(ErrorCode::kTooLarge,
                 fmt::format("Idempotency-Key may have up to {} bytes", limits::kNameBytes));
   }
-  const auto in_flight = services.keys_in_flight.find({owner, key});
-  if (in_flight != services.keys_in_flight.end()) return in_flight->second;
-  return services.jobs.store().find_retry_key(owner, key);
+  return services.retry_keys.find(owner, key, services.jobs.store());
 }
 
 void remember_key(Services& services, Uid owner, const std::string& key, JobId id) {
   if (key.empty()) return;
   services.engine.batch().retry_keys.emplace(id, key);
-  services.keys_in_flight.emplace(std::pair(owner, key), id);
+  services.retry_keys.add(owner, key, id);
   services.engine.when_durable(
-      [&services, entry = std::pair(owner, key)](const Result<>&) { services.keys_in_flight.erase(entry); });
+      [&services, owner, key](const Result<>&) { services.retry_keys.settle(owner, key); });
 }
 
 Result<> permit(Services& services, const Call& call, JobSpec& spec) {
@@ -95,7 +93,7 @@ Result<> once_admitted(Services& services, const Call& call, JobSpec spec, const
   PolicyQuestion question{.action = std::string(call.action),
                           .by = call.caller.actor.user.name,
                           .user = owner.name,
-                          .groups = owner.groups,
+                          .groups = owner.groups.get(),
                           .job = spec};
   MUSTER_TRY(validate(spec));
   MUSTER_TRY(apply_rules(policy, question.job, owner, **leaf));

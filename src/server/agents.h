@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -7,7 +8,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 
 #include "net/stream.h"
 #include "protocol/messages.h"
@@ -102,7 +102,7 @@ class Agents {
   Meter& meter_;
   ServeTunnel serve_tunnel_;
   std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
-  std::unordered_map<std::string, Session*> by_node_;  // Those that have said hello.
+  boost::unordered_flat_map<std::string, Session*> by_node_;  // Those that have said hello.
   Stalls stalls_;
   std::int64_t last_session_ = 0;
   std::int64_t last_read_ = 0;

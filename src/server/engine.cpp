@@ -84,6 +84,11 @@ void Engine::stand_down(const Error& why) {
   hooks_.on_deposed(why);
 }
 
+void Engine::hurry() {
+  constexpr std::size_t kWorthACommit = 24;
+  if (!committing_ && waiters_.size() >= kWorthACommit) turn();
+}
+
 void Engine::wake() {
   if (!std::exchange(woken_, true)) loop_.post([this] { turn(); });
 }

@@ -48,6 +48,9 @@ class Engine {
   void audit(AuditRecord record);
   // Calls back when all that has been changed so far is durable, or has been undone.
   void when_durable(Waiter waiter);
+  // Begins a commit now if many wait for one, so that the disk works while the requests behind them are read.
+  // Requires: no change is half made.
+  void hurry();
   // Fails from a failed commit until the store works again. Changes made meanwhile are dropped.
   [[nodiscard]] Result<> writable() const;
 

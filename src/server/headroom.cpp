@@ -9,24 +9,26 @@
 
 namespace muster::server {
 
-std::unexpected<Error> Headroom::refuse(const std::string& how, std::string_view setting, Instant now) {
+Result<> Headroom::check(const control::Cluster& cluster, Instant now) {
+  const std::string why = why_full(cluster, now);
+  if (why.empty()) return {};
   ++refusals_;
   if (std::chrono::abs(now - logged_at_) >= 1min) {
     logged_at_ = now;
-    os::warn("putting submissions off, since {}: see `{}`", how, setting);
+    os::warn("putting submissions off, since {}", why);
   }
-  return fail(ErrorCode::kUnavailable, "the server is full: " + how,
-              fmt::format("{}; try again when jobs have ended, or have an administrator raise `{}`",
-                          protocol::kNothingSubmitted, setting));
+  return fail(ErrorCode::kUnavailable, "the server is full: " + why,
+              fmt::format("{}; try again when jobs have ended, or have an administrator raise that",
+                          protocol::kNothingSubmitted));
 }
 
-Result<> Headroom::check(const control::Cluster& cluster, Instant now) {
+std::string Headroom::why_full(const control::Cluster& cluster, Instant now) {
   const Config& config = cluster.config();
   if (cluster.live_jobs() >= config.max_jobs)
-    return refuse(fmt::format("it holds {}", counted(cluster.live_jobs(), "job")), "max_jobs", now);
+    return fmt::format("it holds {} (`max_jobs`)", counted(cluster.live_jobs(), "job"));
   if (now >= measured_at_ + 1s || now < measured_at_) measure(config, now);
-  if (resident_ <= most_) return {};
-  return refuse(fmt::format("it uses more than {} of memory", to_text(most_)), "max_memory", now);
+  return resident_ <= most_ ? ""
+                            : fmt::format("it uses more than {} of memory (`max_memory`)", to_text(most_));
 }
 
 void Headroom::measure(const Config& config, Instant now) {

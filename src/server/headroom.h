@@ -10,10 +10,11 @@ class Headroom {
   // kUnavailable if it is full.
   [[nodiscard]] Result<> check(const control::Cluster& cluster, Instant now);
 
+  // "it holds 5 jobs (`max_jobs`)". Empty unless it is full.
+  [[nodiscard]] std::string why_full(const control::Cluster& cluster, Instant now);
   [[nodiscard]] std::int64_t refusals() const { return refusals_; }
 
  private:
-  [[nodiscard]] std::unexpected<Error> refuse(const std::string& how, std::string_view setting, Instant now);
   void measure(const Config& config, Instant now);
 
   Instant measured_at_;

@@ -75,7 +75,8 @@ Result<Caller> Identity::identify(const Origin& origin, std::string_view token) 
 Result<Caller> Identity::identify(const protocol::SignedIn& person, const Sso& sso) {
   Result<User> user = account_for(person, sso);
   MUSTER_TRY(user);
-  for (const std::string& group : person.groups) user->groups.push_back(std::string(kSsoGroupPrefix) + group);
+  for (const std::string& group : person.groups)
+    user->groups.edit().push_back(std::string(kSsoGroupPrefix) + group);
   return Caller{.proof = Proof::kIdentityToken,
                 .actor = {.user = with_groups(std::move(*user))},
                 .terms = {.expires = person.expires, .signed_in_as = person.name}};
@@ -228,13 +229,16 @@ User Identity::with_groups(User user) {
   // A policy engine may ask for any.
   const bool all_matter = engine_.cluster().config().security.admission.webhook.has_value();
   const auto matters = [&](const std::string& group) { return all_matter || named.contains(group); };
-  std::erase_if(user.groups, [&](const std::string& group) {
-    return !group.starts_with(kSsoGroupPrefix) || !matters(group);
+  std::vector<std::string> groups;
+  std::ranges::copy_if(user.groups, std::back_inserter(groups), [&](const std::string& group) {
+    return group.starts_with(kSsoGroupPrefix) && matters(group);
   });
-  if (named.empty() && !all_matter) return user;
-  std::optional<std::vector<std::string>>& all = account_of(user.uid).groups;
-  if (!all) all = os::group_names(user.uid);
-  std::ranges::copy_if(*all, std::back_inserter(user.groups), matters);
+  if (!named.empty() || all_matter) {
+    std::optional<std::vector<std::string>>& all = account_of(user.uid).groups;
+    if (!all) all = os::group_names(user.uid);
+    std::ranges::copy_if(*all, std::back_inserter(groups), matters);
+  }
+  user.groups = std::move(groups);
   return user;
 }
 

@@ -19,6 +19,7 @@
 #include "server/headroom.h"
 #include "server/job_reader.h"
 #include "server/rate_limit.h"
+#include "server/retry_keys.h"
 #include "server/sessions.h"
 #include "server/single_sign_on.h"
 #include "server/tallies.h"
@@ -70,7 +71,7 @@ struct Services {
   std::string address;  // Where others reach this server over TCP.
   std::string store;
   std::int64_t epoch = 0;
-  std::map<std::pair<Uid, std::string>, JobId> keys_in_flight;  // Retry keys that the store has yet to get.
+  RetryKeys retry_keys;
   std::map<JobId, std::list<WaitingStep>> waiting_steps;
   Tickets tickets;
   RateLimit rates;

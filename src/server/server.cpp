@@ -5,148 +5,29 @@
 
 #include "control/workflows.h"
 #include "format/config_file.h"
-#include "format/slurm_topology.h"
 #include "kube/driver.h"
 #include "net/socket_peer.h"
 #include "os/clock.h"
-#include "os/files.h"
 #include "os/log.h"
 #include "os/process.h"
 #include "os/users.h"
 #include "protocol/endpoint.h"
 #include "server/alerts.h"
 #include "server/chronicle.h"
+#include "server/configuring.h"
 #include "server/courier.h"
 #include "server/grid_watch.h"
 #include "server/lease.h"
 #include "server/meter.h"
-#include "server/migrating.h"
+#include "server/opening.h"
 #include "server/prober.h"
 #include "server/providers.h"
 #include "server/reports.h"
 #include "server/routes.h"
-#include "server/standby.h"
 #include "server/surveyor.h"
 #include "server/timetable.h"
 
 namespace muster::server {
-namespace {
-
-// A state folder, locked and read.
-struct Opened {
-  os::Fd lock;
-  store::Store writer;
-  store::Store lookups;
-  store::Store listings;
-  store::Store lease;
-  Keys keys;
-  SavedCluster saved;
-  std::vector<StoredToken> tokens;
-  std::vector<StoredSecret> secrets;
-  AuditHead audit_head;
-};
-
-// Or agents would find a new cluster, whose key they don't know.
-Result<> check_not_left_behind(store::Store& store, const std::string& state) {
-  const std::string file = store_location(state, {});
-  const Result<store::Settings> settings = store.settings();
-  MUSTER_TRY(settings);
-  if (settings->contains("cluster") || !os::exists(file)) return {};
-  return fail(
-      ErrorCode::kConflict, fmt::format("'{}' holds no cluster, but '{}' does", store.name(), file),
-      fmt::format("to move it, run `muster restore {} --config FILE`; for a new one, move that file aside",
-                  file));
-}
-
-// What is left in SQLite has the same keys and would get a later epoch, so agents would follow it.
-Result<> check_has_not_moved(const std::string& state, const Config& config) {
-  if (!config.database.empty() || !os::exists(server_id_file(state))) return {};
-  return fail(
-      ErrorCode::kConflict, fmt::format("the server of '{}' has used PostgreSQL", state),
-      fmt::format("name its configuration with --config. To go back to SQLite, restore a backup here, "
-                  "or delete '{}' to use what was left",
-                  server_id_file(state)));
-}
-
-Result<std::int64_t> take_lead(store::Store& store, const Options& options, const Config& config) {
-  if (!store.is_shared()) return store.take_lead({});
-  MUSTER_TRY(check_not_left_behind(store, options.state));
-  const Result<store::Candidate> candidate = candidate_for(options, config);
-  MUSTER_TRY(candidate);
-  return store.take_lead(*candidate);
-}
-
-Result<Opened> open_state(const Options& options, const Config& config) {
-  Result<os::Fd> lock = os::claim_folder(options.state, "server or agent");
-  MUSTER_TRY(lock);
-  MUSTER_TRY(check_has_not_moved(options.state, config));
-  const std::string file = store_location(options.state, config);
-  Result<store::Store> writer = open_store(file, options.state);
-  MUSTER_TRY(writer);
-  // A damaged file is refused before anything is written. A shared store stands still only once we lead.
-  Result<SavedCluster> saved = writer->is_shared() ? SavedCluster{} : writer->load();
-  MUSTER_TRY(saved);
-  const Result<std::int64_t> epoch = take_lead(*writer, options, config);
-  MUSTER_TRY(epoch);
-  if (writer->is_shared()) saved = writer->load();
-
-  MUSTER_TRY(saved);
-  MUSTER_TRY(check_finds_machines(saved->nodes, *writer, config));
-  Result<std::vector<StoredToken>> tokens = writer->tokens();
-  MUSTER_TRY(tokens);
-  Result<std::vector<StoredSecret>> secrets = writer->secrets();
-  MUSTER_TRY(secrets);
-  Result<store::AuditBounds> audit = writer->audit_bounds();
-  MUSTER_TRY(audit);
-  Result<Keys> keys = load_keys(*writer, *epoch);
-  MUSTER_TRY(keys);
-  Result<store::Store> lookups = store::Store::open_for_reading(file, store::kLease);
-  MUSTER_TRY(lookups);
-  Result<store::Store> listings = store::Store::open_for_reading(file, 1min);
-  MUSTER_TRY(listings);
-  Result<store::Store> lease = store::Store::open_for_reading(file, store::kLease);
-  MUSTER_TRY(lease);
-  return Opened{.lock = std::move(*lock),
-                .writer = std::move(*writer),
-                .lookups = std::move(*lookups),
-                .listings = std::move(*listings),
-                .lease = std::move(*lease),
-                .keys = std::move(*keys),
-                .saved = std::move(*saved),
-                .tokens = std::move(*tokens),
-                .secrets = std::move(*secrets),
-                .audit_head = std::move(audit->head)};
-}
-
-// A simulation needs none of this.
-Result<> check_can_reach(const Config& config) {
-  for (const Pool& pool : config.pools) {
-    if (pool.provider.empty())
-      return fail(ErrorCode::kInvalid, fmt::format("pool '{}' has no `provider`", pool.name),
-                  "give local, ec2, or the absolute path of a program");
-  }
-  for (const PeerCluster& peer : config.federation.peers) {
-    if (const Result<net::Endpoint> where = protocol::parse_endpoint(peer.server, peer.token); !where)
-      return fail(ErrorCode::kInvalid, fmt::format("peer '{}': {}", peer.name, where.error().message),
-                  where.error().hint);
-  }
-  return {};
-}
-
-void warn_of_unknown_users(const Config& config, std::vector<std::string>& warnings) {
-  const auto check = [&](std::string_view key, const std::string& user) {
-    if (!os::find_account(user))
-      warnings.push_back(fmt::format("{}: this machine has no user '{}'", key, user));
-  };
-  for (const std::string& admin : config.admins) check("admins", admin);
-  for (const Grant& grant : config.security.roles) {
-    for (const std::string& user : grant.users) check("roles", user);
-  }
-  if (!config.security.sso) return;
-  for (const AccountRule& rule : config.security.sso->accounts) check("sso", rule.account);
-}
-
-}  // namespace
 
 // Wires the parts together.
 class Server::Parts {
@@ -362,8 +243,11 @@ class Server::Parts {
       return;
     }
     net::HttpService service{
-        .handle = [this, origin = std::move(origin),
-                   seat = std::move(seat)](const auto& exchange) { dispatch(services_, exchange, origin); },
+        .handle =
+            [this, origin = std::move(origin), seat = std::move(seat)](const auto& exchange) {
+              dispatch(services_, exchange, origin);
+              engine_.hurry();
+            },
         .refuse = [](const auto& exchange, const Error& error) { Call{.exchange = exchange}.refuse(error); }};
     if (!is_trusted) service.seat_large_request = [this, peer] { return large_requests_.take(peer); };
     net::serve_http(loop_, std::move(stream), std::make_shared<const net::HttpService>(std::move(service)));
@@ -432,27 +316,6 @@ class Server::Parts {
   std::string listening_as_configured_;
   format::HostPort bound_;
 };
-
-Result<Config> read_config(const std::string& file) {
-  if (file.empty()) return Config{};
-  return format::load_config(file, [](const std::string& path) { return os::read_file(path); });
-}
-
-Result<Config> read_config(const Options& options) {
-  if (options.config_map.empty()) return read_config(options.config_file);
-  return format::load_config(kube::kConfigEntry, [&](const std::string& path) -> Result<std::string> {
-    const auto entry = options.config_map_files.find(path.substr(path.rfind('/') + 1));
-    if (entry != options.config_map_files.end()) return entry->second;
-    return fail(ErrorCode::kInvalid,
-                fmt::format("the ConfigMap {} has no entry {}", options.config_map, path));
-  });
-}
-
-std::string store_location(const std::string& state, const Config& config) {
-  return config.database.empty() ? state + "/muster.db" : config.database;
-}
-
-std::string server_id_file(const std::string& state) { return state + "/server-id"; }
 
 Result<Server> Server::start(net::Loop& loop, Options options) {
   Result<Config> config = read_config(options);

@@ -31,6 +31,7 @@ Result<> status(Services& services, const Call& call) {
                          .pin = services.keys.pin,
                          .job = call.caller.job,
                          .storage_error = writable ? "" : to_text(writable.error()),
+                         .why_full = services.headroom.why_full(services.engine.cluster(), os::now()),
                          .store = services.store,
                          .epoch = services.epoch,
                          .kubernetes = services.kubernetes()});

@@ -67,6 +67,21 @@ Result<bool> answer_repeat(Services& services, const Call& call, const std::stri
   return earlier->has_value();
 }
 
+// It calls back later.
+void foresee(Services& services, Result<control::Submission> job,
+             std::function<void(Result<api::Job>)> then) {
+  const control::Cluster& cluster = services.engine.cluster();
+  if (job && sim::Forecaster::can_copy(cluster)) {
+    services.forecasts.run(
+        [picture = cluster.picture(os::now()), job = std::move(*job)] { return sim::dry_run(picture, job); },
+        std::move(then));
+    return;
+  }
+  Result<api::Job> outlook =
+      job ? sim::dry_run(cluster, std::move(*job), os::now()) : std::unexpected(job.error());
+  services.forecasts.run([outlook = std::move(outlook)] { return outlook; }, std::move(then));
+}
+
 }  // namespace
 
 void foresee_here(Services& services, const Call& call, JobSpec spec,
@@ -74,12 +89,10 @@ void foresee_here(Services& services, const Call& call, JobSpec spec,
   Result<> allowed = permit(services, call, spec);
   if (allowed && !spec.secret_names().empty())
     allowed = services.secrets.check_are_there(spec, call.caller.actor.user);
-  services.forecasts.run(
-      [allowed, picture = services.engine.cluster().picture(os::now()),
-       job = submission_of(services, call, std::move(spec))] {
-        return allowed ? sim::dry_run(picture, job) : std::unexpected(allowed.error());
-      },
-      std::move(then));
+  foresee(services,
+          allowed ? Result<control::Submission>(submission_of(services, call, std::move(spec)))
+                  : std::unexpected(allowed.error()),
+          std::move(then));
 }
 
 Result<> submit_here(Services& services, const Call& call, const std::string& key) {
@@ -116,14 +129,12 @@ Result<> submit(Services& services, const Call& call) {
 Result<> dry_run(Services& services, const Call& call) {
   Result<JobSpec> spec = permitted_spec(services, call);
   MUSTER_TRY(spec);
-  return once_admitted(
-      services, call, std::move(*spec), call.caller.actor.user, [&services, call](JobSpec admitted) {
-        services.forecasts.run(
-            [picture = services.engine.cluster().picture(os::now()),
-             job = submission_of(services, call, std::move(admitted))] { return sim::dry_run(picture, job); },
-            [call](const Result<api::Job>& job) { call.reply(job); });
-        return Result<>();
-      });
+  return once_admitted(services, call, std::move(*spec), call.caller.actor.user,
+                       [&services, call](JobSpec admitted) {
+                         foresee(services, submission_of(services, call, std::move(admitted)),
+                                 [call](const Result<api::Job>& job) { call.reply(job); });
+                         return Result<>();
+                       });
 }
 
 // What a manager can't do to another's job, since it would reach its files, its variables or its output.

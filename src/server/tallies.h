@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -27,7 +28,7 @@ struct Tallies {
   void add(const Changes& changes, const control::JobTable::Snapshot& before);
   [[nodiscard]] api::RecentWaits recent_waits(Instant now) const;
 
-  std::map<std::string, OfQueue> queues;
+  boost::unordered_flat_map<std::string, OfQueue> queues;
   std::map<std::string_view, std::int64_t> requests;  // By the names of the routes.
   Histogram waits{{1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 24 * 3600, 7 * 24 * 3600}};
   std::deque<std::pair<Instant, double>> last_waits;

@@ -19,7 +19,7 @@ std::vector<std::size_t> jobs_that_may_leave(const Scenario& home) {
   std::vector<std::size_t> free;
   for (std::size_t index = 0; index < home.jobs.size(); ++index) {
     const ScenarioJob& job = home.jobs[index];
-    const bool is_tied = !job.after.empty() || !job.near.empty() || !job.apart_from.empty();
+    const bool is_tied = job.stays_home || !job.after.empty() || !job.near.empty() || !job.apart_from.empty();
     if (!is_tied && !named.contains(job.spec.name) && job.submit <= home.until.value_or(job.submit))
       free.push_back(index);
   }
@@ -27,8 +27,16 @@ std::vector<std::size_t> jobs_that_may_leave(const Scenario& home) {
   return free;
 }
 
-ScenarioJob as_sent(ScenarioJob job, const std::string& prefix) {
+bool has_leaf(const std::vector<QueueConfig>& queues, const std::string& name) {
+  return std::ranges::any_of(queues, [&](const QueueConfig& queue) {
+    return queue.queues.empty() ? queue.name == name : has_leaf(queue.queues, name);
+  });
+}
+
+ScenarioJob as_sent(ScenarioJob job, const Scenario& peer, const std::string& prefix) {
   job.spec.name.insert(0, prefix);
+  job.is_guest = true;
+  if (job.takes_any_queue && !has_leaf(peer.config.queues, job.spec.queue)) job.spec.queue.clear();
   return job;
 }
 
@@ -48,13 +56,14 @@ std::size_t winner_among(std::span<Bidder> bidders, const JobSpec& spec) {
 Result<std::vector<std::size_t>> destinations_of(std::span<const std::size_t> jobs,
                                                  std::span<Scenario* const> clusters,
                                                  const std::string& prefix, const Progress& progress) {
+  if (jobs.empty()) return {};
   const Scenario& home = *clusters.front();
   std::vector<Scenario> offered(clusters.size());
   std::vector<Bidder> bidders;
   for (std::size_t at = 0; at < clusters.size(); ++at) {
     offered[at] = *clusters[at];
     for (const std::size_t job : at == 0 ? std::span<const std::size_t>() : jobs)
-      offered[at].jobs.push_back(as_sent(home.jobs[job], prefix));
+      offered[at].jobs.push_back(as_sent(home.jobs[job], *clusters[at], prefix));
     MUSTER_TRY(bidders.emplace_back(offered[at]).begin());
   }
   std::vector<std::size_t> destinations(jobs.size());
@@ -81,22 +90,23 @@ Bid bid_of(std::string cluster, const Result<api::Job>& outlook) {
           .carbon_kg = outlook->estimated_carbon_kg};
 }
 
-Result<std::vector<std::int64_t>> route_jobs(std::span<Scenario* const> clusters, const std::string& prefix,
-                                             const Progress& progress) {
+Result<std::vector<Berth>> route_jobs(std::span<Scenario* const> clusters, const std::string& prefix,
+                                      const Progress& progress) {
   Scenario& home = *clusters.front();
-  const std::vector<std::size_t> jobs = jobs_that_may_leave(home);
+  const std::vector<std::size_t> jobs =
+      clusters.size() > 1 ? jobs_that_may_leave(home) : std::vector<std::size_t>();
   const Result<std::vector<std::size_t>> destinations = destinations_of(jobs, clusters, prefix, progress);
   MUSTER_TRY(destinations);
 
-  std::vector<std::size_t> cluster_of(home.jobs.size());
-  for (std::size_t turn = 0; turn < jobs.size(); ++turn) cluster_of[jobs[turn]] = (*destinations)[turn];
-  std::vector<std::int64_t> taken(clusters.size());
+  std::vector<Berth> berths(home.jobs.size());
+  for (std::size_t turn = 0; turn < jobs.size(); ++turn) berths[jobs[turn]].cluster = (*destinations)[turn];
   for (std::size_t index = 0; ScenarioJob & job : std::exchange(home.jobs, {})) {
-    const std::size_t at = cluster_of[index++];
-    clusters[at]->jobs.push_back(at == 0 ? std::move(job) : as_sent(std::move(job), prefix));
-    ++taken[at];
+    Berth& berth = berths[index++];
+    Scenario& taker = *clusters[berth.cluster];
+    berth.index = taker.jobs.size();
+    taker.jobs.push_back(berth.cluster == 0 ? std::move(job) : as_sent(std::move(job), taker, prefix));
   }
-  return taken;
+  return berths;
 }
 
 }  // namespace muster::sim

@@ -12,7 +12,13 @@ namespace {
 // Each is about a second.
 constexpr std::int64_t kWorkForEstimates = 4'000'000;
 constexpr std::int64_t kWorkForAdvice = 2'000'000;
-constexpr std::int64_t kWorkToCopyARecord = 8;
+constexpr std::int64_t kWorkToCopyARecord = 16;
+
+// A step costs more where plans look at many queues, and where records are too many for the caches.
+std::int64_t weight_of_a_step(const control::Cluster& cluster) {
+  return 1 + (std::ssize(cluster.policy().queues()) / 64) +
+         ((cluster.live_jobs() + cluster.node_count()) / 8192);
+}
 
 control::Cluster decided(control::Cluster cluster, Instant now) {
   while (cluster.decide(now, 1000)) {
@@ -51,13 +57,24 @@ void add_estimates(api::Job& view, const Job& job, const control::Picture& pictu
   if (knows_carbon) view.estimated_carbon_kg = carbon_kg;
 }
 
+// Of a job that has not been submitted. Nothing if it would start at once.
+std::optional<Reason> reason_without_a_copy(const control::Cluster& live, const Job& job, Instant now) {
+  if (!job.spec->all_dependencies().empty())
+    return Reason{.code = ReasonCode::kDependency, .text = "it depends on other jobs"};
+  if (job.is_deferred())
+    return Reason{.code = ReasonCode::kDeferred, .text = "it may be deferred for its `optimize`"};
+  const bool starts = !job.hold && !job.not_before && live.would_start(job, {});
+  return starts ? std::nullopt : live.reason(job, now);
+}
+
 }  // namespace
 
 // A copy of the cluster, run on only as far as it is asked about.
 class Forecaster::Future {
  public:
   Future(control::Cluster cluster, Instant now)
-      : virtual_(std::move(cluster), now,
+      : weight_(weight_of_a_step(cluster)),
+        virtual_(std::move(cluster), now,
                  {.fate_of = fate_of, .on_change = [this](const JobPtr& job) { note(job); }}) {
     virtual_.decide();
   }
@@ -71,7 +88,7 @@ class Forecaster::Future {
       if (!next) break;
       idle_wakes_ = virtual_.next_end() ? 0 : idle_wakes_ + 1;
       virtual_.advance_to(std::max(*next, virtual_.now()));
-      work -= virtual_.decide();
+      work -= virtual_.decide() * weight_;
     }
     const auto start = starts_.find(job);
     return start == starts_.end() ? std::nullopt : std::optional(start->second->attempts.back().start);
@@ -97,6 +114,7 @@ class Forecaster::Future {
 
   std::map<JobId, JobPtr> starts_;
   int idle_wakes_ = 0;
+  std::int64_t weight_;
   VirtualCluster virtual_;
 };
 
@@ -299,6 +317,18 @@ Result<api::Job> dry_run(const control::Picture& picture, control::Submission su
     const Job* first = job.array ? copy.find(element_id(job, 0)) : &job;
     if (first != nullptr && first->live_attempt() != nullptr) add_estimates(view, *first, picture);
   }
+  return view;
+}
+
+Result<api::Job> dry_run(const control::Cluster& live, control::Submission submission, Instant now) {
+  const Result<Job> job = live.preview(std::move(submission), now);
+  MUSTER_TRY(job);
+  api::Job view = api::view_of(*job, reason_without_a_copy(live, *job, now));
+  view.expected_time = live.expected_time(*job);
+  view.warnings = live.warnings(*job);
+  view.warnings.emplace_back(
+      "the cluster has too many jobs to try this one on a copy, so nothing is forecast");
+  if (!view.reason) view.estimated_start = now;
   return view;
 }
 

@@ -61,5 +61,8 @@ class Forecaster {
 
 // The job as it would be accepted, with its reason, estimate and advice; or the refusal.
 [[nodiscard]] Result<api::Job> dry_run(const control::Picture& picture, control::Submission submission);
+// Likewise for a cluster that is too large to copy. Only a job that would start at once gets an estimate.
+[[nodiscard]] Result<api::Job> dry_run(const control::Cluster& live, control::Submission submission,
+                                       Instant now);
 
 }  // namespace muster::sim

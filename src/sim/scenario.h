@@ -20,6 +20,12 @@ struct ScenarioJob {
   std::vector<std::string> after;  // By name, like these two.
   std::string near;
   std::string apart_from;
+
+  // No file gives these.
+  bool was_there_before = false;  // It ran or waited as a replayed period began.
+  bool stays_home = false;        // No peer is offered it.
+  bool takes_any_queue = false;   // Its own may have been only a default, so a peer need not have that.
+  bool is_guest = false;          // A peer has sent it.
 };
 
 struct Event {

@@ -21,9 +21,10 @@ const control::Actor& administrator() {
   return kActor;
 }
 
-// A scenario's exit codes are its jobs' own, and nobody is there to resume a node.
-Config without_quarantine(Config config) {
+Config as_simulated(Config config) {
+  // A scenario's exit codes are its jobs' own, and nobody is there to resume a node.
   config.health.quarantine.failures = 0;
+  config.first_job_id = JobId{1};  // An id is a position among the arrivals.
   return config;
 }
 
@@ -79,7 +80,7 @@ class Simulator {
         arrivals_(in_time_order(scenario.jobs, &ScenarioJob::submit)),
         events_(in_time_order(scenario.events, &Event::at)),
         records_(scenario.jobs.size()),
-        virtual_(control::Cluster(without_quarantine(scenario.config), {}, Instant{}), Instant{},
+        virtual_(control::Cluster(as_simulated(scenario.config), {}, Instant{}), Instant{},
                  {.fate_of = std::bind_front(&Simulator::fate_of, this),
                   .on_change = std::bind_front(&Simulator::note, this)}) {
     for (std::size_t position = 0; position < arrivals_.size(); ++position) {
@@ -298,21 +299,23 @@ class Simulator {
     for (std::size_t position = 0; position < arrivals_.size(); ++position)
       schedule.jobs[arrivals_[position]] = view_of(JobId{position + 1}, forecaster);
     for (const ScenarioJob& job : scenario_.jobs) schedule.runtimes.push_back(job.runtime);
-    schedule.tolls = tolls();
+    add_up_tolls(schedule);
     schedule.pools = pools_in_the_end();
     for (const PoolStatus& pool : schedule.pools)
       schedule.tolls.pool_bill = schedule.tolls.pool_bill.value_or(0) + pool.bill;
     return schedule;
   }
 
-  Tolls tolls() {
+  void add_up_tolls(Schedule& schedule) {
     const Footprint footprint(scenario_.config, scenario_.config.carbon.fixed);
-    Tolls tolls;
+    add_tolls(schedule.tolls, footprint, Job{}, Instant{},
+              Instant{});  // Without any job they are 0, not unknown.
     for (std::size_t position = 0; position < arrived_; ++position) {
       const Job* job = records_[position] ? records_[position].get() : cluster().find(JobId{position + 1});
-      add_tolls(tolls, footprint, *job, Instant{}, virtual_.now());
+      add_tolls(schedule.tolls, footprint, *job, Instant{}, virtual_.now());
+      if (listed(job->id).is_guest)
+        add_tolls(schedule.tolls_of_guests, footprint, *job, Instant{}, virtual_.now());
     }
-    return tolls;
   }
 
   std::vector<PoolStatus> pools_in_the_end() {

@@ -31,6 +31,7 @@ struct Schedule {
   Stranded stranded;         // On average, from the first submission on.
   Stranded stranded_at_end;  // `until`, or when the last thing happened.
   Tolls tolls;
+  Tolls tolls_of_guests;          // Among those.
   std::vector<PoolStatus> pools;  // Without `until`, once their idle nodes have been released.
 };
 

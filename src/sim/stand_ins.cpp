@@ -2,48 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <set>
 #include <utility>
 
+#include "model/admission_rules.h"
 #include "model/limits.h"
 #include "model/text.h"
 
 namespace muster::sim {
 namespace {
-
-using Declarations = std::map<std::string, NodeDeclaration>;
-
-Declarations declarations_in(const Config& config) {
-  Declarations all;
-  for (const NodeEntry& entry : config.nodes) {
-    for (const std::string& name : entry.names.names) all.emplace(name, entry.declared);
-  }
-  return all;
-}
-
-NodeDeclaration completed(NodeDeclaration declared, const NodeReport& report, const Labels& imported) {
-  const Hardware hardware = as_declared(report.hardware, declared);
-  declared.cpus = hardware.cpus;
-  declared.memory = hardware.memory;
-  declared.gpus = DeclaredGpus{.type = hardware.gpu_type, .count = hardware.gpus};
-  declared.gpu_memory = hardware.gpu_memory;
-  declared.gpu_links = hardware.gpu_links;
-  declared.mig = hardware.mig;
-  declared.resources = hardware.resources;
-  declared.runs_pods = hardware.runs_pods;
-  declared.labels.insert(imported.begin(), imported.end());
-  declared.labels.insert(report.labels.begin(), report.labels.end());
-  declared.taints.insert(declared.taints.end(), report.taints.begin(), report.taints.end());
-  return declared;
-}
-
-const std::string& name_of(const NodeEntry& entry) { return entry.names.names.front(); }
-
-Result<> check_has(const Config& config, const std::string& node) {
-  if (std::ranges::binary_search(config.nodes, node, {}, name_of)) return {};
-  return fail(ErrorCode::kInvalid, fmt::format("there is no node {} that takes work", in_quotes(node)),
-              "`muster nodes` lists them");
-}
 
 // What it had to do from the start of the period on, apart from work that was thrown away.
 Duration work_of(const Job& job, Instant since) {
@@ -95,12 +61,21 @@ JobSpec untied(const Job& job) {
   return spec;
 }
 
+// Terminals, pods and what a service or a pipeline makes don't cross to a peer.
+bool could_have_left(const JobSpec& spec) {
+  return !is_tied_to_its_cluster(spec) && !spec.interactive && spec.runs_on != RunsOn::kNone &&
+         !spec.is_of_pods() && spec.part_of.empty();
+}
+
 ScenarioJob stand_in_for(const PastJob& past, Period period, Duration typical) {
   const Job& job = *past.whole;
   ScenarioJob stand_in{.spec = untied(job),
                        .runtime = work_of(job, period.since),
                        .user = job.owner.name,
-                       .groups = job.owner.groups};
+                       .groups = job.owner.groups.get(),
+                       .was_there_before = past.ready < period.since,
+                       .takes_any_queue = true};
+  stand_in.stays_home = stand_in.was_there_before || !could_have_left(*job.spec);
   // Those that ran at the start get their room before those that waited.
   const bool was_running = std::ranges::any_of(past.runs, [&](const PastJob::Run& run) {
     return run.start < period.since && run.end.value_or(Instant::max()) > period.since;
@@ -125,8 +100,7 @@ void forget_defaults(JobSpec& spec, const Policy& present) {
   if (queue == nullptr) return;
   const QueueRules& rules = queue->rules;
   if (spec.grace == rules.grace.value_or(JobSpec{}.stop_grace())) spec.grace.reset();
-  if (!spec.deadline && spec.time == (rules.default_time ? rules.default_time : rules.max_time))
-    spec.time.reset();
+  if (!spec.deadline && spec.time == usual_time_in(*queue)) spec.time.reset();
 }
 
 // The jobs were all let in, and an array that counted as one is now many.
@@ -137,65 +111,8 @@ void lift_limits_on_waiting(UserLimit& limit, std::vector<QueueConfig>& queues) 
 
 }  // namespace
 
-Result<Config> with_all_nodes(Config config, const Config& present, std::span<const NodePtr> nodes) {
-  const Declarations before = declarations_in(present);
-  Declarations declared = config.nodes.empty() ? before : declarations_in(config);
-  const auto is_rented = [&](const Node& node) {
-    return node.machine && std::ranges::find(present.pools, node.machine->pool, &Pool::name)->is_rented();
-  };
-  std::map<std::string_view, const NodeReport*> reports;
-  for (const NodePtr& node : nodes) {
-    reports.emplace(node->name, &node->report);
-    if (!before.contains(node->name) && !is_rented(*node)) declared.try_emplace(node->name);
-  }
-  config.nodes.clear();
-  for (const auto& [name, given] : declared) {
-    static const NodeReport kNone;
-    NodeDeclaration whole =
-        completed(given, reports.contains(name) ? *reports.at(name) : kNone, config.imported_labels[name]);
-    if (whole.cpus > MilliCpus{0} && whole.memory > Bytes{0}) {
-      config.nodes.push_back({.names = {{name}}, .declared = std::move(whole)});
-    } else if (!reports.contains(name) && given.login != true) {
-      return fail(ErrorCode::kInvalid, fmt::format("node {} is new, so its size is not known", name),
-                  "declare its cpus and memory, or copy a node with --add");
-    }
-  }
-  return config;
-}
-
-Result<> resize(Config& config, const api::WhatIfRequest& request) {
-  std::vector<NodeEntry> added;
-  for (const auto& [like, count] : request.add) {
-    MUSTER_TRY(check_has(config, like));
-    if (count < 1)
-      return fail(ErrorCode::kInvalid, "the number of nodes to add must be at least 1",
-                  "--without takes some away");
-    if (count > limits::kNodes - std::ssize(config.nodes) - std::ssize(added))
-      return fail(
-          ErrorCode::kInvalid,
-          fmt::format("{} more nodes can't be added: a cluster may have up to {}", count, limits::kNodes));
-    const NodeDeclaration& declared = std::ranges::lower_bound(config.nodes, like, {}, name_of)->declared;
-    std::vector<std::string> names;
-    for (int number = 1; number <= count; ++number) {
-      // No real node has such a name.
-      names.push_back(fmt::format("{}+{}", like, number));
-      added.push_back({.names = {{names.back()}}, .declared = declared});
-    }
-    for (NodeSet& set : config.node_sets) {
-      if (std::ranges::count(set.nodes.names, like) > 0)
-        set.nodes.names.insert(set.nodes.names.end(), names.begin(), names.end());
-    }
-  }
-  const std::set<std::string> gone(request.without.names.begin(), request.without.names.end());
-  for (const std::string& name : gone) MUSTER_TRY(check_has(config, name));
-  std::erase_if(config.nodes, [&](const NodeEntry& entry) { return gone.contains(name_of(entry)); });
-  config.nodes.insert(config.nodes.end(), added.begin(), added.end());
-  return {};
-}
-
 Scenario scenario_for(Config config, const Policy& present, std::span<const PastJob> jobs, Period period,
                       std::vector<std::string>& notes) {
-  config.first_job_id = JobId{1};
   config.past_usage.clear();
   lift_limits_on_waiting(config.user_limit, config.queues);
   const Policy policy(config);

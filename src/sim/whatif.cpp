@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "model/text.h"
-#include "sim/stand_ins.h"
+#include "sim/replay.h"
 #include "sim/summary.h"
 
 namespace muster::sim {
@@ -16,6 +16,8 @@ namespace {
 struct Story {
   api::Course course;
   std::vector<double> waits;  // For each job that is compared, in their order.
+  std::vector<api::PeerShare> peers;
+  std::vector<std::string> notes;
 };
 
 // A job that never ran has no length, and one that was held no known wait.
@@ -26,6 +28,7 @@ bool is_compared(const PastJob& job, Period period) {
 class StoryWriter {
  public:
   StoryWriter(const Config& config, Period period) : period_(period) {
+    story_.course.currency = config.prices.currency;
     story_.course.nodes = std::ssize(config.nodes);
     for (const NodeEntry& entry : config.nodes)
       story_.course.gpus = story_.course.gpus + entry.declared.gpus->count;
@@ -37,11 +40,11 @@ class StoryWriter {
     story_.course.carbon_kg = tolls.carbon_kg;
   }
 
-  void add_run(const PastJob::Run& run, bool was_preempted, bool was_rented) {
+  void add_run(const PastJob::Run& run, bool was_preempted, bool was_elsewhere) {
     const double gpu_hours = hours(period_.overlap(run.start, run.end)) *
                              static_cast<double>(run.gpus.count) / static_cast<double>(kOneGpu.count);
     story_.course.gpu_hours += gpu_hours;
-    own_gpu_hours_ += was_rented ? 0 : gpu_hours;
+    own_gpu_hours_ += was_elsewhere ? 0 : gpu_hours;
     if (was_preempted && run.end && period_.contains(*run.end)) ++story_.course.preemptions;
   }
 
@@ -69,7 +72,8 @@ class StoryWriter {
   double own_gpu_hours_ = 0;
 };
 
-Story as_it_was(const Config& config, std::span<const PastJob> jobs, Period period) {
+Story as_it_was(const Past& past) {
+  const auto& [period, config, jobs, rentals] = past;
   StoryWriter story(config, period);
   const Footprint footprint(config, config.carbon.fixed.shifted(period.since.time_since_epoch()));
   Tolls tolls;
@@ -80,48 +84,67 @@ Story as_it_was(const Config& config, std::span<const PastJob> jobs, Period peri
                     !attempt.tasks.front().pool.empty());
     add_tolls(tolls, footprint, *job.whole, period.since, period.until);
   }
+  if (!config.pools.empty()) tolls.pool_bill = 0;
+  for (const Rental& rental : rentals)
+    tolls.pool_bill =
+        tolls.pool_bill.value_or(0) + (hours(period.overlap(rental.from, rental.until)) * rental.price);
   story.set_tolls(tolls);
   return std::move(story).finish();
 }
 
-void note_casualties(const Schedule& schedule, std::span<const PastJob> jobs,
+void note_casualties(std::span<const Fate> fates, std::span<const PastJob> jobs,
                      std::vector<std::string>& notes) {
-  for (const auto& [state, fate] :
+  for (const auto& [state, words] :
        {std::pair(JobState::kRejected, "be rejected"), {JobState::kTimeout, "time out"}}) {
     std::vector<std::size_t> hit;
     for (std::size_t at = 0; at < jobs.size(); ++at) {
       // One that has not ended is taken to run to its limit anyway.
       const bool is_news = state == JobState::kRejected || (jobs[at].end && jobs[at].whole->state != state);
-      if (schedule.jobs[at].state == state && is_news) hit.push_back(at);
+      if (fates[at].job.state == state && is_news) hit.push_back(at);
     }
     if (hit.empty()) continue;
-    notes.push_back(fmt::format("{} would {}; the first is {}: {}", counted(std::ssize(hit), "job"), fate,
-                                to_text(jobs[hit[0]].whole->ref()), schedule.jobs[hit[0]].message));
+    notes.push_back(fmt::format("{} would {}; the first is {}: {}", counted(std::ssize(hit), "job"), words,
+                                to_text(jobs[hit[0]].whole->ref()), fates[hit[0]].job.message));
   }
 }
 
-Result<Story> replayed(Config config, const Policy& present, std::span<const PastJob> jobs, Period period,
-                       const Progress& progress, std::vector<std::string>& notes) {
-  StoryWriter writer(config, period);
-  const Result<Schedule> schedule =
-      simulate(scenario_for(std::move(config), present, jobs, period, notes), progress);
-  MUSTER_TRY(schedule);
+Result<Story> replayed(const Past& past, const Policy& present, Supposition supposition,
+                       const Progress& progress) {
+  StoryWriter writer(supposition.config, past.period);
+  Result<Replay> run = replay(past, present, std::move(supposition), progress);
+  MUSTER_TRY(run);
   const auto on_calendar = [&](std::optional<Instant> time) {
-    return time ? std::optional(period.since + time->time_since_epoch()) : std::nullopt;
+    return time ? std::optional(past.period.since + time->time_since_epoch()) : std::nullopt;
   };
-  for (std::size_t at = 0; const api::Job& job : schedule->jobs) {
-    writer.add_wait(jobs[at++], on_calendar(job.start));
+  for (std::size_t at = 0; const auto& [job, is_at_a_peer] : run->fates) {
+    writer.add_wait(past.jobs[at++], on_calendar(job.start));
     for (const api::Attempt& attempt : job.attempts) {
-      PastJob::Run run{.start = *on_calendar(attempt.start), .end = on_calendar(attempt.end)};
-      for (const api::Task& task : attempt.tasks) run.gpus = run.gpus + task.gpu_amount();
-      writer.add_run(run, attempt.outcome == Outcome::kPreempted, !attempt.tasks.front().pool.empty());
+      PastJob::Run held{.start = *on_calendar(attempt.start), .end = on_calendar(attempt.end)};
+      for (const api::Task& task : attempt.tasks) held.gpus = held.gpus + task.gpu_amount();
+      writer.add_run(held, attempt.outcome == Outcome::kPreempted,
+                     is_at_a_peer || !attempt.tasks.front().pool.empty());
     }
   }
-  writer.set_tolls(schedule->tolls);
+  writer.set_tolls(run->tolls);
   Story story = std::move(writer).finish();
-  story.course.rejected = std::ranges::count(schedule->jobs, JobState::kRejected, &api::Job::state);
-  note_casualties(*schedule, jobs, notes);
+  story.course.rejected =
+      std::ranges::count(run->fates, JobState::kRejected, [](const Fate& fate) { return fate.job.state; });
+  story.course.sent_to_peers = std::ranges::count(run->fates, true, &Fate::is_at_a_peer);
+  story.peers = std::move(run->peers);
+  story.notes = std::move(run->notes);
+  note_casualties(run->fates, past.jobs, story.notes);
   return story;
+}
+
+// Work that is put off beyond the period would pass for a saving.
+void note_other_work(const api::Course& present, const api::Course& other, std::vector<std::string>& notes) {
+  constexpr double kMuch = 0.02;
+  if (!(other.cost || other.pool_bill || other.carbon_kg) || present.gpu_hours == 0) return;
+  const double change = (other.gpu_hours / present.gpu_hours) - 1;
+  if (std::abs(change) < kMuch) return;
+  notes.push_back(
+      fmt::format("{:.0f}% {} GPU hours fall within the period, so its totals are not of the same work",
+                  std::abs(change) * 100, change < 0 ? "fewer" : "more"));
 }
 
 class Comparison {
@@ -180,9 +203,11 @@ class Comparison {
 
 }  // namespace
 
-Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config present, Config other,
-                            const Progress& progress) {
-  api::WhatIf report{.since = period.since, .until = period.until, .currency = other.prices.currency};
+Result<api::WhatIf> what_if(Past past, Supposition supposition, const Progress& progress) {
+  const Period period = past.period;
+  std::vector<PastJob>& jobs = past.jobs;
+  api::WhatIf report{
+      .since = period.since, .until = period.until, .currency = supposition.config.prices.currency};
   std::int64_t unmade = 0;
   for (const PastJob& job : jobs) unmade += job.whole->array ? job.count : 0;
   std::erase_if(jobs, [](const PastJob& job) { return job.whole->array.has_value(); });
@@ -202,21 +227,21 @@ Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config pre
     return fail(ErrorCode::kConflict, "no job joined the line in that period, so there is nothing to compare",
                 "try a longer one");
 
-  const Story real = as_it_was(present, jobs, period);
-  const Policy policy(present);
-  std::vector<std::string> present_notes;
-  std::vector<std::string> other_notes;
-  const Result<Story> as_it_is = replayed(std::move(present), policy, jobs, period, progress, present_notes);
+  const Story real = as_it_was(past);
+  const Policy policy(past.config);
+  const Result<Story> as_it_is = replayed(past, policy, {.config = past.config}, progress);
   MUSTER_TRY(as_it_is);
-  const Result<Story> changed = replayed(std::move(other), policy, jobs, period, progress, other_notes);
+  Result<Story> changed = replayed(past, policy, std::move(supposition), progress);
   MUSTER_TRY(changed);
-  for (const std::string& note : present_notes) report.notes.push_back("as the cluster is, " + note);
-  for (const std::string& note : other_notes) report.notes.push_back("with the change, " + note);
+  note_other_work(as_it_is->course, changed->course, changed->notes);
+  for (const std::string& note : as_it_is->notes) report.notes.push_back("as the cluster is, " + note);
+  for (const std::string& note : changed->notes) report.notes.push_back("with the change, " + note);
 
   const Comparison comparison(real, *as_it_is, *changed, period);
   report.real = real.course;
   report.present = as_it_is->course;
   report.other = changed->course;
+  report.peers = changed->peers;
   report.queues = comparison.fortunes(queues);
   report.users = comparison.fortunes(users);
   report.fidelity = comparison.fidelity();

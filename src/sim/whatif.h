@@ -8,9 +8,28 @@
 
 namespace muster::sim {
 
-// Replays the jobs under both configurations, and sets that beside what really happened.
+// What really happened.
+struct Past {
+  Period period;
+  Config config;
+  std::vector<PastJob> jobs;
+  std::vector<Rental> rentals;
+};
+
+// What is to be different.
+struct Supposition {
+  struct Peer {
+    std::string name;
+    Scenario scenario;
+  };
+
+  Config config;
+  api::OptIn opt_in;
+  std::vector<Peer> peers;
+};
+
+// Replays the jobs as the cluster is and as is supposed, and sets that beside what really happened.
 // Requires: the jobs are whole, the period is not empty, and both configurations declare all their nodes.
-[[nodiscard]] Result<api::WhatIf> what_if(std::vector<PastJob> jobs, Period period, Config present,
-                                          Config other, const Progress& progress = {});
+[[nodiscard]] Result<api::WhatIf> what_if(Past past, Supposition supposition, const Progress& progress = {});
 
 }  // namespace muster::sim

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "format/config_file.h"
+#include "format/config_loading.h"
 #include "format/ranges.h"
 #include "format/slurm_topology.h"
 #include "format/units.h"

@@ -12,7 +12,7 @@ constexpr std::int64_t kApplicationId = 0x6D757374;  // "must"
 
 // Append only: a released step is never edited. Records are JSON, so a new field with a default needs no
 // step.
-constexpr std::array<std::string_view, 6> kSqliteSteps{
+constexpr std::array<std::string_view, 7> kSqliteSteps{
     R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
@@ -141,10 +141,18 @@ CREATE TABLE dispatches (
   uid INTEGER NOT NULL, retry_key TEXT NOT NULL, settled_ms INTEGER, record TEXT NOT NULL, PRIMARY KEY (uid, retry_key)
 );
 CREATE INDEX dispatches_by_end ON dispatches (settled_ms);
+)sql",
+    R"sql(
+-- The pools' machines that are gone.
+CREATE TABLE rentals (
+  pool TEXT NOT NULL, node TEXT NOT NULL, from_ms INTEGER NOT NULL, until_ms INTEGER NOT NULL,
+  price_millionths INTEGER NOT NULL
+);
+CREATE INDEX rentals_by_end ON rentals (until_ms);
 )sql"};
 
 // Its formats are numbered as SQLite's, so that one can be copied to the other. It begins with the third.
-constexpr std::array<std::string_view, 6> kPostgresSteps{"",     "", R"sql(
+constexpr std::array<std::string_view, 7> kPostgresSteps{"",     "", R"sql(
 CREATE SCHEMA IF NOT EXISTS muster;
 CREATE TABLE format (version bigint NOT NULL);
 INSERT INTO format VALUES (0);
@@ -226,6 +234,13 @@ CREATE TABLE grid (
 CREATE INDEX grid_by_end ON grid (until_ms);
 CREATE TABLE dispatches (uid bigint, retry_key bytea, settled_ms bigint, record bytea NOT NULL, PRIMARY KEY (uid, retry_key));
 CREATE INDEX dispatches_by_end ON dispatches (settled_ms);
+)sql",
+                                                         R"sql(
+CREATE TABLE rentals (
+  pool bytea NOT NULL, node bytea NOT NULL, from_ms bigint NOT NULL, until_ms bigint NOT NULL,
+  price_millionths bigint NOT NULL
+);
+CREATE INDEX rentals_by_end ON rentals (until_ms);
 )sql"};
 
 Result<std::int64_t> postgres_version(Database& database) {

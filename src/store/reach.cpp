@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kMillion = 1e6;
 
+std::int64_t millionths(double value) { return std::llround(value * kMillion); }
+
 std::string good_until_setting(Optimize aim) { return fmt::format("{}_good_until", format::name_of(aim)); }
 
 // It replaces what was known from its start on. What lies before stays, as history.
@@ -24,8 +26,7 @@ Result<> write_forecast(Database& database, Optimize aim, const GridForecast& fo
       database.run("UPDATE grid SET until_ms = ?2 WHERE aim = ?1 AND until_ms > ?2", {number(aim), start}));
   for (const Series::Step& step : forecast.series.steps())
     MUSTER_TRY(database.run("INSERT INTO grid VALUES (?, ?, ?, ?)",
-                            {number(aim), number(step.from), number(step.until),
-                             static_cast<std::int64_t>(std::llround(step.value * kMillion))}));
+                            {number(aim), number(step.from), number(step.until), millionths(step.value)}));
   return {};
 }
 
@@ -43,6 +44,10 @@ Database::OnRow into(std::vector<Dispatch>& dispatches) {
 Result<> Store::write_reach(const Batch& batch) {
   if (!batch.changes.pools.empty())
     MUSTER_TRY(write_setting(*database_, "pools", stored(batch.changes.pools)));
+  for (const Rental& rental : batch.changes.rentals)
+    MUSTER_TRY(database_->run(
+        "INSERT INTO rentals VALUES (?, ?, ?, ?, ?)",
+        {rental.pool, rental.node, number(rental.from), number(rental.until), millionths(rental.price)}));
   for (const Optimize aim : {Optimize::kCarbon, Optimize::kCost}) {
     if (const auto& forecast = batch.changes.grid.of(aim))
       MUSTER_TRY(write_forecast(*database_, aim, *forecast));
@@ -77,6 +82,20 @@ Result<> Store::load_reach(const Settings& settings, SavedCluster& saved) {
   return {};
 }
 
+Result<std::vector<Rental>> Store::rentals(Instant since, Instant until) {
+  std::vector<Rental> all;
+  MUSTER_TRY(database_->run("SELECT * FROM rentals WHERE until_ms > ? AND from_ms < ?",
+                            {number(since), number(until)}, [&](const Row& row) -> Result<> {
+                              all.push_back({.pool = std::string(row.text(0)),
+                                             .node = std::string(row.text(1)),
+                                             .from = Instant{Duration{row.integer(2)}},
+                                             .until = Instant{Duration{row.integer(3)}},
+                                             .price = static_cast<double>(row.integer(4)) / kMillion});
+                              return {};
+                            }));
+  return all;
+}
+
 Result<Series> Store::grid_values(Optimize aim, Instant since, Instant until) {
   std::vector<Series::Step> steps;
   MUSTER_TRY(
@@ -105,16 +124,18 @@ Result<std::optional<Dispatch>> Store::find_dispatch(Uid owner, const std::strin
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-Result<> Store::prune_reach(Instant dispatch_cutoff, Instant grid_cutoff) {
+Result<> Store::prune_reach(Instant dispatch_cutoff, Instant history_cutoff) {
   const auto old = database_->integer(
-      "SELECT (SELECT count(*) FROM dispatches WHERE settled_ms < ?) + (SELECT count(*) FROM grid WHERE "
-      "until_ms < ?)",
-      {number(dispatch_cutoff), number(grid_cutoff)});
+      "SELECT (SELECT count(*) FROM dispatches WHERE settled_ms < ?1)"
+      " + (SELECT count(*) FROM grid WHERE until_ms < ?2) + (SELECT count(*) FROM rentals WHERE until_ms < "
+      "?2)",
+      {number(dispatch_cutoff), number(history_cutoff)});
   MUSTER_TRY(old);
   if (old->value_or(0) == 0) return {};
   return write([&]() -> Result<> {
     MUSTER_TRY(database_->run("DELETE FROM dispatches WHERE settled_ms < ?", {number(dispatch_cutoff)}));
-    return database_->run("DELETE FROM grid WHERE until_ms < ?", {number(grid_cutoff)});
+    MUSTER_TRY(database_->run("DELETE FROM rentals WHERE until_ms < ?", {number(history_cutoff)}));
+    return database_->run("DELETE FROM grid WHERE until_ms < ?", {number(history_cutoff)});
   });
 }
 

@@ -234,6 +234,17 @@ Result<std::optional<JobId>> Store::find_retry_key(Uid owner, const std::string&
   return static_cast<JobId>(**id);
 }
 
+Result<std::string> Store::greatest_retry_key(Uid owner) {
+  std::string key;
+  MUSTER_TRY(database_->run(
+      "SELECT retry_key FROM specs WHERE uid = ? AND retry_key IS NOT NULL ORDER BY retry_key DESC LIMIT 1",
+      {number(owner)}, [&](const Row& row) -> Result<> {
+        key = row.text(0);
+        return {};
+      }));
+  return key;
+}
+
 Result<std::optional<OutputTail>> Store::find_tail(const TaskId& task, OutputStream stream) {
   std::optional<OutputTail> tail;
   MUSTER_TRY(database_->run(

@@ -127,7 +127,7 @@ class Store {
 
   // Likewise a few pipelines, and one archive that nothing names any more.
   [[nodiscard]] Result<> prune_workflows(Instant cutoff, Instant now);
-  [[nodiscard]] Result<> prune_reach(Instant dispatch_cutoff, Instant grid_cutoff);
+  [[nodiscard]] Result<> prune_reach(Instant dispatch_cutoff, Instant history_cutoff);
   // Whether there is room to write again, after a commit has failed.
   [[nodiscard]] Result<> probe();
 
@@ -154,6 +154,8 @@ class Store {
   [[nodiscard]] Result<std::vector<EndedStep>> ended_steps(JobId job);
   [[nodiscard]] Result<JobSpec> whole_spec(JobId submission);
   [[nodiscard]] Result<std::optional<JobId>> find_retry_key(Uid owner, const std::string& key);
+  // The last in the order of bytes. Empty if there is none.
+  [[nodiscard]] Result<std::string> greatest_retry_key(Uid owner);
   [[nodiscard]] Result<std::optional<OutputTail>> find_tail(const TaskId& task, OutputStream stream);
 
   // With its spec. Null if there is none.
@@ -167,6 +169,8 @@ class Store {
   // Those that no peer has answered yet.
   [[nodiscard]] Result<std::vector<Dispatch>> open_dispatches();
   [[nodiscard]] Result<std::optional<Dispatch>> find_dispatch(Uid owner, const std::string& key);
+  // Those that are over, and overlap the period.
+  [[nodiscard]] Result<std::vector<Rental>> rentals(Instant since, Instant until);
   // For each time in the period, what the last forecast of it said.
   [[nodiscard]] Result<Series> grid_values(Optimize aim, Instant since, Instant until);
 

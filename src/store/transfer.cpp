@@ -68,6 +68,7 @@ constexpr std::array kTables{
           "INSERT INTO code VALUES (?, ?, ?, ?, ?, CAST(? AS BLOB))",
           "SELECT min(number) FROM code WHERE number >= ?", 1},
     Table{"grid", "iiii", "SELECT * FROM grid", "INSERT INTO grid VALUES (?, ?, ?, ?)"},
+    Table{"rentals", "ttiii", "SELECT * FROM rentals", "INSERT INTO rentals VALUES (?, ?, ?, ?, ?)"},
     Table{"dispatches", "itit", "SELECT * FROM dispatches", "INSERT INTO dispatches VALUES (?, ?, ?, ?)"},
     Table{"audit", "iittt", "SELECT * FROM audit WHERE number >= ? AND number < ?",
           "INSERT INTO audit VALUES (?, ?, ?, ?, ?)", "SELECT min(number) FROM audit WHERE number >= ?"}};

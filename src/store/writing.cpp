@@ -121,7 +121,7 @@ Result<Store> Store::open_for_writing(const std::string& location) {
   if (is_file)
     MUSTER_TRY(database.run_script(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-        "PRAGMA wal_autocheckpoint = 4000"));
+        "PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192"));
   Store store(std::move(*opened));
   if (is_file) MUSTER_TRY(store.catch_ledger_up());
   return store;

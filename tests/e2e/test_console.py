@@ -218,6 +218,10 @@ def test_a_what_if_shows_who_gains(site, console):
     console.press("Replay the period")
     console.see("GPUs 8 8 16")
     console.see("Gains")
+    console.find("//summary[contains(., 'peers')]").click()
+    console.fill(count="1", without="n1", peer="nodes: [{names: e1, cpus: 64, memory: 512G, gpus: 'h100:8'}]")
+    console.press("Replay the period")
+    console.see("Sent to the peer 0 0 1")
 
 
 def test_a_pipeline_is_drawn_rerun_and_cancelled(cluster, console):

@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -118,19 +119,41 @@ def test_a_full_server_puts_submissions_off_and_goes_on_with_all_else(site):
     second = site.submit("true", "--hold")
     with site.request("POST", "/v1/jobs", spec) as refused:
         assert (refused.status, refused.getheader("Retry-After")) == (503, "5")
-        assert "max_jobs" in json.load(refused)["error"]["hint"]
+        assert "max_jobs" in json.load(refused)["error"]["message"]
+    assert site.json("status")["why_full"] == "it holds 2 jobs (`max_jobs`)"
     assert site.api("POST", "/v1/jobs", spec, key)[1]["id"] == first
 
     with site.popen("submit", "--hold", "true") as patient:
         eventually(lambda: len(site.audit("--refused")) > 1, "the command to be put off")
         site.run("release", first)
         third, said = patient.communicate(timeout=60)
-    assert said == "muster: the server is full: it holds 2 jobs; trying on\n"
+    assert said == "muster: the server is full: it holds 2 jobs (`max_jobs`); trying on\n"
     assert site.server.log.read_text().count("putting submissions off") == 1
     with site.request("GET", "/metrics") as metrics:
         assert re.search(r"^muster_submissions_put_off_total [1-9]", metrics.read().decode(), re.MULTILINE)
     assert [job["id"] for job in site.json("jobs")] == [second, int(third)]
     assert [job["id"] for job in site.json("jobs", "--limit=1")] == [second]
+    site.run("cancel", second)
+    assert "Full" not in site.run("status").stdout
+
+
+def test_a_key_is_known_among_thousands_in_any_order_and_after_a_restart(site):
+    site.start_cluster(0, "nodes: [{names: n1, cpus: 1, memory: 1G}]")
+    keys = [f"{number:05}" for number in range(1100)] + ["00500b", "~", "!"]
+
+    def submit(key):
+        return site.api("POST", "/v1/jobs", {"command": ["true"], "hold": True}, {"Idempotency-Key": key})[1][
+            "id"
+        ]
+
+    with ThreadPoolExecutor(8) as pool:
+        ids = dict(zip(keys, pool.map(submit, keys)))
+    assert len(set(ids.values())) == len(keys)
+    for _ in range(2):
+        assert all(submit(key) == ids[key] for key in keys[::50] + keys[-5:])
+        site.server.stop()
+        site.server.start()
+        site.await_server()
 
 
 def test_a_full_server_still_knows_a_pipeline_that_it_has_taken(site):

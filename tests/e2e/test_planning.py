@@ -53,11 +53,47 @@ def test_whatif_matches_what_happened_and_shows_who_gains(history):
     assert len(history.json("queues")) == 2
 
 
+def test_whatif_shows_what_a_peer_would_take_charge_and_emit(history):
+    (history.folder / "east.yaml").write_text(
+        "nodes: [{names: 'e[1-3]', cpus: 64, memory: 512G, gpus: 'h100:8'}]\n"
+        "federation: {name: east}\nprices: {gpus: 3600}\ncarbon: {file: grid.csv}\n"
+    )
+    grid = "time,intensity\r\n2020-01-01T00:00Z,100\r\n2020-01-01T01:00Z,100\r\n"
+    (history.folder / "grid.csv").write_text(grid, encoding="utf-16")
+    report = history.json("whatif", "--peers=east.yaml")
+    (east,) = report["peers"]
+    assert (east["name"], east["jobs"]) == ("east", report["other"]["sent_to_peers"]) and east["jobs"] >= 2
+    assert east["cost"] >= 8 * 1.5 * east["jobs"] and east["carbon_kg"] > 0
+    assert report["other"]["cost"] is None, "this cluster's own part is not known"
+    assert report["other"]["mean_wait"] == 0 < report["present"]["mean_wait"]
+    assert "Sent to peers" in history.run("whatif", "--peers=east.yaml").stdout
+
+    (history.folder / "east.yaml").write_text("queues: [{name: a}]")
+    assert "east.yaml" in history.refusal("whatif", "--peers=east.yaml")
+    assert (
+        "not among the `files`" in history.api("POST", "/v1/whatif", {"peers": ["e"]})[1]["error"]["message"]
+    )
+    assert "0 of 4 jobs opt in" in history.run("whatif", "--optimize=carbon", "--deadline=1d").stdout
+
+
+def test_a_file_of_the_grid_counts_only_for_the_change(history):
+    (history.folder / "other.yaml").write_text(json.dumps({**CONFIG, "carbon": {"file": "grid.csv"}}))
+    assert "grid.csv' was not sent" in " ".join(history.json("whatif", "other.yaml")["notes"])
+    (history.folder / "grid.csv").write_text("time,intensity\n2020-01-01T00:00Z,100\n2020-01-01T01:00Z,100\n")
+    report = history.json("whatif", "other.yaml")
+    assert (
+        report["other"]["carbon_kg"] > 0
+        and report["real"]["carbon_kg"] is report["present"]["carbon_kg"] is None
+    )
+
+
 def test_whatif_refuses_what_it_cannot_use_and_reads_no_file_of_the_servers(history):
     (history.folder / "bad.yaml").write_text("queues: [{name: a, guarantees: 1}]")
     assert "bad.yaml:1" in history.refusal("whatif", "bad.yaml")
     assert "no node 'n9'" in history.refusal("whatif", "--without=n9")
     assert "up to 100000" in history.refusal("whatif", "--add=n1=999999")
+    assert "above 0" in history.refusal("whatif", "--deadline=0s")
+    assert "named twice" in history.api("POST", "/v1/whatif", {"peers": ["e", "e"]})[1]["error"]["message"]
     assert "nothing to compare" in history.refusal("whatif", "--since=2h", "--until=1h")
     for request in (
         {"config": str(history.config)},

@@ -84,6 +84,10 @@ def test_a_full_cluster_overflows_runs_a_gang_and_shrinks_to_nothing(site):
     with site.request("GET", "/metrics") as metrics:
         assert b'muster_pool_nodes{pool="cloud",phase="up"} 2\n' in metrics.read()
 
+    before = status(site)["bill"]
+    eventually(lambda: site.run("whatif", check=False).returncode == 0)  # A period has at least a second.
+    assert before < site.json("whatif")["real"]["pool_bill"] < status(site)["bill"]
+
     site.open_gate("done")
     assert site.ended(gang)["state"] == "completed"
     await_nothing_left(site)
@@ -91,6 +95,7 @@ def test_a_full_cluster_overflows_runs_a_gang_and_shrinks_to_nothing(site):
     assert site.json("nodes", "cloud-1")["state"] == "off"
     (charged,) = [row for row in site.json("usage", "--by=pool")["rows"] if row["cost"]]
     assert 0 < charged["cost"] < status(site)["bill"]
+    assert site.json("whatif")["real"]["pool_bill"] == pytest.approx(status(site)["bill"], rel=0.01)
     assert {"createMachines", "deleteMachines"} <= {record["action"] for record in site.audit()}
 
 

@@ -1,4 +1,4 @@
-"""What earlier releases have stored. The folders in `states` are never changed: make_state.py adds one."""
+"""What earlier releases have stored and said. Neither is ever changed: make_state.py and wire.py add more."""
 
 import json
 import shutil
@@ -7,23 +7,28 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import wire
 from harness import as_user
 
 STATES = sorted((Path(__file__).parent / "states").iterdir())
-assert STATES
+CONVERSATIONS = sorted((Path(__file__).parent / "conversations").iterdir())
+assert STATES and CONVERSATIONS
 # These follow from the present, or from who is connected.
 PASSING = {"reason", "expected_time", "until"}
+# And these from the machine, the time or chance.
+OF_ONE_RUN = {"agent_id", "boot_id", "version", "generation", "numa", "pinnable", "cluster", "epoch", "pin"}
+OF_ONE_RUN |= {"MUSTER_JOB_TOKEN", "stamp", "at", "sent", "started", "peak_memory", "cpu_ms"}
 
 
-def check_still_holds(then, now, path=()):
+def check_still_holds(then, now, path=(), passing=frozenset(PASSING)):
     """A later release may say more, but nothing else."""
     if isinstance(then, dict):
-        for key in then.keys() - PASSING:
-            check_still_holds(then[key], now[key], (*path, key))
+        for key in then.keys() - passing:
+            check_still_holds(then[key], now[key], (*path, key), passing)
     elif isinstance(then, list):
         assert len(now) == len(then), path
         for index, (old, new) in enumerate(zip(then, now)):
-            check_still_holds(old, new, (*path, index))
+            check_still_holds(old, new, (*path, index), passing)
     else:
         assert now == then, path
 
@@ -56,6 +61,37 @@ def test_a_released_state_folder_opens_whole(site, state):
     assert site.submit("true", "--hold") > max(job["id"] for job in jobs)
 
 
+@pytest.mark.root
+@pytest.mark.parametrize("conversation", CONVERSATIONS, ids=lambda file: file.stem)
+def test_the_server_runs_jobs_on_a_released_agent(site, conversation):
+    site.start_cluster(0, wire.CONFIG)
+    launches = 0
+    with wire.to_server(site) as server:
+        for speaker, name, fields in json.loads(conversation.read_text()):
+            if speaker == "agent":
+                server.send(name, fields)
+                continue
+            wire.prompt(site, name, launches)
+            check_still_holds(fields, server.receive(name), (name,), OF_ONE_RUN)
+            launches += name == "launch"
+    assert [site.ended(job)["state"] for job in (1, 2)] == ["failed", "cancelled"]
+    site.await_node("n1", "down")
+    assert site.run("logs", 1).stdout == "hi\n"
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("conversation", CONVERSATIONS, ids=lambda file: file.stem)
+def test_the_agent_runs_jobs_for_a_released_server(site, conversation):
+    with wire.to_agent(site) as agent:
+        for speaker, name, fields in json.loads(conversation.read_text()):
+            if speaker == "server":
+                agent.send(name, fields)
+                continue
+            # A halt may come before the program has begun.
+            how_far_it_got = {"signal", "message"} if fields.get("task", {}).get("job") == 2 else set()
+            check_still_holds(fields, agent.receive(name), (name,), OF_ONE_RUN | how_far_it_got)
+
+
 def test_a_stopped_servers_file_is_whole_and_is_saved_before_it_is_migrated(site):
     job = site.start_cluster(1).submit("true", "--hold")
     site.server.stop()
@@ -70,9 +106,9 @@ def test_a_stopped_servers_file_is_whole_and_is_saved_before_it_is_migrated(site
 
     site.server.stop()
     with closing(sqlite3.connect(folder / "muster.db")) as store:
-        assert latest == 6, "undo the later steps too"
+        assert latest == 7, "undo the later steps too"
         store.executescript(
-            "DROP TABLE grid; DROP TABLE dispatches;"
+            "DROP TABLE rentals; DROP TABLE grid; DROP TABLE dispatches;"
             "ALTER TABLE ledger DROP COLUMN pool; PRAGMA user_version = 5"
         )
     site.server.start()

@@ -88,6 +88,24 @@ TEST(Why, NamesWhatKeepsAJobFromRoomThatItCanSee) {
   }
 }
 
+TEST(DryRun, WithoutACopyStillRefusesExplainsAndChangesNothing) {
+  World world(gpu_nodes(1) + kFifo);
+  const JobId running = world.submit("gpus: 6, time: 1h");
+  const auto try_with = [&](std::int64_t gpus, JobSpec spec = {}) {
+    spec.groups = {{.command = {{"true"}}, .gpus = kOneGpu * gpus}};
+    return sim::dry_run(world.cluster(), {.spec = std::move(spec), .owner = {.name = "ada"}}, world.now());
+  };
+  EXPECT_EQ(try_with(2)->estimated_start, world.now());
+  EXPECT_EQ(try_with(2, {.array = ArraySpec{.ranges = {{1, 3}}}})->estimated_start, world.now());
+  EXPECT_EQ(try_with(2, {.hold = true})->reason->code, ReasonCode::kHeld);
+  EXPECT_FALSE(try_with(2, {.after = {{.id = running}}})->estimated_start);
+  EXPECT_FALSE(try_with(3)->estimated_start);
+  EXPECT_EQ(try_with(3)->reason->code, ReasonCode::kResources);
+  EXPECT_EQ(try_with(3, {.array = ArraySpec{.ranges = {{1, 3}}}})->reason->code, ReasonCode::kResources);
+  EXPECT_EQ(try_with(9).error().code, ErrorCode::kNeverFits);
+  EXPECT_EQ(world.submit("gpus: 2"), JobId{2});
+}
+
 TEST(DryRun, SaysWhatWouldHappenAndChangesNothing) {
   World world(gpu_nodes(1) + kFifo);
   const JobId running = world.submit("gpus: 6, time: 1h");

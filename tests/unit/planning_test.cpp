@@ -6,7 +6,7 @@
 
 #include "format/config_file.h"
 #include "sim/capacity.h"
-#include "sim/stand_ins.h"
+#include "sim/declared_nodes.h"
 #include "sim/summary.h"
 #include "sim/whatif.h"
 
@@ -63,8 +63,14 @@ class History {
   }
 
   [[nodiscard]] api::WhatIf what_if(Duration since, Duration until, const std::string& other) const {
+    return what_if(since, until, Supposition{.config = config(other)});
+  }
+
+  [[nodiscard]] api::WhatIf what_if(Duration since, Duration until, Supposition supposition,
+                                    std::vector<Rental> rentals = {}) const {
     const Period period{.since = kDawn + since, .until = kDawn + until};
-    return sim::what_if(within(period), period, config(""), config(other)).value();
+    return sim::what_if({period, config(""), within(period), std::move(rentals)}, std::move(supposition))
+        .value();
   }
 
   static Config config(const std::string& text) {
@@ -195,8 +201,96 @@ TEST(WhatIf, FollowsNewDefaultsAndSaysWhomTheyCutOff) {
 
 TEST(WhatIf, GivesUpWhenItIsNoLongerWanted) {
   const Period period{.since = kDawn, .until = kDawn + 1h};
-  EXPECT_FALSE(what_if(single_server(1min, 1min, 9).within(period), period, History::config(""),
-                       History::config(""), [](std::size_t, std::size_t) { return false; }));
+  EXPECT_FALSE(what_if({period, History::config(""), single_server(1min, 1min, 9).within(period)},
+                       {History::config("")}, [](std::size_t, std::size_t) { return false; }));
+}
+
+Supposition::Peer peer(const std::string& text) {
+  return {
+      .name = "east",
+      .scenario = parse_scenario("nodes: [{names: e1, cpus: 8, memory: 8G, gpus: 'h100:8'}]\n" + text, "east")
+                      .value()};
+}
+
+TEST(WhatIf, SendsAJobToAPeerThatStartsItSoonerAndAddsWhatThatCharges) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 4h}}, {.time = 4h});
+  history.add(1h, {{.start = 4h, .end = 5h}}, {.time = 1h});
+  const auto beside = [&](const std::string& east) {
+    return history.what_if(
+        0h, 10h, {.config = History::config("currency: USD\nprices: {gpus: 1}"), .peers = {peer(east)}});
+  };
+  // The peer's own job is on nobody's bill here, and is over at 2h.
+  const std::string busy = "prices: {gpus: 3}\njobs: [{name: own, gpus: 8, time: 2h, runtime: 2h}]\n";
+  const api::WhatIf report = beside(busy + "currency: USD");
+  EXPECT_EQ(std::pair(report.present.p95_wait, report.other.p95_wait), std::pair(seconds(3h), seconds(1h)));
+  EXPECT_EQ(std::pair(report.other.sent_to_peers, report.peers.at(0).jobs), std::pair(1L, 1L));
+  EXPECT_EQ(std::pair(report.peers[0].cost, report.other.cost),
+            std::pair(std::optional(24.0), std::optional(56.0)));
+  EXPECT_EQ(std::pair(report.other.gpu_hours, report.other.gpu_utilization), std::pair(40.0, 0.4));
+
+  const api::WhatIf abroad = beside(busy + "currency: EUR");
+  EXPECT_EQ(std::pair(abroad.peers.at(0).cost.value(), abroad.other.cost.has_value()),
+            std::pair(24.0, false));
+  EXPECT_THAT(abroad.notes, Contains(HasSubstr("east has no prices in this cluster's currency")));
+}
+
+TEST(WhatIf, KeepsHomeWhatWasThereAlreadyAndWhatCouldNotHaveLeft) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 4h}}, {.time = 4h});
+  history.add(0h, {{.start = 4h, .end = 5h}}, {.time = 1h});
+  history.add(2h, {{.start = 5h, .end = 6h}}, {.time = 1h, .interactive = true});
+  history.add(3h, {{.start = 6h, .end = 7h}}, {.time = 1h});
+  const api::WhatIf report =
+      history.what_if(1h, 10h, {.config = History::config(""), .peers = {peer("first_job_id: 5000")}});
+  EXPECT_EQ(report.other.sent_to_peers, 1);
+  EXPECT_EQ(report.other.mean_wait, seconds(3h) / 2);
+}
+
+TEST(WhatIf, ShowsWhatJobsWouldSaveByWaitingForCleanPower) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 1h}}, {.time = 1h});
+  history.add(4h, {{.start = 4h, .end = 5h}});  // Without a limit, it can have no deadline.
+  const Config config = History::config("carbon: {hourly: [400, 400, 100, 400, 400, 400, 400, 400]}");
+  const api::WhatIf at_once = history.what_if(0h, 8h, Supposition{.config = config});
+  const api::WhatIf report =
+      history.what_if(0h, 8h, {.config = config, .opt_in = {.deadline = 4h, .optimize = Optimize::kCarbon}});
+  EXPECT_NEAR(*report.other.carbon_kg / *at_once.other.carbon_kg, 500.0 / 800, 0.01);
+  EXPECT_THAT(report.notes, Contains("with the change, 1 of 2 jobs opt in"));
+}
+
+TEST(WhatIf, DoesNotPassWorkThatIsPutOffBeyondThePeriodForASaving) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 1h}}, {.time = 1h});
+  const Config config = History::config("currency: EUR\ncarbon: {hourly: [400, 400, 400, 100, 400]}");
+  const api::WhatIf report =
+      history.what_if(0h, 2h, {.config = config, .opt_in = {.deadline = 5h, .optimize = Optimize::kCarbon}});
+  EXPECT_THAT(report.notes, Contains(HasSubstr("100% fewer GPU hours fall within the period")));
+  EXPECT_EQ(report.other.currency, "EUR");
+  EXPECT_NE(report.real.currency, "EUR");
+}
+
+TEST(WhatIf, UsesSpotMachinesOnlyForJobsThatAreSupposedToOptIn) {
+  History history;
+  history.add(0h, {{.start = 0h, .end = 4h}});
+  history.add(1h, {{.start = 4h, .end = 5h}});
+  const Config config = History::config(
+      "nodes: [{names: n1, cpus: 8, memory: 8G, gpus: 'h100:8'}]\n"
+      "pools: [{name: p, cpus: 8, memory: 8G, gpus: 'h100:8', max_nodes: 1, spot: true, price: 6,"
+      " boot_time: 10m, wait: 0s, idle: 20m}]");
+  EXPECT_EQ(history.what_if(0h, 10h, Supposition{.config = config}).other.pool_bill, 0);
+  const api::WhatIf report = history.what_if(0h, 10h, {.config = config, .opt_in = {.spot = true}});
+  EXPECT_NEAR(report.other.p95_wait, seconds(10min), 1);
+  EXPECT_NEAR(*report.other.pool_bill, 9, 0.01);
+}
+
+TEST(WhatIf, BillsOnlyThePartOfARealRentalThatIsInThePeriod) {
+  History history;
+  history.add(2h, {{.start = 2h, .end = 3h}});
+  const api::WhatIf report = history.what_if(1h, 5h, {.config = History::config("")},
+                                             {{.from = kDawn, .until = kDawn + 2h, .price = 10},
+                                              {.from = kDawn + 3h, .until = Instant::max(), .price = 1}});
+  EXPECT_EQ(report.real.pool_bill, 12);
 }
 
 TEST(WhatIf, TakesNodesFromTheirAgentsUnlessTheFileSaysOtherwise) {

@@ -57,7 +57,9 @@ TEST(Bids, InASimulationEachJobGoesToTheEarliestStartUnlessItIsTied) {
 - {name: naming, gpus: 8, time: 1h, runtime: 1h, submit: 3m, after: [named]})");
   sim::Scenario east = cluster("- {name: a, gpus: 8, time: 90m, runtime: 90m}");
   sim::Scenario west = cluster("- {name: late, gpus: 8, time: 1h, runtime: 1h, submit: 9h}");
-  EXPECT_THAT(sim::route_jobs(std::array{&home, &east, &west}, "h:").value(), ElementsAre(4, 1, 2));
+  const std::vector<sim::Berth> berths = sim::route_jobs(std::array{&home, &east, &west}, "h:").value();
+  EXPECT_EQ(std::ranges::count(berths, 0U, &sim::Berth::cluster), 4);
+  EXPECT_EQ(std::pair(berths[1].cluster, berths[1].index), std::pair(2UL, 1UL));
   const auto names = [](const sim::Scenario& scenario) {
     std::string all;
     for (const sim::ScenarioJob& job : scenario.jobs) all += job.spec.name + " ";

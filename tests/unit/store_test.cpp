@@ -84,7 +84,7 @@ const std::string kBackToTheFirstFormat =
     "DROP TABLE steps; DROP TABLE secrets; DROP TABLE audit; ALTER TABLE tokens DROP COLUMN terms;"
     "DROP TABLE ledger; DROP TABLE spending; DROP TABLE charts; DROP TABLE samples; DROP TABLE services;"
     "DROP TABLE schedules; DROP TABLE pipelines; DROP TABLE pipeline_specs; DROP TABLE code;"
-    "DROP TABLE grid; DROP TABLE dispatches; PRAGMA user_version = 1;";
+    "DROP TABLE rentals; DROP TABLE grid; DROP TABLE dispatches; PRAGMA user_version = 1;";
 
 // It had 2 GPUs of node n1 from the first second to the fifth, and was preempted.
 Batch with_an_attempt(Batch batch) {
@@ -184,6 +184,8 @@ TEST_P(StoreTest, ARetryKeyIsItsOwnersAlone) {
   ASSERT_TRUE(store.commit(batch));
   EXPECT_EQ(store.find_retry_key(Uid{7}, "key").value(), JobId{1});
   EXPECT_FALSE(store.find_retry_key(Uid{8}, "key").value());
+  EXPECT_EQ(store.greatest_retry_key(Uid{7}), "key");
+  EXPECT_EQ(store.greatest_retry_key(Uid{8}), "");
 }
 
 TEST_P(StoreTest, MigratesWholeOrNotAtAllAndRefusesWhatIsNewer) {
@@ -232,6 +234,8 @@ Batch everything() {
       .schedules = {std::make_shared<const CronSchedule>(
           CronSchedule{.timing = {.cron = "@daily"}, .pipeline = pipeline})}};
   batch.changes.pools = {{.pool = "cloud", .bill = 2.5}};
+  batch.changes.rentals = {
+      {.pool = "cloud", .node = "cloud-1", .from = Instant{1h}, .until = Instant{2h}, .price = 2.5}};
   batch.changes.grid.price =
       std::make_shared<const GridForecast>(Series::hourly(std::array{-0.25}), Instant{6h});
   batch.dispatches = {
@@ -256,6 +260,8 @@ void expect_workflows(Store& store, const Workflows& saved) {
 
 void expect_reach(Store& store, const SavedCluster& saved) {
   EXPECT_EQ(saved.pools.at(0).bill, 2.5);
+  EXPECT_EQ(store.rentals(Instant{90min}, Instant{3h})->at(0).price, 2.5);
+  EXPECT_TRUE(store.rentals(Instant{2h}, Instant{3h})->empty());
   EXPECT_EQ(saved.grid.carbon, nullptr);
   EXPECT_EQ(saved.grid.price->series.mean(Instant{}, Instant{1h}), -0.25);
   EXPECT_EQ(saved.grid.price->good_until, Instant{6h});
@@ -343,6 +349,7 @@ TEST_P(StoreTest, NeverPrunesAJobThatIsOnItsWayToAPeer) {
   EXPECT_TRUE(store.find_dispatch(Uid{7}, "open").value());
   EXPECT_FALSE(store.find_dispatch(Uid{7}, "done").value());
   EXPECT_TRUE(store.grid_values(Optimize::kCost, Instant{}, Instant{99h})->empty());
+  EXPECT_TRUE(store.rentals(Instant{}, Instant{99h})->empty());
 }
 
 TEST_P(StoreTest, PrunesTheAuditTrailFromItsStartButNeverItsHead) {

@@ -45,8 +45,8 @@ def _as_place(place: str | os.PathLike[str]) -> str:
 
 
 def _new_key() -> str:
-    # The time comes first, so that the server's index of keys grows at its end.
-    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+    # It sorts after random keys and earlier ones, so that the server's index of keys grows at its end.
+    return f"~{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
 
 
 class Client:

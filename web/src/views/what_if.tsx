@@ -27,15 +27,22 @@ const MEASURES: [string, (course: Api<"Course">) => string][] = [
 ];
 
 /** Each only where the configuration gives the means to tell. */
-function tollsOf({ present, other, currency }: Report): typeof MEASURES {
+function tollsOf({ real, present, other }: Report): typeof MEASURES {
   const tolls = [
-    ["Charged to jobs", "cost", (sum: number) => money(sum, currency)],
-    ["Bill of the pools", "pool_bill", (sum: number) => money(sum, currency)],
+    ["Charged to jobs", "cost", money],
+    ["Bill of the pools", "pool_bill", money],
     ["kg of CO₂", "carbon_kg", (kg: number) => amount(kg)],
   ] as const;
   return tolls
-    .filter(([, key]) => present[key] !== null || other[key] !== null)
-    .map(([name, key, text]) => [name, ({ [key]: toll }) => (toll === null ? "" : text(toll))]);
+    .filter(([, key]) => [real, present, other].some((course) => course[key] !== null))
+    .map(([name, key, text]) => [
+      name,
+      ({ [key]: toll, currency }) => (toll === null ? "" : text(toll, currency)),
+    ]);
+}
+
+function peersOf({ peers }: Report): typeof MEASURES {
+  return peers.length === 0 ? [] : [["Sent to the peer", (course) => number(course.sent_to_peers)]];
 }
 
 function Change({ fortune }: { fortune: Fortune }) {
@@ -73,7 +80,7 @@ function Outcome(report: Report) {
     <div class="columns even">
       <Card title="The cluster">
         <Table
-          rows={[...MEASURES, ...tollsOf(report)]}
+          rows={[...MEASURES, ...peersOf(report), ...tollsOf(report)]}
           columns={[
             { title: "", kind: "text", cell: ([name]) => name },
             { title: "Really", kind: "num", cell: ([, text]) => text(real) },
@@ -91,14 +98,56 @@ function Outcome(report: Report) {
   );
 }
 
-function requestFor({ yaml, count, like = "", without }: Record<string, string>, period: Period): object {
-  const name = "the configuration";
+function requestFor(form: Record<string, string>, period: Period): object {
+  const { yaml, count, like = "", without, peer, spot, deadline, optimize } = form;
+  const [name, peerName] = ["the configuration", "the peer"];
   return {
     ...pinned(period),
-    ...(yaml && { config: name, files: { [name]: yaml } }),
+    files: { ...(yaml && { [name]: yaml }), ...(peer && { [peerName]: peer }) },
+    ...(yaml && { config: name }),
+    ...(peer && { peers: [peerName] }),
+    ...(spot && { spot: true }),
+    ...(deadline && { deadline }),
+    ...(optimize && { optimize }),
     ...(count && { add: { [like]: count } }),
     ...(without && { without }),
   };
+}
+
+function BeyondTheCluster() {
+  return (
+    <details>
+      <summary>Spot, carbon and peers</summary>
+      <div class="stack">
+        <div class="fields">
+          <Field label="Batch jobs take spot machines">
+            <select name="spot">
+              <option value="">If they did</option>
+              <option value="all">All</option>
+            </select>
+          </Field>
+          <Field label="They must end within">
+            <input name="deadline" placeholder="24h" autocomplete="off" />
+          </Field>
+          <Field label="And wait for the least">
+            <select name="optimize">
+              <option value="">If they did</option>
+              <option value="carbon">Carbon</option>
+              <option value="cost">Cost</option>
+            </select>
+          </Field>
+        </div>
+        <Field label="A peer" help="A scenario with its nodes, prices and jobs">
+          <textarea
+            name="peer"
+            rows={3}
+            spellcheck={false}
+            placeholder={'nodes:\n  - {names: "e[1-4]", cpus: 64, memory: 512G, gpus: "h100:8"}'}
+          />
+        </Field>
+      </div>
+    </details>
+  );
 }
 
 export function WhatIf() {
@@ -144,6 +193,7 @@ export function WhatIf() {
           <input name="without" placeholder="n[5-8]" autocomplete="off" />
         </Field>
       </div>
+      <BeyondTheCluster />
       <Problem error={action.error} />
       <div class="tools">
         <button class="primary" aria-disabled={action.isBusy}>
