@@ -134,11 +134,12 @@ def spread(times: list[float]) -> str:
 
 def whole_lives(cluster: Cluster, nodes: int, minutes: float) -> None:
     live = nodes * 5 // 2  # A little more than fills it.
-    cluster.submit(256, FOREVER, live, "5s", 10)
+    connections = max(nodes // 64, 1)  # The server hangs up on one that says nothing for 10 s.
+    cluster.submit(connections, FOREVER, live, "5s", 10)
     total = 0
     while minutes > 0:
         with cluster.watched() as lists:
-            result = cluster.submit(256, FOREVER, live, "5s", round(60 * min(minutes, 1)))
+            result = cluster.submit(connections, FOREVER, live, "5s", round(60 * min(minutes, 1)))
         total += result["completed"]
         print(
             f"  whole lives: {result['completed'] / result['seconds']:.0f}/s for {result['seconds']:.0f} s,",

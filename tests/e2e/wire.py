@@ -51,7 +51,8 @@ def to_server(site):
         wire = Wire(connection)
         wire.write(f"GET /v1/agent HTTP/1.1\r\nHost: muster\r\n{UPGRADE}".encode())
         assert wire.read_head().startswith("HTTP/1.1 101")
-        yield wire
+        with wire.file:  # Or that would keep the connection open.
+            yield wire
 
 
 @contextmanager
