@@ -6,8 +6,8 @@
 
 #include "format/records.h"
 #include "format/units.h"
-#include "model/spec_pool.h"
 #include "store/rows.h"
+#include "store/spec_reader.h"
 #include "store/store.h"
 
 namespace muster::store {
@@ -43,10 +43,8 @@ class JobRows {
     // An array's elements follow it directly, so they come to share its spec again.
     if (std::exchange(spec_id_, row.integer(2)) == row.integer(2) && !jobs.empty()) {
       job->spec = jobs.back().spec;
-    } else {
-      Result<JobSpec> spec = restored<JobSpec>(row, 3, "job");
-      MUSTER_TRY(spec);
-      specs_.give(*job, std::move(*spec));
+    } else if (const Result<> given = specs_.give(*job, row.text(3)); !given) {
+      return damaged(row, "job", given.error());
     }
     jobs.push_back(std::move(*job));
     return {};
@@ -55,7 +53,7 @@ class JobRows {
   Jobs jobs;
 
  private:
-  SpecPool specs_;
+  SpecReader specs_;
   std::int64_t spec_id_ = 0;
 };
 

@@ -33,15 +33,18 @@ std::string stored(const T& value) {
   return format::to_json(value, format::JsonWriter::Style::kExact);
 }
 
-// Requires: the row's first column names the record.
+// Both require that the row's first column names the record.
+[[nodiscard]] inline std::unexpected<Error> damaged(const Row& row, std::string_view what, const Error& how) {
+  return fail(ErrorCode::kStorage,
+              fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), how.message),
+              kLeftDamaged);
+}
+
 template <class T>
 Result<T> restored(const Row& row, int column, std::string_view what) {
   Result<T> value = format::from_json<T>(row.text(column));
   if (value) return value;
-  return fail(
-      ErrorCode::kStorage,
-      fmt::format("the store's record of {} {} is damaged: {}", what, row.text(0), value.error().message),
-      kLeftDamaged);
+  return damaged(row, what, value.error());
 }
 
 }  // namespace muster::store
