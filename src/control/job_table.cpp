@@ -10,7 +10,7 @@
 namespace muster::control {
 namespace {
 
-constexpr int kBits = 5;
+constexpr int kBits = 4;  // Copying a branch touches all its children, so it has few.
 constexpr std::size_t kAhead = 4;
 constexpr std::size_t kWidth = std::size_t{1} << kBits;
 

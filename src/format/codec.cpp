@@ -118,7 +118,8 @@ void Record::refer(SchemaWriter& out) const {
 
 std::size_t read_name(Reader& reader, const Value& value, Names names) {
   if (!reader.expect(value, Value::Kind::kScalar)) return 0;
-  const auto found = std::ranges::find(names, lower_case(value.text));
+  auto found = std::ranges::find(names, value.text);
+  if (found == names.end()) found = std::ranges::find(names, lower_case(value.text));
   if (found != names.end()) return found - names.begin();
   reader.problem(value, {.message = "unknown value " + in_quotes(value.text),
                          .hint = suggest(value.text, std::vector<std::string>(names.begin(), names.end()))});

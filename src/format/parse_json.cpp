@@ -24,9 +24,15 @@ class Builder {
   // NOLINTEND(readability-identifier-naming)
 
   Builder(std::size_t most_values, std::string_view unwanted)
-      : most_values_(most_values), unwanted_(unwanted) {
-    read_.reserve(32);
+      : most_values_(most_values), unwanted_(unwanted), read_(std::move(spare_room())) {
     open_.reserve(8);
+  }
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  ~Builder() {
+    constexpr std::size_t kWorthKeeping = 256;
+    read_.clear();
+    if (read_.capacity() <= kWorthKeeping) spare_room() = std::move(read_);
   }
 
   bool on_object_begin(Code& code) { return open(Value::Kind::kMap, code); }
@@ -51,6 +57,12 @@ class Builder {
   [[nodiscard]] Value take() { return std::move(read_.front()); }
 
  private:
+  // It is too large for malloc's quick path, and most documents are small.
+  static std::vector<Value>& spare_room() {
+    thread_local std::vector<Value> room;
+    return room;
+  }
+
   bool append(std::string& to, Piece part) const {
     if (skipped_levels_ == 0) to.append(part.data(), part.size());
     return true;

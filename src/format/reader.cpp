@@ -34,9 +34,11 @@ bool Reader::expect(const Value& value, Value::Kind kind) {
 
 bool Reader::expect_distinct_keys(const Value& map) {
   if (!strict()) return true;
+  constexpr std::size_t kFew = 32;
   std::set<std::string_view> seen;
-  const auto repeat =
-      std::ranges::find_if(map.items, [&](const Value& member) { return !seen.insert(member.key).second; });
+  const auto repeat = std::ranges::find_if(map.items, [&](const Value& member) {
+    return map.items.size() <= kFew ? map.find(member.key) != &member : !seen.insert(member.key).second;
+  });
   if (repeat == map.items.end()) return true;
   problem(*repeat,
           {.message = fmt::format("the key {} is given twice", in_quotes(repeat->key)), .hint = "keep one"});

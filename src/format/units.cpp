@@ -175,12 +175,13 @@ Result<DeclaredGpus> parse_declared_gpus(std::string_view text) {
 }
 
 Result<Signal> parse_signal(std::string_view text) {
-  if (const auto number = parse_integer(text, 1, 64)) return static_cast<Signal>(*number);
-  std::string name = lower_case(trimmed(text));
-  if (name.starts_with("sig")) name.erase(0, 3);
+  std::string name(trimmed(text));
+  for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  if (name.starts_with("SIG")) name.erase(0, 3);
   for (std::size_t number = 1; number < kSignals.size(); ++number) {
-    if (lower_case(kSignals[number]) == name) return static_cast<Signal>(number);
+    if (kSignals[number] == name) return static_cast<Signal>(number);
   }
+  if (const auto number = parse_integer(text, 1, 64)) return static_cast<Signal>(*number);
   return not_a("a signal", text, "write it like TERM, INT or USR1");
 }
 
@@ -202,9 +203,10 @@ Result<JobRef> parse_job_ref(std::string_view text) {
 }
 
 std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 std::string lower_case(std::string_view text) {

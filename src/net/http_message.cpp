@@ -40,6 +40,7 @@ template <bool IsRequest>
 class BeastParser final : public HttpParser::Impl, private http::basic_parser<IsRequest> {
  public:
   BeastParser() {
+    message.headers.reserve(8);
     this->eager(true);
     this->header_limit(kHeadBytes);
     this->body_limit(IsRequest ? Length(limits::kRequestBytes) : boost::none);
@@ -81,7 +82,9 @@ class BeastParser final : public HttpParser::Impl, private http::basic_parser<Is
 }  // namespace
 
 std::string_view HttpMessage::header(std::string_view name) const {
-  const auto same = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+  const auto same = [](unsigned char a, unsigned char b) {
+    return a == b || std::tolower(a) == std::tolower(b);
+  };
   for (const auto& [key, value] : headers) {
     if (std::ranges::equal(key, name, same)) return value;
   }
@@ -90,11 +93,12 @@ std::string_view HttpMessage::header(std::string_view name) const {
 
 std::string header_block(const Headers& headers) {
   std::string block;
-  for (auto [name, value] : headers) {
-    std::erase_if(value, [](unsigned char c) { return c < ' '; });
-    block += fmt::format("{}: {}\r\n", name, value);
+  for (const auto& [name, value] : headers) {
+    block.append(name).append(": ");
+    std::ranges::copy_if(value, std::back_inserter(block), [](unsigned char c) { return c >= ' '; });
+    block.append("\r\n");
   }
-  return block + "\r\n";
+  return std::move(block.append("\r\n"));
 }
 
 std::string_view status_text(int status) {

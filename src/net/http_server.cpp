@@ -114,9 +114,11 @@ void HttpExchange::discard_input() {
 }
 
 void HttpExchange::write_head(int status, const Headers& headers, std::string_view body, Callback sent) {
-  stream_->write(
-      fmt::format("HTTP/1.1 {} {}\r\n{}{}", status, status_text(status), header_block(headers), body),
-      std::move(sent));
+  constexpr std::size_t kUsualHead = 256;
+  std::string bytes;
+  bytes.reserve(kUsualHead + body.size());
+  bytes.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(status_text(status));
+  stream_->write(bytes.append("\r\n").append(header_block(headers)).append(body), std::move(sent));
 }
 
 }  // namespace muster::net

@@ -80,13 +80,17 @@ Channel::~Channel() {
 }
 
 void Channel::send(const Message& message) {
-  state_->unsent = state_->unsent.empty() ? frame(message) : state_->unsent + frame(message);
+  send_with_next(message);
   state_->flush();
 }
 
 void Channel::send_soon(const Message& message) {
-  if (state_->unsent.empty()) state_->loop.post([state = state_] { state->flush(); });
-  state_->unsent += frame(message);
+  send_with_next(message);
+  state_->loop.post([state = state_] { state->flush(); });
+}
+
+void Channel::send_with_next(const Message& message) {
+  state_->unsent = state_->unsent.empty() ? frame(message) : std::move(state_->unsent) + frame(message);
 }
 
 void Channel::expect_heartbeats() { state_->watch(); }

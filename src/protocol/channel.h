@@ -27,6 +27,8 @@ class Channel {
   void send(const Message& message);
   // With the next, or else once the loop has its turn. A write costs more than a message.
   void send_soon(const Message& message);
+  // With the next, however long that takes.
+  void send_with_next(const Message& message);
 
   // From now on, kLongestSilence without a byte counts as a lost connection.
   void expect_heartbeats();

@@ -7,7 +7,13 @@
 
 namespace muster::server {
 
-void Agents::carry_out(const control::Effect& effect) {
+void Agents::carry_out(std::span<const control::Effect> effects) {
+  constexpr std::size_t kRush = 32;
+  for (const control::Effect& effect : effects) carry_out(effect, effects.size() >= kRush);
+}
+
+// In a rush, an agent hears that it may forget a task only with its next order or its heartbeat's answer.
+void Agents::carry_out(const control::Effect& effect, bool is_in_a_rush) {
   const auto found = by_node_.find(effect.node);
   if (found == by_node_.end()) return;
   Session& session = *found->second;
@@ -22,7 +28,9 @@ void Agents::carry_out(const control::Effect& effect) {
                                                                               .grace = order.grace});
                                   },
                                   [&](control::ForgetTask) {
-                                    session.channel.send_soon(protocol::Forget{.task = effect.task});
+                                    const protocol::Forget order{.task = effect.task};
+                                    is_in_a_rush ? session.channel.send_with_next(order)
+                                                 : session.channel.send_soon(order);
                                   }},
              effect.order);
 }

@@ -51,7 +51,7 @@ class Agents {
   // Before the effects of those changes.
   void follow(const Changes& changes);
   // An order for an agent that is away is dropped. The cluster repeats it when the agent returns.
-  void carry_out(const control::Effect& effect);
+  void carry_out(std::span<const control::Effect> effects);
   // After the configuration has changed.
   void welcome_again();
   // They dial again and tell all that they know.
@@ -84,6 +84,7 @@ class Agents {
   static void send_care(Session& session, const protocol::Care& care);
   void open_tunnel(Session& session, const protocol::TunnelOpen& open);
   static void take_port(Session& session, const protocol::PortOpened& opened);
+  void carry_out(const control::Effect& effect, bool is_in_a_rush);
   [[nodiscard]] LaunchSite site_for(const Job& job) const;
   void launch(Session& session, const TaskId& task);
   void launch_with(Session& session, const TaskId& task, const Result<Secrets::Values>& secrets);

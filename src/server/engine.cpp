@@ -159,6 +159,7 @@ void Engine::finish_commit(Commit& commit) {
   for (const PipelinePtr& pipeline : commit.batch.changes.workflows.pipelines) {
     if (pipeline->end) cluster_.retire_pipeline(pipeline->id);
   }
+  hurry();  // Answering takes a while.
   for (Waiter& waiter : commit.waiters) waiter({});
 }
 

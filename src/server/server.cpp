@@ -266,7 +266,7 @@ class Server::Parts {
                   const control::JobTable::Snapshot& before) {
     agents_.follow(changes);
     meter_.follow(changes);
-    for (const control::Effect& effect : effects) agents_.carry_out(effect);
+    agents_.carry_out(effects);
     if (kubernetes_) kubernetes_->follow(changes);
     prober_.follow(changes);
     timetable_.follow(changes);
