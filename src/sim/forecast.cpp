@@ -14,9 +14,11 @@ constexpr std::int64_t kWorkForEstimates = 4'000'000;
 constexpr std::int64_t kWorkForAdvice = 2'000'000;
 constexpr std::int64_t kWorkToCopyARecord = 16;
 
-// A step costs more where plans look at many queues, and where records are too many for the caches.
+// A step costs more where plans look at many queues and nodes, and where records are too many for the caches.
+// With more nodes than these, fewer passes plan.
 std::int64_t weight_of_a_step(const control::Cluster& cluster) {
-  return 1 + (std::ssize(cluster.policy().queues()) / 64) +
+  const std::int64_t for_nodes = 1 + (std::min<std::int64_t>(cluster.node_count(), 512) / 128);
+  return (for_nodes * (1 + (std::ssize(cluster.policy().queues()) / 64))) +
          ((cluster.live_jobs() + cluster.node_count()) / 8192);
 }
 
