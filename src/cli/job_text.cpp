@@ -250,7 +250,7 @@ std::string job_details(const api::Job& job, Instant now) {
   details.add("Size", job.space.empty() ? fmt::format("{} on {}", size_of(job), counted(job.nodes, "node"))
                                         : fmt::format("{} in {}", size_of(job), counted(job.nodes, "pod")));
   if (job.priority != 0) details.add("Priority", std::to_string(job.priority));
-  const std::string expected = job.expected_time ? fmt::format("; by earlier jobs it should take about {}",
+  const std::string expected = job.expected_time ? fmt::format("; its owner's earlier jobs suggest about {}",
                                                                rounded(*job.expected_time))
                                                  : "";
   if (job.time || job.expected_time)

@@ -56,7 +56,7 @@ std::string pools_text(const api::PoolList& list, Instant now, std::optional<std
     table.add({pool.name, kind_of(pool), std::to_string(pool.up), std::to_string(pool.idle),
                std::to_string(pool.starting), std::to_string(pool.stopping),
                fmt::format("{}-{}", pool.min_nodes, pool.max_nodes), money(pool.price),
-               fmt::format("{:.1f}", pool.node_hours), money(pool.bill),
+               fmt::format("{:.2f}", pool.node_hours), money(pool.bill),
                pool.spot ? fmt::format("{} of {}", pool.reclaimed, pool.started) : ""});
     if (pool.retry_at) {
       notes.push_back(fmt::format("{} is tried again in {}: {}", pool.name,

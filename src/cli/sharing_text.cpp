@@ -152,7 +152,8 @@ std::string outlook_of(const api::Job& job, Instant now, bool supposed) {
     details.add("Cluster", fmt::format("any ids here are {0}'s, so write them as {0}:ID", job.cluster));
   add_tolls(details, job, now);
   if (job.expected_time)
-    details.add("Run time", fmt::format("about {}, by earlier jobs{}", rounded(*job.expected_time),
+    details.add("Run time", fmt::format("about {}, at a guess from its owner's earlier jobs{}",
+                                        rounded(*job.expected_time),
                                         job.time ? "; its limit is " + to_text(*job.time) : ""));
   const auto displaced =
       std::ranges::find_if(job.attempts.rbegin(), job.attempts.rend(),

@@ -67,8 +67,8 @@ std::string to_text(Quantity quantity) {
 }
 
 std::string amount_of(std::string_view resource, Quantity quantity) {
-  if (quantity.is_size)
-    return fmt::format("{} of {}", quantity.count == 0 ? "none" : rounded(Bytes{quantity.count}), resource);
+  if (quantity.is_size && quantity.count == 0) return fmt::format("no {}", resource);
+  if (quantity.is_size) return fmt::format("{} of {}", rounded(Bytes{quantity.count}), resource);
   const std::string_view plural = quantity.count == Quantity::kOne ? "" : "s";
   if (resource == "cpus") return fmt::format("{} CPU{}", to_text(quantity), plural);
   if (resource == "gpus") return fmt::format("{} GPU{}", to_text(quantity), plural);

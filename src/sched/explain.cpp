@@ -186,6 +186,8 @@ Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, cons
   reason.text += promise.start == kSomeDay ? "; room is kept for it as it falls free"
                                            : "; room is reserved for it " + in(board, promise.start);
   reason.text += hindrance(board, job, promise);
+  if (const Queue* lender = lender_to(job.path->leaf(), promise.charge))
+    reason.text += fmt::format("; queue '{}' may go first, within its guarantee", lender->name());
   for (const Spot& spot : promise.spots) {
     if (has_room_now(spot)) continue;
     for (const Occupant& occupant : spot.node->occupants) name_one(reason.jobs, occupant.job->id);

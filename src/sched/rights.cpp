@@ -114,6 +114,17 @@ bool fits_guarantee(const Account& queue, const Charge& charge, Outlook outlook)
   return named;
 }
 
+// From the leaf up, since a queue that is within its guarantee shields the job from all that are further off.
+const Queue* lender_to(const Account& leaf, const Charge& charge) {
+  for (const Account* ours = &leaf; ours->parent != nullptr && !fits_guarantee(*ours, charge);
+       ours = ours->parent) {
+    for (const Account* sibling : ours->parent->children) {
+      if (sibling != ours && !sibling->guarantee.empty()) return sibling->queue;
+    }
+  }
+  return nullptr;
+}
+
 bool may_have_rights(const Board& board, const Waiter& job) {
   if (job.is_last) return false;
   if (board.policy->config().rebalance || preempts_by_priority(job) || shares_time(job.path->leaf()))

@@ -77,4 +77,7 @@ class Rights {
 // one.
 [[nodiscard]] double unsaved_work(const Running& job, Instant now);
 
+// A queue whose guarantee would come before a job with that charge in that leaf, if there is one.
+[[nodiscard]] const Queue* lender_to(const Account& leaf, const Charge& charge);
+
 }  // namespace muster::sched

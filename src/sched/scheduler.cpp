@@ -380,16 +380,7 @@ const Queue* Scheduler::lender_to(const Job& job) const {
   Board& board = parts_->board;
   const Probe probe(board, job);
   if (!enough_nodes(board.nodes, *probe->shape, probe->shape->offers, Counting::kAll)) return nullptr;
-  const Charge charge = likely_charge(*probe, probe->shape->offers);
-  // From the leaf up, since a queue that is within its guarantee shields the job from all that are further
-  // off.
-  for (const Account* ours = &probe->path->leaf(); ours->parent != nullptr && !fits_guarantee(*ours, charge);
-       ours = ours->parent) {
-    for (const Account* sibling : ours->parent->children) {
-      if (sibling != ours && !sibling->guarantee.empty()) return sibling->queue;
-    }
-  }
-  return nullptr;
+  return sched::lender_to(probe->path->leaf(), likely_charge(*probe, probe->shape->offers));
 }
 
 std::optional<Instant> Scheduler::reserved_start(JobId job) const {
