@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "control/own_names.h"
 #include "control/pipelines.h"
 #include "control/submission.h"
 #include "model/text.h"
@@ -22,20 +23,6 @@ Result<CronSchedule*> edit(State& state, const std::string& name) {
                 "`muster schedule list` names them");
   state.workflows.changed_schedules.insert(name);
   return &found->second;
-}
-
-Result<> check_name_is_free(const State& state, const std::string& name, const User& user) {
-  const std::map<std::string, CronSchedule>& all = state.workflows.schedules;
-  if (const auto found = all.find(name); found != all.end()) {
-    if (found->second.owner.user.uid == user.uid) return {};
-    return fail(ErrorCode::kConflict, fmt::format("another user has a schedule named '{}'", name),
-                "choose another name");
-  }
-  const auto is_theirs = [&](const CronSchedule& schedule) { return schedule.owner.user.uid == user.uid; };
-  if (std::cmp_less(std::ranges::count_if(all | std::views::values, is_theirs), limits::kSchedulesOfAUser))
-    return {};
-  return fail(ErrorCode::kTooLarge,
-              fmt::format("a user may have up to {} schedules", limits::kSchedulesOfAUser));
 }
 
 bool is_running(const State& state, const CronSchedule& schedule) {
@@ -66,7 +53,8 @@ Result<> apply_schedule(State& state, CronSchedule schedule, const ZoneOffset& z
   MUSTER_TRY(cron);
   MUSTER_TRY(check_pipeline(state, schedule.pipeline, schedule.owner.user));
   const std::string name = schedule.name();
-  MUSTER_TRY(check_name_is_free(state, name, schedule.owner.user));
+  MUSTER_TRY(check_may_have_name(state.workflows.schedules, name, schedule.owner.user, "schedule",
+                                 limits::kSchedulesOfAUser));
 
   const auto [entry, is_new] = state.workflows.schedules.try_emplace(name);
   const CronSchedule& before = entry->second;

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <utility>
 
+#include "control/own_names.h"
 #include "control/submission.h"
 #include "model/text.h"
 
@@ -24,20 +25,6 @@ Result<const Service*> find(const State& state, const std::string& name) {
   if (found != state.workflows.services.end() && !found->second.is_deleted) return &found->second;
   return fail(ErrorCode::kNotFound, "there is no service " + in_quotes(name),
               "`muster service list` names them");
-}
-
-Result<> check_name_is_free(const State& state, const std::string& name, const User& user) {
-  const std::map<std::string, Service>& all = state.workflows.services;
-  if (const auto found = all.find(name); found != all.end()) {
-    if (found->second.owner.user.uid == user.uid) return {};
-    return fail(ErrorCode::kConflict, fmt::format("another user has a service named '{}'", name),
-                "choose another name");
-  }
-  const auto is_theirs = [&](const Service& service) { return service.owner.user.uid == user.uid; };
-  if (std::cmp_less(std::ranges::count_if(all | std::views::values, is_theirs), limits::kServicesOfAUser))
-    return {};
-  return fail(ErrorCode::kTooLarge,
-              fmt::format("a user may have up to {} services", limits::kServicesOfAUser));
 }
 
 void make_latest(Service& service, Revision revision) {
@@ -58,7 +45,8 @@ Result<> apply_service(State& state, ServiceSpec spec, const Sponsor& owner) {
   spec.replica.ports = std::max(spec.replica.ports.value_or(1), 1);
   MUSTER_TRY(validate(spec));
   const std::string name = spec.replica.name;
-  MUSTER_TRY(check_name_is_free(state, name, owner.user));
+  MUSTER_TRY(
+      check_may_have_name(state.workflows.services, name, owner.user, "service", limits::kServicesOfAUser));
   Submission trial{.spec = spec.replica, .owner = owner.user};
   MUSTER_TRY(check_submission(state, trial));
   spec.replica.queue = trial.spec.queue;

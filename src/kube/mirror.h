@@ -11,6 +11,9 @@
 
 namespace muster::kube {
 
+// Of a key SPACE/NAME.
+[[nodiscard]] inline std::string name_in(const std::string& key) { return key.substr(key.find('/') + 1); }
+
 // The cluster as its API server has told of it. Keys are as a Reflector gives them.
 class Mirror {
  public:

@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::set<std::string>;
 
-std::string name_in(const std::string& key) { return key.substr(key.find('/') + 1); }
-
 std::unexpected<Error> problem_with(const std::string& key, std::string_view what) {
   return fail(ErrorCode::kUnavailable, fmt::format("the claim {} {}", name_in(key), what));
 }

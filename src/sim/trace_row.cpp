@@ -8,11 +8,10 @@
 #include "format/units.h"
 #include "model/limits.h"
 #include "model/text.h"
+#include "sim/trace_formats.h"
 
 namespace muster::sim {
 namespace {
-
-Duration from_seconds(double seconds) { return Duration{std::llround(seconds * 1000)}; }
 
 // As Slurm writes it: [DAYS-]HH:MM:SS, or MM:SS.
 Result<Duration> parse_clock(std::string_view text) {

@@ -48,8 +48,6 @@ std::optional<std::array<double, kFields>> numbers_in(std::string_view line) {
   return numbers;
 }
 
-Duration from_seconds(double seconds) { return Duration{std::llround(seconds * 1000)}; }
-
 void add_job(Trace& trace, const std::array<double, kFields>& row, int line) {
   const double processors = row[kAsked] > 0 ? row[kAsked] : row[kGiven];
   if (row[kRun] <= 0 || row[kSubmit] < 0 || processors <= 0) {

@@ -37,18 +37,6 @@ Result<JobId> parse_id(std::string_view text) {
   return static_cast<JobId>(*id);
 }
 
-Result<Quantities> parse_licences(std::string_view text) {
-  Quantities licences;
-  for (const std::string& item : list_in(text)) {
-    const std::size_t mark = item.find_first_of(":*");
-    const Result<Quantity> count =
-        format::parse_quantity(mark == std::string::npos ? "1" : item.substr(mark + 1));
-    MUSTER_TRY(count);
-    licences[item.substr(0, std::min(mark, item.find('@')))] = *count;
-  }
-  return licences;
-}
-
 Result<> import_settings(std::span<ConfLine> conf, Config& config) {
   std::optional<Duration> grace;
   std::optional<Duration> half_life;

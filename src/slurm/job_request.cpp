@@ -95,13 +95,9 @@ Result<> apply_times(const Given& given, JobSpec& spec) {
 }
 
 Result<> apply_licences(const Given& given, JobSpec& spec) {
-  for (const std::string& item : given.list("licenses")) {
-    const std::size_t mark = item.find_first_of(":*");
-    const Result<Quantity> count =
-        format::parse_quantity(mark == std::string::npos ? "1" : item.substr(mark + 1));
-    if (!count) return Given::blame("licenses", count.error());
-    spec.groups.front().resources[item.substr(0, std::min(mark, item.find('@')))] = *count;
-  }
+  const Result<Quantities> licences = parse_licences(given.text("licenses"));
+  if (!licences) return Given::blame("licenses", licences.error());
+  for (const auto& [name, count] : *licences) spec.groups.front().resources[name] = count;
   return {};
 }
 

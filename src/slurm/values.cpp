@@ -202,6 +202,18 @@ Result<std::vector<Gres>> parse_gres(std::string_view text) {
   return all;
 }
 
+Result<Quantities> parse_licences(std::string_view text) {
+  Quantities licences;
+  for (const std::string& item : list_in(text)) {
+    const std::size_t mark = item.find_first_of(":*");
+    const Result<Quantity> count =
+        format::parse_quantity(mark == std::string::npos ? "1" : item.substr(mark + 1));
+    MUSTER_TRY(count);
+    licences[item.substr(0, std::min(mark, item.find('@')))] = *count;
+  }
+  return licences;
+}
+
 Result<GpuCount> parse_gpu_count(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   const Result<std::int64_t> count = format::parse_integer(text.substr(colon + 1), 0, limits::kJobGpus.count);

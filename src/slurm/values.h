@@ -27,6 +27,8 @@ struct Gres {
   Quantity count{Quantity::kOne};
 };
 [[nodiscard]] Result<std::vector<Gres>> parse_gres(std::string_view text);
+// NAME[@SERVER][:COUNT], between commas.
+[[nodiscard]] Result<Quantities> parse_licences(std::string_view text);
 struct GpuCount {
   std::string type;
   int count = 0;
