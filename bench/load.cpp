@@ -11,6 +11,7 @@
 #include "model/limits.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/memory.h"
 #include "os/process.h"
 #include "pretend_node.h"
 #include "protocol/endpoint.h"
@@ -184,6 +185,9 @@ Result<> run(std::span<char*> arguments) {
 }  // namespace muster
 
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
+  // It shares the server's cores.
+  muster::os::prefer_larger_caches(arguments);
+  muster::os::prefer_huge_pages();
   const muster::Result<> done = muster::run({arguments + 1, arguments + count});
   if (!done) fmt::print(stderr, "bench_load: {}\n", to_text(done.error()));
   return done ? 0 : 1;

@@ -5,7 +5,23 @@
 #include <algorithm>
 #include <array>
 
+#include "format/records.h"
+
 namespace muster {
+namespace {
+
+std::string seconds_of(Duration length) {
+  return fmt::format("{}.{:03}", length / 1s, (length % 1s).count());
+}
+
+void add_own_words(JobSpec& spec, const std::string& number, const std::string& seconds) {
+  spec.name = "sweep-" + number;
+  spec.groups[0].command = {{"sleep", seconds, "--seed=" + number}};
+}
+
+std::string json_of(const JobSpec& spec) { return format::to_json(spec, format::JsonWriter::Style::kExact); }
+
+}  // namespace
 
 Mix::Mix(int kinds_of_a_team) : kinds_of_a_team_(kinds_of_a_team) {
   for (int kind = 0; kind < kTeams * kinds_of_a_team; ++kind)
@@ -48,10 +64,25 @@ Mix::Draw Mix::next(Duration length) {
   const auto team = static_cast<int>(below(kTeams));
   JobSpec spec = kinds_.empty() ? new_kind(team)
                                 : kinds_[(std::int64_t{team} * kinds_of_a_team_) + below(kinds_of_a_team_)];
-  spec.name = fmt::format("sweep-{}", ++drawn_);
-  spec.groups[0].command = {{"sleep", fmt::format("{}.{:03}", length / 1s, (length % 1s).count()),
-                             fmt::format("--seed={}", drawn_)}};
+  add_own_words(spec, std::to_string(++drawn_), seconds_of(length));
   return {.team = team, .spec = std::move(spec)};
+}
+
+// Filling a pattern in takes less from the server, whose cores this shares.
+std::string Mix::next_as_json(Duration length) {
+  if (kinds_.empty()) return json_of(next(length).spec);
+  while (patterns_.size() < kinds_.size()) {
+    JobSpec spec = kinds_[patterns_.size()];
+    add_own_words(spec, "#", "@");
+    patterns_.push_back(json_of(spec));
+  }
+  const std::int64_t team = below(kTeams);
+  std::string json = patterns_[(team * kinds_of_a_team_) + below(kinds_of_a_team_)];
+  json.replace(json.find('@'), 1, seconds_of(length));
+  const std::string number = std::to_string(++drawn_);
+  for (std::size_t at = json.find('#'); at != std::string::npos; at = json.find('#', at))
+    json.replace(at, 1, number);
+  return json;
 }
 
 }  // namespace muster

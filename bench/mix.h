@@ -28,6 +28,8 @@ class Mix {
 
   // It has a name and an argument of its own, and sleeps for that long.
   [[nodiscard]] Draw next(Duration length);
+  // The same, as the API takes it.
+  [[nodiscard]] std::string next_as_json(Duration length);
   [[nodiscard]] std::int64_t below(std::int64_t bound) {
     return static_cast<std::int64_t>(random_() % bound);
   }
@@ -38,6 +40,7 @@ class Mix {
   std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   int kinds_of_a_team_;
   std::vector<JobSpec> kinds_;
+  std::vector<std::string> patterns_;  // Of the kinds, once they are asked for in JSON.
   std::int64_t drawn_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "format/records.h"
 #include "format/units.h"
 #include "protocol/refusal.h"
 #include "protocol/retry_key.h"
@@ -36,7 +35,7 @@ void Submitters::send(Connection& connection) {
     return;
   }
   const Duration length = (plan_.mean_length / 2) + Duration(mix_.below(plan_.mean_length.count()));
-  const std::string body = format::to_json(mix_.next(length).spec, format::JsonWriter::Style::kExact);
+  const std::string body = mix_.next_as_json(length);
   connection.stream->write(fmt::format(
       "POST /v1/jobs HTTP/1.1\r\nHost: muster\r\nAuthorization: Bearer {}\r\nIdempotency-Key: {}\r\n"
       "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
