@@ -151,6 +151,18 @@ std::string hindrance(Board& board, const Waiter& job, const Promise& promise) {
   return "";
 }
 
+// A queue that is still due some of what is reserved.
+std::string overtaker(const Waiter& job, const Promise& promise) {
+  const Queue* lender = lender_to(job.path->leaf(), promise.charge, [&](const Account& queue) {
+    return std::ranges::any_of(queue.guarantee, [&](const auto& guaranteed) {
+      const auto& [dimension, amount] = guaranteed;
+      return promise.charge[dimension] > 0 && queue.settled(dimension) < amount;
+    });
+  });
+  return lender == nullptr ? ""
+                           : fmt::format("; queue '{}' may go first, within its guarantee", lender->name());
+}
+
 // A node set that has the room, but does not let the job in.
 std::string closed_set(Board& board, const Waiter& job) {
   const std::vector<NodeSet>& sets = board.policy->config().node_sets;
@@ -186,8 +198,7 @@ Reason short_of_room(Board& board, const Waiter& job, const Offers& offers, cons
   reason.text += promise.start == kSomeDay ? "; room is kept for it as it falls free"
                                            : "; room is reserved for it " + in(board, promise.start);
   reason.text += hindrance(board, job, promise);
-  if (const Queue* lender = lender_to(job.path->leaf(), promise.charge))
-    reason.text += fmt::format("; queue '{}' may go first, within its guarantee", lender->name());
+  reason.text += overtaker(job, promise);
   for (const Spot& spot : promise.spots) {
     if (has_room_now(spot)) continue;
     for (const Occupant& occupant : spot.node->occupants) name_one(reason.jobs, occupant.job->id);

@@ -115,11 +115,13 @@ bool fits_guarantee(const Account& queue, const Charge& charge, Outlook outlook)
 }
 
 // From the leaf up, since a queue that is within its guarantee shields the job from all that are further off.
-const Queue* lender_to(const Account& leaf, const Charge& charge) {
+const Queue* lender_to(const Account& leaf, const Charge& charge,
+                       const std::function<bool(const Account&)>& passes) {
   for (const Account* ours = &leaf; ours->parent != nullptr && !fits_guarantee(*ours, charge);
        ours = ours->parent) {
     for (const Account* sibling : ours->parent->children) {
-      if (sibling != ours && !sibling->guarantee.empty()) return sibling->queue;
+      if (sibling != ours && !sibling->guarantee.empty() && (!passes || passes(*sibling)))
+        return sibling->queue;
     }
   }
   return nullptr;

@@ -77,7 +77,9 @@ class Rights {
 // one.
 [[nodiscard]] double unsaved_work(const Running& job, Instant now);
 
-// A queue whose guarantee would come before a job with that charge in that leaf, if there is one.
-[[nodiscard]] const Queue* lender_to(const Account& leaf, const Charge& charge);
+// The nearest queue that passes the test, of those whose guarantee would come before a job with that charge
+// in that leaf.
+[[nodiscard]] const Queue* lender_to(const Account& leaf, const Charge& charge,
+                                     const std::function<bool(const Account&)>& passes = nullptr);
 
 }  // namespace muster::sched

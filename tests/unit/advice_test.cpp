@@ -22,6 +22,27 @@ std::optional<std::pair<T, Duration>> advised(const api::Job& job, std::optional
   return std::nullopt;
 }
 
+TEST(Why, SaysWhenAnotherQueueMayGoBeforeAReservation) {
+  const auto reason = [](const std::string& request) {
+    return Play(gpu_nodes(3) + R"(queues:
+- {name: a, guarantee: {gpus: 8}}
+- {name: full, guarantee: {gpus: 8}}
+- {name: b, guarantee: {gpus: 8}}
+until: 10m
+jobs:
+- {name: one, queue: a, gpus: 4, time: 2h, runtime: 2h, on_nodes: n1, preemptible: false}
+- {name: two, queue: a, gpus: 4, time: 2h, runtime: 2h, on_nodes: n2, preemptible: false}
+- {name: three, queue: full, gpus: 8, time: 9h, runtime: 9h, on_nodes: n3}
+- {name: waits, submit: 1m, time: 1h, runtime: 1h, )" +
+                request + "}")
+        .reason("waits")
+        .text;
+  };
+  EXPECT_THAT(reason("queue: a, gpus: 8"), HasSubstr("reserved for it in 1h50m; queue 'b' may go first"));
+  for (const char* request : {"queue: b, gpus: 8", "queue: a, cpus: 64"})
+    EXPECT_THAT(reason(request), ::testing::EndsWith("reserved for it in 1h50m")) << request;
+}
+
 TEST(Why, NamesTheCauseTheJobsInTheWayAndTheStart) {
   const Play play(gpu_nodes(2) + kFifo + R"(
 until: 10m
