@@ -1,5 +1,5 @@
 add_library(bench_mix STATIC mix.cpp)
-target_link_libraries(bench_mix PUBLIC muster_model)
+target_link_libraries(bench_mix PUBLIC muster_format)
 
 foreach(name core topology)
   add_executable(bench_${name} ${name}.cpp)

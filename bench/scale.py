@@ -25,6 +25,8 @@ from large_cluster import BUILD, Server
 
 FOREVER = 10**12
 WATCHERS = 4
+# Without what leads to the user's own cluster.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("MUSTER_")}
 
 
 class Cluster:
@@ -49,7 +51,7 @@ class Cluster:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if program == "muster" else None,
-            env={**os.environ, **variables},
+            env={**ENVIRONMENT, **variables},
             text=True,
         )
         self.stack.callback(process.wait)
@@ -63,7 +65,7 @@ class Cluster:
 
     def run(self, *arguments: str) -> str:
         command = [self.build / "muster", *arguments, f"--server=unix:{self.folder}/muster.sock"]
-        return subprocess.check_output(command, text=True)
+        return subprocess.check_output(command, env=ENVIRONMENT, text=True)
 
     def submit(
         self, connections: int, count: int, most_live: int, length: str, seconds: int
