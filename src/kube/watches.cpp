@@ -10,6 +10,7 @@ namespace {
 constexpr const char* kVolcano = "/apis/scheduling.volcano.sh/v1beta1";
 
 std::string space_in(const std::string& key) { return key.substr(0, key.find('/')); }
+
 // Returns whether that is a change, as far as it can tell.
 template <class Object>
 bool put(std::map<std::string, Object>& objects, const std::string& key, Object object) {

@@ -64,6 +64,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
   FrameReader frames;
   int silent_beats = 0;
   bool open = true;
+  bool is_due_to_flush = false;
 };
 
 Channel::Channel(net::Loop& loop, net::StreamPtr stream, Handlers handlers, std::string_view early)
@@ -86,7 +87,11 @@ void Channel::send(const Message& message) {
 
 void Channel::send_soon(const Message& message) {
   send_with_next(message);
-  state_->loop.post([state = state_] { state->flush(); });
+  if (std::exchange(state_->is_due_to_flush, true)) return;
+  state_->loop.post([state = state_] {
+    state->is_due_to_flush = false;
+    state->flush();
+  });
 }
 
 void Channel::send_with_next(const Message& message) {

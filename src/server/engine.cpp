@@ -159,7 +159,7 @@ void Engine::finish_commit(Commit& commit) {
   for (const PipelinePtr& pipeline : commit.batch.changes.workflows.pipelines) {
     if (pipeline->end) cluster_.retire_pipeline(pipeline->id);
   }
-  hurry();  // Answering takes a while.
+  hurry();  // Answering takes a while. Waiters count on no order among themselves.
   for (Waiter& waiter : commit.waiters) waiter({});
 }
 

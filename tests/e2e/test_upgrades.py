@@ -81,6 +81,22 @@ def test_the_server_runs_jobs_on_a_released_agent(site, conversation):
 
 @pytest.mark.root
 @pytest.mark.parametrize("conversation", CONVERSATIONS, ids=lambda file: file.stem)
+def test_a_released_agent_may_forget_a_rush_of_ends_by_its_next_heartbeat(site, conversation):
+    first_said = {name: fields for _, name, fields in reversed(json.loads(conversation.read_text()))}
+    site.start_cluster(0)
+    with wire.to_server(site) as server:
+        server.send("hello", first_said["hello"])
+        site.await_node("n1", "idle")
+        array = site.submit("true", "--array=1-60")
+        tasks = [server.receive("launch")["task"] for _ in range(60)]
+        server.send("ended", *({**first_said["ended"], "task": task} for task in tasks))
+        site.ended(array)
+        server.send("heartbeat", {})
+        assert [server.receive("forget")["task"] for _ in tasks] == tasks
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("conversation", CONVERSATIONS, ids=lambda file: file.stem)
 def test_the_agent_runs_jobs_for_a_released_server(site, conversation):
     with wire.to_agent(site) as agent:
         for speaker, name, fields in json.loads(conversation.read_text()):

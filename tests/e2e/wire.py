@@ -33,9 +33,9 @@ class Wire:
         self.file.write(data)
         self.file.flush()
 
-    def send(self, name, fields):
-        body = json.dumps({name: fields}).encode()
-        self.write(len(body).to_bytes(4, "big") + body)
+    def send(self, name, *messages):
+        bodies = [json.dumps({name: fields}).encode() for fields in messages]
+        self.write(b"".join(len(body).to_bytes(4, "big") + body for body in bodies))
 
     def receive(self, name):
         """Skips all others, as a real peer does those that it does not know."""
