@@ -97,7 +97,7 @@ class Cluster:
         done = threading.Event()
 
         def list_jobs() -> None:
-            while not done.wait(1):
+            while not done.wait(1) or not times:
                 times.append(timed(lambda: self.ask("/v1/jobs")))
 
         watchers = [Server(self.folder) for _ in range(WATCHERS)]
