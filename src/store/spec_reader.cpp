@@ -17,7 +17,7 @@ std::string_view take_value_after(std::string_view lead, std::string_view& json)
       ++at;
       continue;
     }
-    in_string ^= json[at] == '"';
+    if (json[at] == '"') in_string = !in_string;
     if (in_string || json[at] != (json[lead.size()] == '[' ? ']' : '"')) continue;
     return std::exchange(json, json.substr(at + 1)).substr(lead.size(), at + 1 - lead.size());
   }
